@@ -1,0 +1,4 @@
+//! Tells how much stack each CUDA kernel needs, and why when the compiler can't.
+
+pub mod cli;
+pub mod model;

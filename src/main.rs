@@ -1,0 +1,5 @@
+//! The `custack` command.
+
+fn main() -> std::process::ExitCode {
+    custack::cli::main()
+}

@@ -1,0 +1,5 @@
+//! What every reader produces and the analysis consumes: functions, their frames and their calls.
+
+mod arch;
+
+pub use arch::Arch;
