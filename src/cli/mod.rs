@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod demangle;
 mod error;
 
 use std::process::ExitCode;
@@ -15,12 +16,15 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Prints symbols as short readable names, or does so to the symbols in a text
+    Demangle(demangle::Args),
+}
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let outcome: error::Result<ExitCode> = match Cli::parse().command {
-        Some(command) => match command {},
+        Some(Command::Demangle(args)) => demangle::run(&args),
         None => Err(error::Error::Message("no command was given".into())),
     };
     outcome.unwrap_or_else(error::Error::report)

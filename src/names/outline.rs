@@ -1,0 +1,168 @@
+//! The structure of a demangled name, read from its text so that any demangler's output will do.
+
+use super::wrappers::{split_digits, split_suffix};
+
+/// One step of a qualified name: `Group<float>` in `scene::Group<float>::hit`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Segment<'a> {
+    pub name: &'a str,
+    /// The text between the angle brackets.
+    pub arguments: Option<&'a str>,
+    /// The text between the parentheses.
+    pub parameters: Option<&'a str>,
+}
+
+/// A qualified name, without its return type and the namespaces that source code never spells.
+#[derive(Debug, Default)]
+pub(super) struct Name<'a> {
+    pub segments: Vec<Segment<'a>>,
+}
+
+impl<'a> Name<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        let mut segments = vec![Segment::default()];
+        let mut after_space = false;
+        for piece in pieces(text) {
+            let is_first = segments.len() == 1;
+            let last = segments.last_mut().expect("never empty");
+            let inner = piece.get(1..piece.len() - 1);
+            match piece.as_bytes()[0] {
+                b':' => segments.push(Segment::default()),
+                b' ' | b'*' | b'&' | b'[' => {}
+                b'<' if last.name.is_empty() && !is_first => {
+                    // Rust's `name::<T>`.
+                    segments.pop();
+                    segments.last_mut().expect("never empty").arguments = inner;
+                }
+                _ if matches!(piece, "const" | "volatile" | "restrict" | "noexcept") => {}
+                _ if last.name.is_empty() => last.name = piece,
+                b'<' => last.arguments = inner,
+                b'(' if !after_space => last.parameters = inner,
+                // All so far was a return type, or a phrase such as "virtual thunk to".
+                _ => segments = vec![Segment { name: piece, ..Segment::default() }],
+            }
+            after_space = piece == " ";
+        }
+        let last = segments.pop().filter(|last| !last.name.is_empty());
+        segments.retain(|scope| !is_hidden_namespace(scope.name));
+        segments.extend(last);
+        Self { segments }
+    }
+
+    pub fn root(&self) -> &'a str {
+        self.segments.first().map_or("", |root| root.name)
+    }
+
+    pub fn is_templated_constructor(&self) -> bool {
+        matches!(self.segments[..], [.., class, last] if last.arguments.is_some() && last.name == class.name)
+    }
+}
+
+impl Segment<'_> {
+    /// The name without an optimiser's suffix or a lambda's parameters.
+    pub fn label(&self) -> String {
+        match self.name.strip_prefix("{lambda").and_then(|rest| rest.rsplit_once('#')) {
+            Some((_, number)) => format!("{{lambda#{number}"),
+            None if self.name.starts_with(['{', '(', '<']) => self.name.into(),
+            None => split_suffix(self.name).0.into(),
+        }
+    }
+
+    pub fn is_lambda(&self) -> bool {
+        ["{lambda", "'lambda", "$_"].iter().any(|start| self.name.starts_with(start))
+    }
+}
+
+/// Anonymous namespaces, and the inline ones that carry a version.
+pub(super) fn is_hidden_namespace(name: &str) -> bool {
+    matches!(name, "" | "(anonymous namespace)" | "<unnamed>" | "__cxx11" | "__ndk1")
+        || name.strip_prefix("__").is_some_and(|rest| !rest.is_empty() && split_digits(rest).1.is_empty())
+        || ["_INTERNAL_", "_GLOBAL__N_", "__version_bump"].iter().any(|start| name.starts_with(start))
+        || is_version_namespace(name)
+}
+
+/// `THRUST_200302_900_NS`, `CUB_200302_SM_900` or `_V_300500_SM_900`.
+pub(super) fn is_version_namespace(name: &str) -> bool {
+    let version = ["THRUST_", "CUB_", "_V_"].iter().find_map(|start| name.strip_prefix(start));
+    version.is_some_and(|version| split_digits(version).0.len() >= 5)
+}
+
+/// The items of a list of template arguments or parameters.
+pub(super) fn items(list: &str) -> Vec<&str> {
+    let (mut items, mut start, mut at) = (Vec::new(), 0, 0);
+    for piece in pieces(list) {
+        if piece == "," {
+            items.push(list[start..at].trim());
+            start = at + 1;
+        }
+        at += piece.len();
+    }
+    items.push(list[start..].trim());
+    items
+}
+
+/// Cuts a text into words, `::`, single marks and whole bracketed groups.
+fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let length = match text.as_bytes() {
+            [] => return None,
+            [b':', b':', ..] => 2,
+            [b'<' | b'(' | b'[' | b'{', ..] => group_length(text),
+            [b' ' | b',' | b'*' | b'&' | b':', ..] => 1,
+            _ => word_length(text),
+        };
+        let piece;
+        (piece, text) = text.split_at(length);
+        Some(piece)
+    })
+}
+
+fn word_length(text: &str) -> usize {
+    let length = text.bytes().position(|byte| b"<([{ ,*&:".contains(&byte)).unwrap_or(text.len());
+    match text.strip_prefix("operator") {
+        Some(rest) if rest.starts_with(' ') => "operator".len() + rest.find('(').unwrap_or(rest.len()),
+        Some(rest) if operator_length(rest) > 0 => "operator".len() + operator_length(rest),
+        _ => length,
+    }
+}
+
+/// The length of the mark after the word `operator`.
+fn operator_length(text: &str) -> usize {
+    const LONG: [&str; 13] = ["<=>", "<<=", ">>=", "->*", "()", "[]", "<<", ">>", "->", "&&", "||", "++", "--"];
+    match (LONG.iter().find(|mark| text.starts_with(**mark)), text.as_bytes()) {
+        (Some(mark), _) => mark.len(),
+        (None, [mark, rest @ ..]) if b"<>=!+-*/%^&|~,".contains(mark) => 1 + usize::from(rest.starts_with(b"=")),
+        _ => 0,
+    }
+}
+
+/// The length of the group that `text` opens: all of it, if the group is never closed.
+fn group_length(text: &str) -> usize {
+    let bytes = text.as_bytes();
+    // Between other brackets `<` and `>` may be operators, and needn't be counted.
+    let (mut angles, mut others, mut at) = (0usize, 0usize, 0);
+    while let Some(&byte) = bytes.get(at) {
+        match byte {
+            b'(' | b'[' | b'{' => others += 1,
+            b')' | b']' | b'}' => others = others.saturating_sub(1),
+            b'<' | b'>' | b'-' if others == 0 && bytes[..at].ends_with(b"operator") => {
+                at += operator_length(&text[at..]) - 1;
+            }
+            b'<' if others == 0 && !is_comparison(&bytes[..at]) => angles += 1,
+            b'>' if others == 0 && !bytes[..at].ends_with(b"-") && bytes.get(at + 1) != Some(&b'=') => {
+                angles = angles.saturating_sub(1);
+            }
+            _ => {}
+        }
+        at += 1;
+        if angles == 0 && others == 0 {
+            return at;
+        }
+    }
+    text.len()
+}
+
+/// Whether a `<` after this text compares or shifts, as in `(1)<(2)`.
+fn is_comparison(before: &[u8]) -> bool {
+    matches!(before, [.., b')'] | [.., b')', b'<']) || (before.ends_with(b" ") && !before.ends_with(b"< "))
+}
