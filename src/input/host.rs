@@ -1,0 +1,98 @@
+//! Where an ELF, PE or COFF file keeps its device code.
+
+use std::ops::Range;
+
+use object::{Object, ObjectSection, SectionKind};
+
+use super::Cause;
+
+/// What a part of a file is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Fatbins of linked code, back to back.
+    Linked,
+    /// Fatbins of code that was compiled with `-dc`.
+    Relocatable,
+    /// Data, in which a program may keep fatbins and cubins to load by itself.
+    Data,
+}
+
+/// The parts of a file that may hold device code.
+#[derive(Default)]
+pub struct Layout {
+    /// In the order of the file. They don't overlap.
+    pub regions: Vec<(Role, Range<usize>)>,
+    pub modules: Modules,
+}
+
+/// nvcc gives each relocatable translation unit an identifier, and the device link lists those that it took in.
+#[derive(Default)]
+pub struct Modules {
+    pub compiled: Vec<Box<[u8]>>,
+    pub linked: Vec<Box<[u8]>>,
+}
+
+impl Layout {
+    /// A file that is all of one role.
+    pub fn whole(role: Role, bytes: &[u8]) -> Self {
+        Self { regions: vec![(role, 0..bytes.len())], modules: Modules::default() }
+    }
+
+    pub fn of(bytes: &[u8]) -> Result<Self, Cause> {
+        let file = object::File::parse(bytes)
+            .map_err(|error| Cause::Truncated(format!("its tables can't be read ({error})")))?;
+        if file.sections().next().is_none() {
+            return Ok(Self::whole(Role::Data, bytes));
+        }
+        let (mut layout, mut module_list) = (Self::default(), None);
+        for section in file.sections() {
+            let Some((start, size @ 1..)) = section.file_range() else { continue };
+            let Some(end) = start.checked_add(size).filter(|&end| end <= bytes.len() as u64) else {
+                return Err(Cause::Truncated(format!("section {} ends past the last byte", section.index())));
+            };
+            let range = start as usize..end as usize;
+            // A PE file cuts names to eight bytes.
+            match section.name_bytes().unwrap_or_default() {
+                b".nv_fatbin" | b".nv_fatb" => layout.regions.push((Role::Linked, range)),
+                b"__nv_relfatbin" | b"__nv_rel" => layout.regions.push((Role::Relocatable, range)),
+                b"__nv_module_id" | b"__nv_mod" => module_list = Some(range),
+                name if holds_data(name, section.kind()) => layout.regions.push((Role::Data, range)),
+                _ => {}
+            }
+        }
+        layout.modules = module_list.map(|range| Modules::parse(&bytes[range])).unwrap_or_default();
+        layout.regions.sort_by_key(|(_, range)| range.start);
+        if layout.regions.windows(2).any(|pair| pair[0].1.end > pair[1].1.start) {
+            return Err(Cause::damaged("its sections overlap"));
+        }
+        Ok(layout)
+    }
+
+    /// Whether the file also holds the linked form of its relocatable code.
+    pub fn is_device_linked(&self) -> bool {
+        let linked: rustc_hash::FxHashSet<_> = self.modules.linked.iter().collect();
+        self.regions.iter().any(|(role, _)| *role == Role::Linked)
+            && self.modules.compiled.iter().all(|module| linked.contains(module))
+    }
+}
+
+/// Most of a large library is code, symbols and debug information, which need no search.
+fn holds_data(name: &[u8], kind: SectionKind) -> bool {
+    use SectionKind::*;
+    let tables = [".debug", ".zdebug", ".eh_frame", ".gcc_except_table", ".gnu.", ".pdata", ".xdata"];
+    !matches!(kind, Text | Metadata | Debug | DebugString | Linker)
+        && !tables.iter().any(|table| name.starts_with(table.as_bytes()))
+}
+
+impl Modules {
+    fn parse(list: &[u8]) -> Self {
+        let mut modules = Self::default();
+        for name in list.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+            match name.strip_prefix(b"def ") {
+                Some(name) => modules.linked.push(name.into()),
+                None => modules.compiled.push(name.into()),
+            }
+        }
+        modules
+    }
+}

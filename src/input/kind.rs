@@ -1,0 +1,113 @@
+//! Recognises a file by its first bytes.
+
+use std::io::{self, Read};
+
+use object::elf::{EM_CUDA, FileHeader64};
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{FileKind, LittleEndian as LE};
+
+use super::{Cause, fatbin, text};
+
+/// How much of a file decides its kind. PTX may start with a long comment.
+const HEAD_SIZE: usize = 64 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Empty,
+    Cubin,
+    Fatbin,
+    /// An ELF, PE or COFF file.
+    Host,
+    Archive,
+    Zip,
+    /// PTX for this `sm` number.
+    Ptx(Option<u16>),
+    Text,
+    /// A packed format that is not opened, by name.
+    Packed(&'static str),
+    /// Any other binary, which may still embed device code.
+    Other,
+}
+
+const SIGNATURES: &[(&[u8], Kind)] = &[
+    (fatbin::SIGNATURE, Kind::Fatbin),
+    (b"\x7fELF", Kind::Host),
+    (b"!<arch>\n", Kind::Archive),
+    (b"!<thin>\n", Kind::Archive),
+    (b"PK\x03\x04", Kind::Zip),
+    (b"PK\x05\x06", Kind::Zip),
+    (b"\x1f\x8b\x08", Kind::Packed("gzip")),
+    (b"\xfd7zXZ\0", Kind::Packed("xz")),
+    (b"\x28\xb5\x2f\xfd", Kind::Packed("zstd")),
+    (b"BZh91AY", Kind::Packed("bzip2")),
+    (b"7z\xbc\xaf\x27\x1c", Kind::Packed("7z")),
+    (b"\xed\xab\xee\xdb", Kind::Packed("RPM")),
+];
+
+pub fn read_head(stream: impl Read) -> io::Result<Vec<u8>> {
+    let mut head = Vec::with_capacity(HEAD_SIZE);
+    stream.take(HEAD_SIZE as u64).read_to_end(&mut head)?;
+    Ok(head)
+}
+
+impl Kind {
+    pub fn of(bytes: &[u8]) -> Self {
+        let head = &bytes[..bytes.len().min(HEAD_SIZE)];
+        if head.is_empty() {
+            Self::Empty
+        } else if is_cubin(head) {
+            Self::Cubin
+        } else if let Some(&(_, kind)) = SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature)) {
+            kind
+        } else if head.get(257..262) == Some(b"ustar") && head.contains(&0) {
+            Self::Packed("tar")
+        } else if is_windows_binary(head) {
+            Self::Host
+        } else {
+            text::kind(head).unwrap_or(Self::Other)
+        }
+    }
+}
+
+fn is_windows_binary(head: &[u8]) -> bool {
+    use FileKind::{Coff, CoffBig, Pe32, Pe64};
+    match FileKind::parse(head) {
+        // Two bytes are all the signature that an object has; its optional header, whose size is here, is empty.
+        Ok(Coff) => head.get(16..18) == Some(&[0, 0]),
+        kind => matches!(kind, Ok(CoffBig | Pe32 | Pe64)),
+    }
+}
+
+pub fn is_cubin(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\x7fELF") && bytes.get(18..20) == Some(&EM_CUDA.0.to_le_bytes())
+}
+
+/// What can be told of a cubin without reading it.
+pub struct CubinOutline {
+    pub sm: u16,
+    pub size: usize,
+}
+
+impl CubinOutline {
+    /// The outline of the cubin that starts `bytes`.
+    pub fn of(bytes: &[u8]) -> Result<Self, Cause> {
+        let truncated = || Cause::Truncated("the cubin ends past the last byte".into());
+        if bytes.len() < size_of::<FileHeader64<LE>>() {
+            return Err(truncated());
+        }
+        let header = FileHeader64::<LE>::parse(bytes).map_err(|_| Cause::damaged("it is not a 64-bit cubin"))?;
+        let sections = header.section_headers(LE, bytes).map_err(|_| truncated())?;
+        let tables = [
+            (0, size_of_val(header) as u64),
+            (header.e_shoff(LE), size_of_val(sections) as u64),
+            (header.e_phoff(LE), u64::from(header.e_phnum(LE)) * u64::from(header.e_phentsize(LE))),
+        ];
+        // Some of NVIDIA's own section types, such as shared memory in relocatable code, take no room in the file.
+        let stored = sections.iter().filter(|section| section.sh_type(LE) == object::elf::SHT_PROGBITS);
+        let parts = stored.filter_map(|section| section.file_range(LE)).chain(tables);
+        let size = parts.map(|(start, size)| start.saturating_add(size)).max().unwrap_or_default();
+        let flags = header.e_flags(LE).0.to_le_bytes();
+        let sm = if header.e_ident.abi_version >= 8 { flags[1] } else { flags[0] };
+        if size > bytes.len() as u64 { Err(truncated()) } else { Ok(Self { sm: sm.into(), size: size as usize }) }
+    }
+}

@@ -1,0 +1,38 @@
+//! Chooses the entries of a fatbin that are worth unpacking.
+
+use super::fatbin::{Entry, EntryKind};
+use crate::model::Arch;
+
+pub fn is_wanted(wanted: &[Arch], arch: Arch) -> bool {
+    wanted.is_empty() || wanted.iter().any(|wanted| wanted.covers(arch))
+}
+
+/// Every wanted cubin. Without one that custack decodes, also the newest PTX; and without that, whatever else there is.
+pub fn choose<'a>(entries: &'a [Entry<'a>], wanted: &[Arch]) -> Vec<&'a Entry<'a>> {
+    let candidates = || entries.iter().filter(|entry| is_wanted(wanted, entry.arch));
+    let decoded = candidates().any(|entry| entry.kind == EntryKind::Cubin && entry.arch.is_decoded());
+    let newest_ptx = candidates().filter(|entry| entry.kind == EntryKind::Ptx).map(|entry| entry.arch).max();
+    let chosen = candidates().filter(|entry| match entry.kind {
+        EntryKind::Cubin => true,
+        EntryKind::Ptx => !decoded && Some(entry.arch) == newest_ptx,
+        EntryKind::LtoIr => !decoded && newest_ptx.is_none(),
+        EntryKind::Unknown(_) => !decoded,
+    });
+    chosen.collect()
+}
+
+/// A fatbin's PTX, from the oldest architecture to the newest.
+pub struct PtxEntries<'a>(Vec<&'a Entry<'a>>);
+
+impl<'a> PtxEntries<'a> {
+    pub fn of(entries: &'a [Entry<'a>]) -> Self {
+        let mut ptx: Vec<_> = entries.iter().filter(|entry| entry.kind == EntryKind::Ptx).collect();
+        ptx.sort_by_key(|entry| entry.arch);
+        Self(ptx)
+    }
+
+    /// The newest that a cubin for `arch` can have been compiled from, or else the oldest.
+    pub fn nearest(&self, arch: Arch) -> Option<&'a Entry<'a>> {
+        self.0.get(self.0.partition_point(|entry| entry.arch <= arch).saturating_sub(1)).copied()
+    }
+}
