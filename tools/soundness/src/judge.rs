@@ -1,0 +1,131 @@
+//! Holds what `custack explain` says of a trial against what is known and what was measured.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::compile::stdout;
+use crate::trial::{self, Files, KERNEL, Peaks, Run, Trial};
+
+/// What was found of one trial.
+#[derive(Default)]
+pub struct Verdict {
+    /// Each way in which custack, or the harness, was wrong.
+    pub faults: Vec<String>,
+    /// For each measured run, custack's bound under the run's facts.
+    pub comparisons: Vec<Comparison>,
+    /// Why the trial has no peaks.
+    pub unmeasured: Option<String>,
+}
+
+/// A bound beside the peak that it bounds.
+pub struct Comparison {
+    /// custack's figure.
+    pub bound: u64,
+    /// The GPU's figure.
+    pub peak: u64,
+    /// The flags that gave the bound.
+    pub facts: String,
+}
+
+#[derive(Deserialize)]
+struct Report {
+    kernels: Vec<Kernel>,
+}
+
+#[derive(Deserialize)]
+struct Kernel {
+    symbol: String,
+    stack_bytes: Option<u64>,
+    causes: Vec<ReportedCause>,
+}
+
+#[derive(Debug, Deserialize)]
+struct ReportedCause {
+    kind: String,
+    functions: Vec<String>,
+}
+
+/// Judges a trial of a folder, with its peaks if it has them.
+pub fn stored(custack: &Path, files: &Files) -> Result<Verdict> {
+    let peaks: Peaks = if files.peaks().exists() { trial::load(&files.peaks())? } else { Err("not tried".into()) };
+    let verdict = cubin(custack, &files.cubin(), &trial::load(&files.trial())?, peaks.as_deref().unwrap_or_default());
+    Ok(Verdict { unmeasured: peaks.err(), ..verdict })
+}
+
+/// Judges a build of `trial`. A run with no peak is held against the least that it can use.
+pub fn cubin(custack: &Path, cubin: &Path, trial: &Trial, peaks: &[u64]) -> Verdict {
+    let mut judge = Judge { custack, cubin, verdict: Verdict::default() };
+    if let Err(error) = judge.trial(trial, peaks) {
+        judge.verdict.faults.push(format!("FAILED: {error:#}"));
+    }
+    judge.verdict
+}
+
+struct Judge<'a> {
+    custack: &'a Path,
+    cubin: &'a Path,
+    verdict: Verdict,
+}
+
+impl Judge<'_> {
+    fn trial(&mut self, trial: &Trial, peaks: &[u64]) -> Result<()> {
+        let unaided = self.explain(&[])?;
+        for cause in &trial.causes {
+            let of_kind = unaided.causes.iter().filter(|reported| reported.kind.ends_with(&cause.kind));
+            if !of_kind.flat_map(|reported| &reported.functions).any(|symbol| symbol.contains(&cause.function)) {
+                self.verdict.faults.push(format!("MISSED: the {} in {}", cause.kind, cause.function));
+            }
+        }
+        for (index, run) in trial.runs.iter().enumerate() {
+            self.run(run, peaks.get(index).copied(), unaided.stack_bytes)?;
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, run: &Run, peak: Option<u64>, unaided_bound: Option<u64>) -> Result<()> {
+        if let Some(peak) = peak
+            && (peak < run.least_bytes || run.recorded_peak.is_some_and(|recorded| recorded != peak))
+        {
+            let expected = run.recorded_peak.map_or(format!("at least {}", run.least_bytes), |bytes| bytes.to_string());
+            self.verdict.faults.push(format!("HARNESS: measured {peak} bytes, expected {expected}"));
+        }
+        let needed = peak.unwrap_or(run.least_bytes);
+        self.check_covers(unaided_bound, needed, &[]);
+        if !run.few_facts.is_empty() && run.few_facts != run.facts {
+            self.check_covers(self.explain(&run.few_facts)?.stack_bytes, needed, &run.few_facts);
+        }
+        let (aided, facts) = (self.explain(&run.facts)?, run.facts.join(" "));
+        self.check_covers(aided.stack_bytes, needed, &run.facts);
+        match (aided.stack_bytes, peak) {
+            (None, _) => self.verdict.faults.push(format!("UNBOUNDED: with [{facts}]: {:?}", aided.causes)),
+            (Some(bound), Some(peak)) => self.verdict.comparisons.push(Comparison { bound, peak, facts }),
+            (Some(_), None) => {}
+        }
+        Ok(())
+    }
+
+    fn check_covers(&mut self, bound: Option<u64>, needed: u64, facts: &[String]) {
+        if let Some(bound) = bound.filter(|&bound| bound < needed) {
+            self.verdict
+                .faults
+                .push(format!("UNSOUND: {bound} bytes for a run that needs {needed}, with [{}]", facts.join(" ")));
+        }
+    }
+
+    fn explain(&self, facts: &[String]) -> Result<Kernel> {
+        let mut command = Command::new(self.custack);
+        command.args(["explain", "--all", "--format", "json"]).args(facts).arg(self.cubin);
+        let report: Report = serde_json::from_str(&stdout(&mut command)?)?;
+        report.kernels.into_iter().find(|kernel| kernel.symbol == KERNEL).context("the kernel is not listed")
+    }
+}
+
+impl Comparison {
+    /// By how much the bound is above the peak, in percent of the peak.
+    pub fn excess_percent(&self) -> f64 {
+        (self.bound as f64 - self.peak as f64) * 100.0 / self.peak.max(1) as f64
+    }
+}

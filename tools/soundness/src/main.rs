@@ -1,0 +1,124 @@
+//! Builds, measures and judges a folder of trials.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Result, ensure};
+use clap::{Args, Parser};
+use rayon::prelude::*;
+use soundness::compile::{Build, MODES};
+use soundness::judge::{self, Verdict};
+use soundness::trial::Files;
+use soundness::{cases, measure};
+
+/// Tries to catch custack giving a stack bound that is too low. Each step takes up where it was stopped.
+#[derive(Parser)]
+enum Step {
+    /// Generates and compiles trials. Needs no GPU
+    Build(BuildOptions),
+    /// Measures the trials' peak stacks on the first GPU
+    Measure { folder: PathBuf },
+    #[command(hide = true)]
+    MeasureUntilFailure { folder: PathBuf },
+    /// Holds a custack binary against the trials. Needs no GPU
+    Judge {
+        folder: PathBuf,
+        custack: PathBuf,
+        /// How many of the loosest bounds to list
+        #[arg(long, default_value_t = 3)]
+        loosest: usize,
+    },
+}
+
+#[derive(Args)]
+struct BuildOptions {
+    folder: PathBuf,
+    /// How many programs to generate. Each is built one way, and the toolkits and modes take turns
+    #[arg(long, default_value_t = 750)]
+    programs: u64,
+    #[arg(long, default_value_t = 0)]
+    first_seed: u64,
+    /// Also builds the kernels of this folder, which has an expected.json, in every way
+    #[arg(long)]
+    cases: Option<PathBuf>,
+    #[arg(long, value_delimiter = ',', default_value = "12.0,12.4,12.9,13.0,13.5")]
+    toolkits: Vec<String>,
+    /// The architecture of the GPU that will measure them
+    #[arg(long, default_value = "sm_90")]
+    arch: String,
+}
+
+fn main() -> Result<ExitCode> {
+    match Step::parse() {
+        Step::Build(options) => build(&options)?,
+        Step::Measure { folder } => measure_all(&folder)?,
+        Step::MeasureUntilFailure { folder } => measure::until_failure(&folder)?,
+        Step::Judge { folder, custack, loosest } => return judge_all(&folder, &custack, loosest),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn build(options: &BuildOptions) -> Result<()> {
+    let BuildOptions { folder, arch, .. } = options;
+    let builds: Vec<_> =
+        options.toolkits.iter().flat_map(|toolkit| MODES.map(|mode| Build { toolkit, arch, mode })).collect();
+    let cases = options.cases.as_deref().map(cases::read).transpose()?.unwrap_or_default();
+    let written =
+        cases.iter().flat_map(|(name, case)| builds.iter().map(|&build| (name.clone(), build, case.trial(build))));
+    let generated = (options.first_seed..options.first_seed + options.programs)
+        .map(|seed| (format!("seed{seed:05}"), builds[seed as usize % builds.len()], soundness::generate(seed)));
+    fs::create_dir_all(folder)?;
+    builds[0].add_painter(folder)?;
+    let failures = (written.chain(generated).par_bridge())
+        .filter_map(|(name, build, (source, trial))| build.add_trial(folder, &name, &source, &trial).err())
+        .inspect(|error| eprintln!("{error:#}"))
+        .count();
+    println!("{} trials in {}; {failures} more did not compile", Files::list(folder)?.len(), folder.display());
+    Ok(())
+}
+
+fn measure_all(folder: &Path) -> Result<()> {
+    while let left @ 1.. = measure::pending(folder)?.len() {
+        Command::new(std::env::current_exe()?).arg("measure-until-failure").arg(folder).status()?;
+        ensure!(measure::pending(folder)?.len() < left, "nothing could be measured");
+    }
+    Ok(())
+}
+
+fn judge_all(folder: &Path, custack: &Path, loosest: usize) -> Result<ExitCode> {
+    let trials = Files::list(folder)?;
+    ensure!(!trials.is_empty(), "no trials in {}", folder.display());
+    let verdicts: Vec<Verdict> = trials.par_iter().map(|files| judge::stored(custack, files)).collect::<Result<_>>()?;
+    let mut comparisons = Vec::new();
+    for (files, verdict) in trials.iter().zip(&verdicts) {
+        let unmeasured = verdict.unmeasured.iter().map(|reason| format!("not measured: {reason}"));
+        for line in verdict.faults.iter().cloned().chain(unmeasured) {
+            println!("{}: {line}", files.cubin().display());
+        }
+        comparisons.extend(verdict.comparisons.iter().map(|comparison| (files, comparison)));
+    }
+    comparisons.sort_by(|a, b| a.1.excess_percent().total_cmp(&b.1.excess_percent()));
+    for (files, run) in comparisons.iter().rev().take(loosest) {
+        println!(
+            "{}: loose: {} bytes for a peak of {}, with [{}]",
+            files.cubin().display(),
+            run.bound,
+            run.peak,
+            run.facts
+        );
+    }
+    let measured = verdicts.iter().filter(|verdict| verdict.unmeasured.is_none()).count();
+    let faulty = verdicts.iter().filter(|verdict| !verdict.faults.is_empty()).count();
+    println!("{} builds, {measured} measured, {faulty} with faults", trials.len());
+    if let Some(last) = comparisons.len().checked_sub(1) {
+        let exact = comparisons.iter().filter(|(_, run)| run.bound == run.peak).count();
+        let [median, high, worst] =
+            [50, 90, 100].map(|percentile| comparisons[last * percentile / 100].1.excess_percent());
+        println!(
+            "{} runs, {exact} exact; overestimate: median {median:.1}%, 90th percentile {high:.1}%, worst {worst:.1}%",
+            comparisons.len()
+        );
+    }
+    Ok(if faulty == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
