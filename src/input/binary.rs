@@ -56,10 +56,9 @@ impl<T: Send> Scanner<'_, T> {
     }
 
     fn layout(&self, layout: Layout, file: View, place: &Place) -> Found<T> {
-        let is_device_linked = layout.is_device_linked();
         let mut found = gather(&layout.regions, |(role, range)| {
             let region = Region { file, place, role: *role };
-            self.region(&region, range.clone(), is_device_linked, &layout.modules.compiled)
+            self.region(&region, range.clone(), &layout)
         });
         let searched: usize = layout.regions.iter().map(|(_, range)| range.len()).sum();
         self.advance(share(place.weight, (file.bytes.len() - searched) as u64, file.bytes.len() as u64));
@@ -70,9 +69,9 @@ impl<T: Send> Scanner<'_, T> {
         found
     }
 
-    fn region(&self, region: &Region, range: Range<usize>, is_device_linked: bool, modules: &[Box<[u8]>]) -> Found<T> {
+    fn region(&self, region: &Region, range: Range<usize>, layout: &Layout) -> Found<T> {
         let mut hits = search(region.file, region.role, range.clone());
-        if region.role == Role::Relocatable && is_device_linked {
+        if region.role == Role::Relocatable && layout.is_device_linked {
             // The link passes over PTX, which the driver links when the program runs.
             let only_ptx = |fatbin: &Fatbin| fatbin.entries.iter().all(|entry| entry.kind == EntryKind::Ptx);
             hits.retain(|hit| matches!(hit, Hit::Fatbin(fatbin) if only_ptx(fatbin)));
@@ -90,8 +89,8 @@ impl<T: Send> Scanner<'_, T> {
             found
         });
         self.advance(if hits.is_empty() { weight } else { 0 });
-        let stands_alone = region.role == Role::Relocatable && !is_device_linked && !found.runs.is_empty();
-        if stands_alone { found.relocatable(modules.into()) } else { found }
+        let stands_alone = region.role == Role::Relocatable && !layout.is_device_linked && !found.runs.is_empty();
+        if stands_alone { found.relocatable(layout.modules.compiled.clone()) } else { found }
     }
 
     fn bare_cubin(&self, origin: Origin, sm: u16, bytes: &[u8]) -> Found<T> {

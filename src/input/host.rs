@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use object::{Object, ObjectSection, SectionKind};
+use object::{Object, ObjectKind, ObjectSection, SectionKind};
+use rustc_hash::FxHashSet;
 
 use super::Cause;
 
@@ -23,6 +24,8 @@ pub struct Layout {
     /// In the order of the file. They don't overlap.
     pub regions: Vec<(Role, Range<usize>)>,
     pub modules: Modules,
+    /// Whether the file also holds the linked form of its relocatable code.
+    pub is_device_linked: bool,
 }
 
 /// nvcc gives each relocatable translation unit an identifier, and the device link lists those that it took in.
@@ -35,7 +38,7 @@ pub struct Modules {
 impl Layout {
     /// A file that is all of one role.
     pub fn whole(role: Role, bytes: &[u8]) -> Self {
-        Self { regions: vec![(role, 0..bytes.len())], modules: Modules::default() }
+        Self { regions: vec![(role, 0..bytes.len())], ..Self::default() }
     }
 
     pub fn of(bytes: &[u8]) -> Result<Self, Cause> {
@@ -65,14 +68,16 @@ impl Layout {
         if layout.regions.windows(2).any(|pair| pair[0].1.end > pair[1].1.start) {
             return Err(Cause::damaged("its sections overlap"));
         }
+        layout.is_device_linked = layout.links_its_modules(file.kind());
         Ok(layout)
     }
 
-    /// Whether the file also holds the linked form of its relocatable code.
-    pub fn is_device_linked(&self) -> bool {
-        let linked: rustc_hash::FxHashSet<_> = self.modules.linked.iter().collect();
+    /// `ld -r` can join linked code and unrelated relocatable code in an object, but a program can't start so.
+    fn links_its_modules(&self, kind: ObjectKind) -> bool {
+        let linked: FxHashSet<_> = self.modules.linked.iter().collect();
+        let program_with_link = kind != ObjectKind::Relocatable && !linked.is_empty();
         self.regions.iter().any(|(role, _)| *role == Role::Linked)
-            && self.modules.compiled.iter().all(|module| linked.contains(module))
+            && (program_with_link || self.modules.compiled.iter().all(|module| linked.contains(module)))
     }
 }
 
