@@ -1,5 +1,15 @@
 //! What every reader produces and the analysis consumes: functions, their frames and their calls.
 
 mod arch;
+mod call;
+mod frame;
+mod function;
+mod module;
+mod source;
 
 pub use arch::Arch;
+pub use call::{AddressTaken, Call, Callee, PointerCall, PointerSource, Scope, Table, TableEntry};
+pub use frame::{Alloca, Frame, Moves};
+pub use function::{CompilerStack, Function, FunctionId, Linkage, Resources, is_driver_function};
+pub use module::{Module, ModuleKind};
+pub use source::{SourceLine, SourceMap};

@@ -1,0 +1,78 @@
+//! How a function moves the stack pointer.
+
+/// What is known of a function's own use of the stack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Frame {
+    /// Its moves were read from its code.
+    Moves(Moves),
+    /// The instruction at this address sets the stack pointer in a way that custack does not understand.
+    NotUnderstood(u64),
+    /// It is defined outside the input.
+    External,
+    /// The driver supplies it, and runs it outside the thread's stack limit.
+    Driver,
+    /// Its code was not read.
+    #[default]
+    Unread,
+}
+
+impl Frame {
+    /// The moves that are known to happen: none, where the code was not read or not understood.
+    pub fn moves(self) -> Moves {
+        match self {
+            Self::Moves(moves) => moves,
+            _ => Moves::default(),
+        }
+    }
+}
+
+/// The moves that take a function to its deepest point, in order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Moves {
+    /// It first reserves this many bytes,
+    pub reserved: u64,
+    /// then rounds the stack pointer to a multiple of this (0 and 1 do nothing),
+    pub alignment: u64,
+    /// then reserves this many more,
+    pub after_alignment: u64,
+    /// and then an amount that is known only at run time.
+    pub alloca: Option<Alloca>,
+}
+
+/// Stack that a function reserves by an amount known only at run time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Alloca {
+    /// The first instruction that does so.
+    pub address: u64,
+    /// What the stack pointer is then rounded to.
+    pub alignment: u64,
+    /// Fixed bytes below it: arguments passed on the stack, and the rounding of further allocas.
+    pub extra: u64,
+}
+
+impl Moves {
+    /// A frame of a fixed size.
+    pub fn fixed(bytes: u64) -> Self {
+        Self { reserved: bytes, ..Self::default() }
+    }
+
+    /// The fixed bytes, before any rounding.
+    pub fn fixed_bytes(self) -> u64 {
+        self.reserved.saturating_add(self.after_alignment)
+    }
+
+    /// The largest multiple that the stack pointer is rounded to.
+    pub fn largest_alignment(self) -> u64 {
+        self.alignment.max(self.alloca.map_or(1, |alloca| alloca.alignment)).max(1)
+    }
+
+    /// How deep the stack gets when the function is entered at `depth` and its allocas total `alloca_bytes`.
+    pub fn deepen(self, depth: u64, alloca_bytes: u64) -> u64 {
+        let round = |depth: u64, multiple: u64| depth.checked_next_multiple_of(multiple.max(1)).unwrap_or(u64::MAX);
+        let fixed = round(depth.saturating_add(self.reserved), self.alignment).saturating_add(self.after_alignment);
+        match self.alloca {
+            Some(alloca) => round(fixed.saturating_add(alloca_bytes), alloca.alignment).saturating_add(alloca.extra),
+            None => fixed,
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Where code came from.
+
+use serde::Serialize;
+
+/// A line of source.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct SourceLine {
+    /// The path as the compiler recorded it.
+    pub file: String,
+    /// Counted from 1.
+    pub line: u64,
+}
+
+/// Line information, which a reader may leave unparsed until it is asked for.
+pub trait SourceMap {
+    /// The line of a code address, then each line that it was inlined at. Empty where none is recorded.
+    fn locate(&self, address: u64) -> Vec<SourceLine>;
+}
