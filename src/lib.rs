@@ -4,3 +4,4 @@ pub mod cli;
 pub mod input;
 pub mod model;
 pub mod names;
+pub mod readers;

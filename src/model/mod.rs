@@ -4,6 +4,7 @@ mod arch;
 mod call;
 mod frame;
 mod function;
+pub mod log;
 mod module;
 mod source;
 

@@ -1,0 +1,3 @@
+//! One reader for each kind of input. All of them produce the model.
+
+pub mod log;
