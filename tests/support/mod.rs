@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod containers;
+pub mod corpus;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -26,6 +27,13 @@ pub fn case(name: &str) -> PathBuf {
 /// A program of a pinned toolkit, which is installed on first use.
 pub fn tool(toolkit: &str, name: &str) -> PathBuf {
     Path::new(stdout(Command::new(repo("scripts/toolkit")).arg(toolkit)).trim()).join(name)
+}
+
+/// The headers of Eigen 3.4, which `tests/libraries/eigen_reduce.cu` needs.
+pub fn eigen() -> PathBuf {
+    let folder = std::env::var_os("EIGEN3_INCLUDE_DIR").map_or("/usr/include/eigen3".into(), PathBuf::from);
+    assert!(folder.is_dir(), "Eigen is not in {folder:?}: install libeigen3-dev, or set EIGEN3_INCLUDE_DIR");
+    folder
 }
 
 /// Runs a command that must succeed, and returns what it printed.
