@@ -195,6 +195,13 @@ fn names_past_the_limits_are_left_mangled() {
 }
 
 #[test]
+fn a_symbol_that_makes_the_demangler_backtrack_is_left_mangled() {
+    let symbol = format!("_Z1fI{}Q{}v", "S_I".repeat(40), "E".repeat(41));
+    let printed = support::stdout(&mut support::custack(["demangle", "--full", &symbol, &symbol, "_Z4walki"]));
+    assert_eq!(printed, format!("{symbol}\n{symbol}\nwalk(int)\n"));
+}
+
+#[test]
 fn the_command_takes_arguments_or_filters_a_text() {
     assert_eq!(support::stdout(&mut support::custack(["demangle", HIT, "plain"])), "scene::Group<float>::hit\nplain\n");
     let text = support::source("filter.txt", "in '_Z4walki' and \x1b[1m$k$_Z4walki\r\n$HOME$USER Zebra _Zx ‘Z1fIiEvT’");

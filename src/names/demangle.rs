@@ -5,6 +5,7 @@ use std::fmt;
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
+use super::deadline::guarded;
 use super::outline::Name;
 use super::{MAX_SYMBOL_BYTES, wrappers};
 
@@ -41,7 +42,8 @@ pub fn restore_underscores(symbol: &str) -> Cow<'_, str> {
         return symbol.into();
     }
     let mut candidates = [format!("_{symbol}"), format!("_{symbol}_")].into_iter();
-    candidates.find(|candidate| parse(candidate).is_some()).map_or(symbol.into(), Cow::Owned)
+    let parses = |candidate: &String| guarded(candidate, |candidate| parse(candidate).map(drop)).is_some();
+    candidates.find(parses).map_or(symbol.into(), Cow::Owned)
 }
 
 pub(super) fn readable(symbol: &str, detail: Detail) -> Cow<'_, str> {
@@ -71,7 +73,11 @@ fn rust(symbol: &str) -> Option<String> {
 }
 
 fn cpp(symbol: &str, detail: Detail) -> Option<String> {
-    let (symbol, suffix) = symbol.starts_with("_Z").then(|| wrappers::split_suffix(symbol))?;
+    symbol.starts_with("_Z").then(|| guarded(symbol, move |symbol| print_cpp(symbol, detail)))?
+}
+
+fn print_cpp(symbol: &str, detail: Detail) -> Option<String> {
+    let (symbol, suffix) = wrappers::split_suffix(symbol);
     let (thunk, target) = match wrappers::split_thunk(symbol) {
         Some((thunk, encoding)) => (thunk, Cow::Owned(format!("_Z{encoding}"))),
         None => ("", Cow::Borrowed(symbol)),

@@ -2,6 +2,7 @@
 //!
 //! Every function takes any string: a mangled symbol, a plain one, or a name that is already demangled.
 
+mod deadline;
 mod demangle;
 mod functor;
 mod origin;
