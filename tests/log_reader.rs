@@ -170,6 +170,16 @@ fn a_flood_of_distinct_kernels_is_counted_and_its_warnings_kept() {
 }
 
 #[test]
+fn a_flood_of_distinct_warnings_is_counted_by_template() {
+    let name = |n: u32| format!("_Z1{}I20000{}Li{n}EEvv", ["f", "g"][n as usize % 2], "x".repeat(20_000));
+    let warning = |n| format!("Stack size for entry function '{}' cannot be statically determined\n", name(n));
+    let log =
+        log::read((0..2000).chain(1990..2000).map(warning).collect::<String>().as_bytes(), Keep::Templates).unwrap();
+    assert_eq!(log.omitted_instances.len(), 2);
+    assert_eq!(log.records.len() + log.omitted_instances.iter().map(|(_, count)| count).sum::<usize>(), 2000);
+}
+
+#[test]
 fn the_real_tools_are_understood() {
     for (toolkit, flags, tool) in [
         ("12.4", &["-cubin"][..], Tool::Ptxas),

@@ -15,6 +15,8 @@ pub struct Log {
     pub unattributed_lines: u64,
     /// Blocks without a warning that were not kept, to bound the memory.
     pub omitted_blocks: u64,
+    /// Warned kernels that were not kept either: how many, by the symbol of a kept instance of their template.
+    pub omitted_instances: Vec<(Arc<str>, usize)>,
 }
 
 /// What one tool said about one function.

@@ -137,8 +137,8 @@ impl fmt::Write for Text {
     }
 }
 
-/// The scopes that start a symbol which doesn't demangle, such as one that a terminal has cut off.
-pub(super) fn leading_scopes(symbol: &str) -> Vec<&str> {
+/// The names that start a mangled symbol, up to its first template arguments. It needn't be whole or valid.
+pub fn leading_scopes(symbol: &str) -> Vec<&str> {
     let mut rest = symbol.strip_prefix("_Z").unwrap_or_default().trim_start_matches(['N', 'K', 'L']);
     std::iter::from_fn(|| {
         let (length, tail) = wrappers::split_digits(rest);

@@ -13,7 +13,7 @@ mod stable;
 mod text;
 mod wrappers;
 
-pub use demangle::{full, is_mangled, restore_underscores};
+pub use demangle::{full, is_mangled, leading_scopes, restore_underscores};
 pub use functor::user_functor;
 pub use origin::{FrontEnd, front_end, is_device_runtime};
 pub use pattern::{Pattern, nearest};

@@ -26,6 +26,8 @@ pub enum Keep {
     All,
     /// Kernels that were warned about. The rest are kept while memory allows, then only counted.
     Warned,
+    /// Likewise, and once memory runs short, further instances of a warned template are only counted too.
+    Templates,
 }
 
 /// Reads a log to its end. Text that is no message of ptxas or nvlink is passed over.

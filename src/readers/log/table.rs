@@ -1,15 +1,20 @@
 //! The records of a log, each once, and the warnings that wait for theirs.
 
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Keep;
 use crate::model::Arch;
 use crate::model::log::{Figures, Log, Record, Tool};
+use crate::names;
 
 /// Memory for the records that the caller can do without.
 const SPARE_BYTES: usize = 24 << 20;
+/// Memory for warned kernels, where the caller can do with one instance of each template.
+const WARNED_BYTES: usize = 32 << 20;
 const MAX_MODULES: usize = 1024;
 
 /// What makes two records the same.
@@ -32,6 +37,9 @@ pub struct Table {
     /// The last remark, which the next may complete.
     remark: Option<Record>,
     spare_bytes: usize,
+    warned_bytes: usize,
+    /// By template: the instance that was kept, and the hashes of those that were not.
+    overflow: BTreeMap<String, (Arc<str>, FxHashSet<u64>)>,
 }
 
 impl Table {
@@ -43,16 +51,37 @@ impl Table {
             warnings: FxHashMap::default(),
             remark: None,
             spare_bytes: if matches!(keep, Keep::All) { usize::MAX } else { SPARE_BYTES },
+            warned_bytes: if matches!(keep, Keep::Templates) { WARNED_BYTES } else { usize::MAX },
+            overflow: BTreeMap::new(),
         }
     }
 
     pub fn warn(&mut self, mut warning: Record) {
+        if !self.symbols.contains(&warning.symbol) && !self.admit(&warning.symbol) {
+            return;
+        }
         warning.symbol = self.intern(&warning.symbol);
         let waiting = self.warnings.entry(squeezed(&warning.symbol)).or_insert_with(|| Vec::with_capacity(1));
         match waiting.iter_mut().find(|other| (other.tool, other.arch) == (warning.tool, warning.arch)) {
             Some(same) => absorb(same, &warning),
             None => waiting.push(warning),
         }
+    }
+
+    /// Whether there is room for one more warned kernel. If not, it is counted with its template.
+    fn admit(&mut self, symbol: &Arc<str>) -> bool {
+        self.warned_bytes = self.warned_bytes.saturating_sub(cost(symbol));
+        if self.warned_bytes > 0 {
+            return true;
+        }
+        // A kernel is no member of a class, so its template's name is all before the first arguments.
+        let template = Some(names::leading_scopes(symbol).join("::")).filter(|scopes| !scopes.is_empty());
+        let template = template.unwrap_or_else(|| names::template(symbol));
+        let (kept, omitted) = self.overflow.entry(template).or_insert_with(|| (symbol.clone(), FxHashSet::default()));
+        if kept != symbol {
+            omitted.insert(FxBuildHasher.hash_one(symbol));
+        }
+        kept == symbol
     }
 
     /// The kernel, with the warning that was printed for this compilation of it.
@@ -89,7 +118,7 @@ impl Table {
         if let Some(&index) = self.indices.get(&key) {
             return absorb(&mut self.log.records[index], &record);
         }
-        let cost = 2 * (size_of::<Record>() + size_of::<Key>()) + record.symbol.len();
+        let cost = cost(&record.symbol);
         if self.spare_bytes < cost && !self.symbols.contains(&record.symbol) {
             self.log.omitted_blocks += 1;
             return;
@@ -126,7 +155,8 @@ impl Table {
         if let Some(last) = self.remark.take() {
             self.add(last);
         }
-        let Self { mut log, warnings, .. } = self;
+        let Self { mut log, warnings, overflow, .. } = self;
+        log.omitted_instances = overflow.into_values().map(|(kept, omitted)| (kept, omitted.len())).collect();
         let mut by_symbol = FxHashMap::<Arc<str>, Vec<Record>>::default();
         for record in log.records.drain(..) {
             by_symbol.entry(squeezed(&record.symbol)).or_insert_with(|| Vec::with_capacity(1)).push(record);
@@ -144,6 +174,11 @@ impl Table {
 /// A demangled name without its spaces, since wrapping drops a different one in each line.
 pub fn squeezed(symbol: &Arc<str>) -> Arc<str> {
     if symbol.contains(' ') { symbol.replace(' ', "").into() } else { symbol.clone() }
+}
+
+/// What a record takes, with the slack of the collections that hold it.
+fn cost(symbol: &str) -> usize {
+    2 * (size_of::<Record>() + size_of::<Key>()) + symbol.len()
 }
 
 fn absorb(record: &mut Record, repeat: &Record) {
