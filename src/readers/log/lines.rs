@@ -1,6 +1,10 @@
 //! A log's lines, without the marks of terminals, word processors and web pages.
 
+use std::borrow::Cow;
 use std::io::{self, BufRead};
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
 
 /// A longer line is read in pieces of this size.
 const MAX_LINE_BYTES: usize = 1 << 20;
@@ -8,9 +12,13 @@ const MAX_LINE_BYTES: usize = 1 << 20;
 /// Calls `visit` with each line and its number. A line ends at LF, CR or both.
 pub fn for_each(mut input: impl BufRead, mut visit: impl FnMut(&str, u64)) -> io::Result<()> {
     let (mut partial, mut number, mut after_return) = (Vec::new(), 1, false);
+    let mut cleaned = String::new();
     let mut emit = |line: &[u8], number| match str::from_utf8(line) {
         Ok(text) if is_plain(line) => visit(text, number),
-        _ => visit(&cleaned(line), number),
+        _ => {
+            clean(line, &mut cleaned);
+            visit(&cleaned, number);
+        }
     };
     loop {
         let chunk = match input.fill_buf() {
@@ -69,18 +77,18 @@ const ESCAPES: [(&str, &str); 14] = [
     ("\t", " "),
 ];
 
-fn cleaned(line: &[u8]) -> String {
-    let mut text = String::from_utf8_lossy(line).into_owned();
-    for (escape, meaning) in ESCAPES {
-        if text.contains(escape) {
-            text = text.replace(escape, meaning);
-        }
+fn clean(line: &[u8], plain: &mut String) {
+    static FINDER: LazyLock<AhoCorasick> =
+        LazyLock::new(|| AhoCorasick::new(ESCAPES.map(|(escape, _)| escape)).expect("the escapes are few"));
+    let mut text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed);
+    if FINDER.is_match(line) {
+        text = FINDER.replace_all(&text, &ESCAPES.map(|(_, meaning)| meaning)).into();
     }
-    let mut plain = String::with_capacity(text.len());
-    for run in anstream::adapter::strip_str(&text) {
+    plain.clear();
+    let mut push = |run: &str| {
         if run.is_ascii() { plain.push_str(run) } else { plain.extend(run.chars().filter_map(plain_character)) }
-    }
-    plain
+    };
+    if text.contains('\x1b') { anstream::adapter::strip_str(&text).for_each(push) } else { push(&text) }
 }
 
 fn plain_character(c: char) -> Option<char> {

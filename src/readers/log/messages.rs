@@ -144,6 +144,7 @@ fn without_prefix<'a>(line: &'a str, prefix: &str) -> &'a str {
 }
 
 fn job_number(head: &str) -> Option<u16> {
+    memchr::memchr2(b'#', b'>', head.as_bytes())?;
     head.split_ascii_whitespace().take(3).find_map(|word| match word.strip_prefix('#') {
         Some(step) => step.parse().ok(),
         None => word.split_once('>')?.0.split(':').next()?.parse().ok(),
