@@ -141,6 +141,22 @@ fn archives_and_wheels_name_their_members() {
 }
 
 #[test]
+fn a_long_library_gives_the_same_images_while_it_is_inflated() {
+    let spread = |file: PathBuf, section| {
+        let bytes = [fs::read(&file).unwrap(), vec![0; 1 << 20]].concat().repeat(12);
+        wrapped(&cached("spread.bin", file, |path| fs::write(path, bytes).unwrap()), "elf64-x86-64", section)
+    };
+    let parts = [spread(fatbin(), ".rodata"), spread(two_archs(&["--no-compress", "-fatbin"], "fatbin"), ".nv_fatbin")];
+    let library = linked_by_ld("long.o", "-r", &parts);
+    let images = |file: PathBuf| {
+        input::scan(&[file], &Options::default(), |image| (image.origin.offset, image.origin.stray, image.arch)).results
+    };
+    let unpacked = images(library.clone());
+    assert_eq!(unpacked.len(), 36);
+    assert_eq!(images(wheel(&[library])), unpacked);
+}
+
+#[test]
 fn the_source_name_comes_from_the_fatbin() {
     let file = nvcc("13.5", &["-arch=sm_90", "-lineinfo", "-c"], &case("self_recursion"), "o");
     let sources = input::scan(&[file], &Options::default(), |image| image.origin.source.unwrap()).results;

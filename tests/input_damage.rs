@@ -122,6 +122,18 @@ fn a_file_that_grows_under_the_scan_is_refused() {
     assert_eq!(refusal(scanned), Cause::Changed);
 }
 
+#[test]
+fn a_mapped_file_that_shrinks_under_the_scan_is_refused() {
+    input::survive_shrinking_files();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, read(fatbin()).repeat(1000)).unwrap();
+    let scanned = input::scan(&[file.path().into()], &Options::default(), |image| {
+        file.as_file().set_len(0).unwrap();
+        describe(image)
+    });
+    assert_eq!(refusal(scanned), Cause::Changed);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::PoisonError;
 
 use super::blob::View;
+use super::early::Early;
 use super::fatbin::{Entry, EntryKind, Fatbin};
 use super::found::Found;
 use super::host::{Layout, Role};
@@ -14,10 +15,10 @@ use super::select::{self, PtxEntries};
 use super::{Cause, CompanionPtx, Content, Origin, Unreadable};
 
 /// One part of a file.
-struct Region<'a> {
-    file: View<'a>,
-    place: &'a Place<'a>,
-    role: Role,
+pub struct Region<'a> {
+    pub file: View<'a>,
+    pub place: &'a Place<'a>,
+    pub role: Role,
 }
 
 impl Region<'_> {
@@ -39,7 +40,7 @@ impl<T: Send> Scanner<'_, T> {
     }
 
     pub fn fatbin_file(&self, file: View, place: &Place) -> Result<Found<T>, Cause> {
-        let found = self.layout(Layout::whole(Role::Linked, file.bytes), file, place);
+        let found = self.layout(Layout::whole(Role::Linked, file.bytes), file, place, &Early::default());
         // With no section around it, a fatbin that ends early means that the file does.
         match found.damage.last() {
             Some(error) if matches!(error.cause, Cause::Truncated(_)) => Err(error.cause.clone()),
@@ -47,18 +48,18 @@ impl<T: Send> Scanner<'_, T> {
         }
     }
 
-    pub fn host_file(&self, file: View, place: &Place) -> Result<Found<T>, Cause> {
-        Ok(self.layout(Layout::of(file.bytes)?, file, place).or(Cause::NoDeviceCode("a host binary")))
+    pub fn host_file(&self, file: View, place: &Place, early: &Early<T>) -> Result<Found<T>, Cause> {
+        Ok(self.layout(Layout::of(file.bytes)?, file, place, early).or(Cause::NoDeviceCode("a host binary")))
     }
 
     pub fn data_file(&self, file: View, place: &Place) -> Found<T> {
-        self.layout(Layout::whole(Role::Data, file.bytes), file, place).or(Cause::WrongKind)
+        self.layout(Layout::whole(Role::Data, file.bytes), file, place, &Early::default()).or(Cause::WrongKind)
     }
 
-    fn layout(&self, layout: Layout, file: View, place: &Place) -> Found<T> {
+    fn layout(&self, layout: Layout, file: View, place: &Place, early: &Early<T>) -> Found<T> {
         let mut found = gather(&layout.regions, |(role, range)| {
             let region = Region { file, place, role: *role };
-            self.region(&region, range.clone(), &layout)
+            self.region(&region, range.clone(), &layout, early)
         });
         let searched: usize = layout.regions.iter().map(|(_, range)| range.len()).sum();
         self.advance(share(place.weight, (file.bytes.len() - searched) as u64, file.bytes.len() as u64));
@@ -69,7 +70,7 @@ impl<T: Send> Scanner<'_, T> {
         found
     }
 
-    fn region(&self, region: &Region, range: Range<usize>, layout: &Layout) -> Found<T> {
+    fn region(&self, region: &Region, range: Range<usize>, layout: &Layout, early: &Early<T>) -> Found<T> {
         let mut hits = search(region.file, region.role, range.clone());
         if region.role == Role::Relocatable && layout.is_device_linked {
             // The link passes over PTX, which the driver links when the program runs.
@@ -79,7 +80,7 @@ impl<T: Send> Scanner<'_, T> {
         let weight = region.weight(range.len());
         let found = gather(&hits, |hit| {
             let found = match hit {
-                Hit::Fatbin(fatbin) => self.fatbin(region, fatbin),
+                Hit::Fatbin(fatbin) => early.take(fatbin, region.role).unwrap_or_else(|| self.fatbin(region, fatbin)),
                 &Hit::Cubin { offset, outline: CubinOutline { sm, size } } => {
                     region.file.blob.touch(size);
                     self.bare_cubin(region.origin(offset, b""), sm, &region.file.bytes[offset..][..size])
@@ -97,7 +98,7 @@ impl<T: Send> Scanner<'_, T> {
         self.unwanted(sm).unwrap_or_else(|| self.image(origin, None, Content::Cubin { bytes, ptx: None }))
     }
 
-    fn fatbin(&self, region: &Region, fatbin: &Fatbin) -> Found<T> {
+    pub fn fatbin(&self, region: &Region, fatbin: &Fatbin) -> Found<T> {
         let chosen = select::choose(&fatbin.entries, self.options.archs);
         let payloads: Vec<_> = chosen.chunk_by(|a, b| a.shares_payload(b)).collect();
         let ptx = PtxEntries::of(&fatbin.entries);

@@ -1,7 +1,9 @@
 //! A file's bytes, in memory or mapped.
 
+use std::cell::OnceCell;
+use std::env;
 use std::fs::File;
-use std::io::{self, BufWriter, Read};
+use std::io::{self, Read, Write};
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -10,7 +12,9 @@ use memmap2::Mmap;
 /// Below this size, reading a file is faster than mapping it.
 const MAP_FROM: u64 = 128 << 10;
 /// A stream longer than this goes to a temporary file.
-const SPILL_FROM: u64 = 32 << 20;
+const SPILL_FROM: u64 = 16 << 20;
+/// Small enough to be still in the cache when it is written.
+const SPILL_CHUNK: usize = 512 << 10;
 /// Mapped pages are given back each time that this many bytes have been read.
 const RELEASE_AFTER: usize = 16 << 20;
 /// What the system maps when one byte is read.
@@ -32,23 +36,31 @@ impl Blob<'_> {
         Ok(Self::Owned(head))
     }
 
-    /// All of a stream.
-    pub fn of_stream(mut stream: impl Read) -> io::Result<Self> {
-        let mut start = Vec::new();
-        if stream.by_ref().take(SPILL_FROM).read_to_end(&mut start)? < SPILL_FROM as usize {
-            return Ok(Self::Owned(start));
+    /// All of a stream. A long one goes to `spill`, and `on_chunk` is told of each chunk that has been written there.
+    pub fn of_stream<'s>(
+        mut stream: impl Read,
+        spill: &'s OnceCell<File>,
+        mut on_chunk: impl FnMut(&'s File, &[u8]),
+    ) -> io::Result<Self> {
+        let mut chunk = Vec::new();
+        if stream.by_ref().take(SPILL_FROM).read_to_end(&mut chunk)? < SPILL_FROM as usize {
+            return Ok(Self::Owned(chunk));
         }
-        let no_room =
-            |error| io::Error::other(format!("no room for it in {}: {error}", std::env::temp_dir().display()));
+        let no_room = |error| io::Error::other(format!("no room for it in {}: {error}", env::temp_dir().display()));
         let file = tempfile::tempfile().map_err(no_room)?;
-        let mut writer = BufWriter::with_capacity(1 << 20, &file);
-        io::copy(&mut io::Cursor::new(start).chain(stream), &mut writer)?;
-        writer.into_inner().map_err(|error| no_room(error.into_error()))?;
-        Self::map(&file)
+        let mut file = spill.get_or_init(|| file);
+        while !chunk.is_empty() {
+            file.write_all(&chunk).map_err(no_room)?;
+            on_chunk(file, &chunk);
+            chunk.clear();
+            chunk.shrink_to(SPILL_CHUNK);
+            stream.by_ref().take(SPILL_CHUNK as u64).read_to_end(&mut chunk)?;
+        }
+        Self::map(file)
     }
 
     #[allow(unsafe_code)]
-    fn map(file: &File) -> io::Result<Self> {
+    pub fn map(file: &File) -> io::Result<Self> {
         // SAFETY: another process could change the file under the map, which no reader of mapped files can prevent.
         // Every read of it is bounds-checked, and the scanner reports a file that changed.
         Ok(Self::Mapped { map: unsafe { Mmap::map(file) }?, touched: AtomicUsize::new(0) })

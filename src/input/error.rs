@@ -34,7 +34,7 @@ pub enum Cause {
     #[error("is truncated or still being written: {0}")]
     Truncated(String),
     /// Its size or time changed under the scan.
-    #[error("changed while it was read; it may be still being written")]
+    #[error("changed while it was read: it is probably still being written")]
     Changed,
     /// What makes no sense in it.
     #[error("is damaged: {0}")]

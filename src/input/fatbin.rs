@@ -72,24 +72,36 @@ impl Entry<'_> {
 /// As much of a fatbin as could be read.
 pub struct Fatbin<'a> {
     pub entries: Vec<Entry<'a>>,
+    pub start: usize,
     /// Where it ends in the file, or where it stops making sense.
     pub end: usize,
     pub damage: Option<Cause>,
 }
 
+/// The size that the fatbin which starts `bytes` gives itself, if its header is all there.
+pub fn claimed_size(bytes: &[u8]) -> Option<usize> {
+    Some(size(u64::from_le_bytes(field(bytes.get(..HEADER_SIZE)?, 8))).saturating_add(HEADER_SIZE))
+}
+
 impl<'a> Fatbin<'a> {
+    /// Stands for something at `offset` that should be device code, and is not.
+    pub fn damaged(offset: usize, cause: Cause) -> Self {
+        Self { entries: Vec::new(), start: offset, end: offset, damage: Some(cause) }
+    }
+
     /// Reads the fatbin whose signature starts `range`. `on_entry` is called for each header that is read.
     pub fn parse(file: &'a [u8], range: Range<usize>, on_entry: impl FnMut()) -> Self {
-        let mut fatbin = Self { entries: Vec::new(), end: range.start + SIGNATURE.len(), damage: None };
-        fatbin.damage = fatbin.read_entries(&file[..range.end], range.start, on_entry).err();
+        let mut fatbin =
+            Self { entries: Vec::new(), start: range.start, end: range.start + SIGNATURE.len(), damage: None };
+        fatbin.damage = fatbin.read_entries(&file[..range.end], on_entry).err();
         fatbin
     }
 
-    fn read_entries(&mut self, file: &'a [u8], start: usize, mut on_entry: impl FnMut()) -> Result<(), Cause> {
+    fn read_entries(&mut self, file: &'a [u8], mut on_entry: impl FnMut()) -> Result<(), Cause> {
+        let start = self.start;
         let truncated = || Cause::Truncated(format!("the fatbin at offset {start:#x} ends past the last byte"));
-        let header = slice(file, start, HEADER_SIZE).ok_or_else(truncated)?;
+        let end = start.saturating_add(claimed_size(&file[start..]).ok_or_else(truncated)?);
         self.end = start + HEADER_SIZE;
-        let end = self.end.saturating_add(size(u64::from_le_bytes(field(header, 8))));
         while self.end < end {
             on_entry();
             self.end += match self.read_entry(&file[self.end..end.min(file.len())]) {

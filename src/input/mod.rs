@@ -6,6 +6,7 @@
 mod archive;
 mod binary;
 mod blob;
+mod early;
 mod error;
 mod fatbin;
 mod folder;
@@ -17,6 +18,7 @@ pub mod limits;
 mod scanner;
 mod search;
 mod select;
+mod shrink;
 mod text;
 mod unpack;
 mod wheel;
@@ -27,6 +29,7 @@ use rayon::prelude::*;
 
 pub use error::{Cause, Error};
 pub use image::{CompanionPtx, Content, Image, Origin, Unreadable};
+pub use shrink::survive_shrinking_files;
 pub use text::decoded;
 
 use crate::model::Arch;
@@ -56,13 +59,17 @@ pub struct Scanned<T> {
 
 /// Calls `visit`, on the thread pool, for each image in `inputs`: files, folders, or `-` for standard input.
 ///
-/// `visit` should have no effect but its result. A result is dropped if the image turns out to be the relocatable
-/// original of code that the same folder, archive or wheel holds linked.
+/// `visit` should have no effect but its result, since some results are dropped: that of an image that turns out to be
+/// the relocatable original of linked code, and that of one in a wheel whose section was guessed wrong.
 pub fn scan<T: Send>(inputs: &[PathBuf], options: &Options, visit: impl Fn(Image<'_>) -> T + Sync) -> Scanned<T> {
     let listings = folder::list(inputs);
     let total = listings.iter().flat_map(|listing| &listing.files).map(|file| file.size).sum();
     let scanner = Scanner::new(options, total, &visit);
-    let found: Vec<_> = listings.par_iter().map(|listing| scanner.listing(listing)).collect();
+    let found = match &listings[..] {
+        // One small cubin is done sooner than the pool's threads start.
+        [only] => vec![scanner.listing(only)],
+        _ => listings.par_iter().map(|listing| scanner.listing(listing)).collect(),
+    };
     let mut scanned = Scanned { results: Vec::new(), errors: Vec::new(), notes: Vec::new() };
     for (listing, found) in listings.iter().zip(found) {
         found.conclude(listing, options.archs, &mut scanned);

@@ -9,11 +9,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rayon::prelude::*;
 
 use super::blob::{Blob, View};
+use super::early::Early;
 use super::folder::{Listed, Listing};
 use super::found::Found;
 use super::kind::{self, Kind};
 use super::unpack::Unpacker;
-use super::{Cause, Content, Error, Image, Options, Origin, Unreadable, limits, text};
+use super::{Cause, Content, Error, Image, Options, Origin, Unreadable, limits, shrink, text};
 use crate::model::Arch;
 
 pub struct Scanner<'a, T> {
@@ -119,10 +120,12 @@ impl<'a, T: Send> Scanner<'a, T> {
             file.rewind()?;
             return if is_log { self.log(file, place) } else { Ok(self.nothing(place, Cause::WrongKind)) };
         }
-        let found = self.of_kind(kind, (&Blob::of_file(head, &file, before.len())?).into(), place);
+        let blob = Blob::of_file(head, &file, before.len())?;
+        let found = self.of_kind(kind, (&blob).into(), place);
         let stamp = |metadata: &Metadata| (metadata.len(), metadata.modified().ok());
         let has_code = found.as_ref().map_or(true, |found| !found.runs.is_empty());
-        if has_code && stamp(&file.metadata()?) != stamp(&before) { Err(Cause::Changed) } else { found }
+        let changed = has_code && stamp(&file.metadata()?) != stamp(&before);
+        if shrink::take_fault(&blob) || changed { Err(Cause::Changed) } else { found }
     }
 
     /// A pipe, or a member of a wheel.
@@ -136,9 +139,12 @@ impl<'a, T: Send> Scanner<'a, T> {
             Kind::Other if place.origin.named => Err(Cause::WrongKind),
             Kind::Packed(_) => self.of_kind(kind, (&Blob::Borrowed(&[])).into(), place),
             _ => {
-                let blob = Blob::of_stream(whole.take(limits::UNPACKED_BYTES + 1))?;
+                let (blob, early) = self.receive(whole.take(limits::UNPACKED_BYTES + 1), kind, place)?;
                 Cause::check_size(blob.len() as u64, limits::UNPACKED_BYTES)?;
-                self.of_kind(kind, (&blob).into(), place)
+                match kind {
+                    Kind::Host => self.host_file((&blob).into(), place, &early),
+                    _ => self.of_kind(kind, (&blob).into(), place),
+                }
             }
         }
     }
@@ -154,7 +160,7 @@ impl<'a, T: Send> Scanner<'a, T> {
             Kind::Zip => self.wheel(file, place),
             Kind::Cubin => self.cubin_file(file, place),
             Kind::Fatbin => self.fatbin_file(file, place),
-            Kind::Host => self.host_file(file, place),
+            Kind::Host => self.host_file(file, place, &Early::default()),
             Kind::Other => Ok(self.data_file(file, place)),
             Kind::Ptx(sm) => self.ptx_file(sm, file, place),
             Kind::Text if place.origin.named || text::is_log(file.bytes)? => self.log(file.bytes, place),

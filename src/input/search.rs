@@ -44,8 +44,7 @@ fn fatbins(file: View<'_>, Range { start: mut at, end }: Range<usize>) -> Vec<Fa
         at += padding;
         let start = finder.find(&file.bytes[at..end]).map_or(end, |skipped| at + skipped);
         if start > at && found.last().is_none_or(|last| last.damage.is_none()) {
-            let damage = Some(Cause::Damaged(format!("what lies at offset {at:#x} is not a fatbin")));
-            found.push(Fatbin { entries: Vec::new(), end: at, damage });
+            found.push(Fatbin::damaged(at, Cause::Damaged(format!("what lies at offset {at:#x} is not a fatbin"))));
         }
         if start == end {
             break;
@@ -96,7 +95,7 @@ fn stray<'a>(file: View<'a>, range: Range<usize>, failed_cubins: &mut u32, found
             }
             Err(cause) => {
                 *failed_cubins += 1;
-                found.push(Hit::Fatbin(Fatbin { entries: Vec::new(), end: offset, damage: Some(cause) }));
+                found.push(Hit::Fatbin(Fatbin::damaged(offset, cause)));
             }
         }
     }

@@ -49,9 +49,8 @@ fn room<'a>(buffer: &'a mut Option<MmapMut>, payload: &Payload, ratio: u64) -> R
 
 fn allocate(size: usize) -> Result<MmapMut, Cause> {
     // With room to spare, the buffer is seldom replaced and its pages faulted in anew.
-    let buffer = MmapMut::map_anon(size.saturating_mul(4).clamp(16 << 20, size.max(256 << 20)))
-        .map_err(|error| Cause::Io(format!("no memory for its {}: {error}", HumanBytes(size as u64))))?;
-    Ok(buffer)
+    MmapMut::map_anon(size.saturating_mul(4).clamp(16 << 20, size.max(256 << 20)))
+        .map_err(|error| Cause::Io(format!("no memory for its {}: {error}", HumanBytes(size as u64))))
 }
 
 fn wrong_size(payload: &Payload) -> Cause {
