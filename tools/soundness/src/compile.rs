@@ -31,14 +31,15 @@ impl fmt::Display for Build<'_> {
 }
 
 impl Build<'_> {
-    /// Adds a trial to `folder`, unless it is there already.
+    /// Adds a trial to `folder`, or brings its facts up to date and keeps its cubin and peaks.
     pub fn add_trial(self, folder: &Path, name: &str, source: &str, trial: &Trial) -> Result<()> {
         let files = Files::new(folder, &format!("{name}.{self}").replace('/', "."));
         if !files.trial().exists() {
             self.compile(&files, source, &trial.flags)?;
-            trial::save(&files.trial(), trial)?;
         }
-        Ok(())
+        let changed = fs::read_to_string(files.source())? != source;
+        ensure!(!changed, "{} was built from another source: use a new folder", files.cubin().display());
+        trial::save(&files.trial(), trial)
     }
 
     /// Adds the kernel that paints the stacks to `folder`.
@@ -58,7 +59,9 @@ impl Build<'_> {
         fs::write(files.source(), source)?;
         let bin = PathBuf::from(stdout(Command::new(repo("scripts/toolkit")).arg(self.toolkit))?.trim());
         let arch = format!("-arch={}", self.arch);
-        let mut nvcc = Command::new(bin.join("nvcc"));
+        // The 12.0 front end loops for ever on some uses of alloca.
+        let mut nvcc = Command::new("timeout");
+        nvcc.arg("60").arg(bin.join("nvcc"));
         nvcc.args([&arch, "-cubin", "-w", "-I"]).arg(repo("tests/cases")).arg(files.source());
         nvcc.args(Self::usable_flags(self.mode, flags)).args((self.mode == "debug").then_some("-G"));
         if self.mode != "rdc" {

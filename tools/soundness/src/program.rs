@@ -169,7 +169,7 @@ impl Program {
     pub fn certain_causes(&self) -> Vec<Cause> {
         let mut causes = Vec::new();
         for (index, node) in self.nodes.iter().enumerate() {
-            let dynamic = !matches!(node.alloca, None | Some(Alloca::Constant | Alloca::ConstantConditional));
+            let dynamic = node.alloca.is_some_and(Alloca::is_dynamic);
             let kinds = [dynamic.then_some("alloca"), self.surely_recurses(index).then_some("recursion")];
             let cause = |kind: &str| Cause { kind: kind.into(), function: self.label(index) };
             causes.extend(kinds.into_iter().flatten().map(cause));
@@ -235,6 +235,11 @@ impl Signature {
 }
 
 impl Alloca {
+    /// The compiler makes an alloca of constant size a part of the frame, and shares it between the turns of a loop.
+    pub fn is_dynamic(self) -> bool {
+        !matches!(self, Self::Constant | Self::ConstantConditional | Self::ConstantInLoop)
+    }
+
     /// The bytes that one call asks for, given the `amount` on its route.
     pub fn bytes(self, amount: u32) -> u32 {
         match self {

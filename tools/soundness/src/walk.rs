@@ -118,7 +118,10 @@ fn describe(program: &Program, paths: &[Vec<Step>], amounts: &[u32]) -> Run {
     }
     let live_bytes = |step: &Step| {
         let node = &program.nodes[step.node];
-        let arrays = node.scratch_words * 4 + node.alloca.map_or(0, |alloca| alloca.bytes(amounts[step.node]));
+        // An array of one word may live in a register.
+        let scratch = if node.scratch_words > 1 { node.scratch_words * 4 } else { 0 };
+        let alloca = node.alloca.filter(|alloca| alloca.is_dynamic());
+        let arrays = scratch + alloca.map_or(0, |alloca| alloca.bytes(amounts[step.node]));
         if step.call.is_some_and(|call| node.calls[call].tail) { 0 } else { u64::from(arrays) }
     };
     run.least_bytes = paths.iter().map(|path| path.iter().map(live_bytes).sum()).fold(0, u64::max);
