@@ -47,6 +47,9 @@ struct BuildOptions {
     /// The architecture of the GPU that will measure them
     #[arg(long, default_value = "sm_90")]
     arch: String,
+    /// More flags for nvcc
+    #[arg(last = true)]
+    nvcc_flags: Vec<String>,
 }
 
 fn main() -> Result<ExitCode> {
@@ -71,7 +74,10 @@ fn build(options: &BuildOptions) -> Result<()> {
     fs::create_dir_all(folder)?;
     builds[0].add_painter(folder)?;
     let failures = (written.chain(generated).par_bridge())
-        .filter_map(|(name, build, (source, trial))| build.add_trial(folder, &name, &source, &trial).err())
+        .filter_map(|(name, build, (source, mut trial))| {
+            trial.flags.extend_from_slice(&options.nvcc_flags);
+            build.add_trial(folder, &name, &source, &trial).err()
+        })
         .inspect(|error| eprintln!("{error:#}"))
         .count();
     println!("{} trials in {}; {failures} more did not compile", Files::list(folder)?.len(), folder.display());
