@@ -3,20 +3,21 @@
 use super::fatbin::{Entry, EntryKind};
 use crate::model::Arch;
 
-pub fn is_wanted(wanted: &[Arch], arch: Arch) -> bool {
-    wanted.is_empty() || wanted.iter().any(|wanted| wanted.covers(arch))
+/// An entry that names no architecture may be for any.
+fn is_wanted(wanted: &[Arch], arch: Arch) -> bool {
+    wanted.is_empty() || arch.sm == 0 || wanted.iter().any(|wanted| wanted.covers(arch))
 }
 
-/// Every wanted cubin. Without one that custack decodes, also the newest PTX; and without that, whatever else there is.
+/// Every wanted cubin. Without one that custack decodes, also the newest PTX; and without that, the LTO-IR.
 pub fn choose<'a>(entries: &'a [Entry<'a>], wanted: &[Arch]) -> Vec<&'a Entry<'a>> {
     let candidates = || entries.iter().filter(|entry| is_wanted(wanted, entry.arch));
     let decoded = candidates().any(|entry| entry.kind == EntryKind::Cubin && entry.arch.is_decoded());
     let newest_ptx = candidates().filter(|entry| entry.kind == EntryKind::Ptx).map(|entry| entry.arch).max();
     let chosen = candidates().filter(|entry| match entry.kind {
-        EntryKind::Cubin => true,
+        // An unknown kind need not be another form of the same kernels.
+        EntryKind::Cubin | EntryKind::Unknown(_) => true,
         EntryKind::Ptx => !decoded && Some(entry.arch) == newest_ptx,
         EntryKind::LtoIr => !decoded && newest_ptx.is_none(),
-        EntryKind::Unknown(_) => !decoded,
     });
     chosen.collect()
 }
