@@ -22,6 +22,7 @@ fn callees(module: &Module, symbol: &str) -> Vec<String> {
         other => format!("{other:?}"),
     };
     let callee = |callee: &Callee| match callee {
+        Callee::Lost => unreachable!("PTX names every callee"),
         Callee::Direct(id) => module[*id].symbol.to_string(),
         Callee::Pointer(call) => {
             call.sources.iter().map(source).chain(call.prototypes.iter().map(|it| it.to_string())).collect()
@@ -106,6 +107,7 @@ proptest! {
                 for call in &function.calls {
                     prop_assert!(module.locate(id, call.address).len() <= 2);
                     match &call.callee {
+Callee::Lost => unreachable!("PTX names every callee"),
                         Callee::Direct(callee) => prop_assert!(callee.index() < module.functions.len()),
                         Callee::Pointer(call) => prop_assert!(!call.sources.is_empty()),
                     }

@@ -20,6 +20,18 @@ pub enum Callee<'a> {
     Direct(FunctionId),
     /// Through a pointer.
     Pointer(Box<PointerCall<'a>>),
+    /// To an address where the input has no function.
+    Lost,
+}
+
+impl Callee<'_> {
+    /// The function, if the call is direct.
+    pub fn direct(&self) -> Option<FunctionId> {
+        match self {
+            Self::Direct(function) => Some(*function),
+            Self::Pointer(_) | Self::Lost => None,
+        }
+    }
 }
 
 /// The part of a module in which a function pointer means something.

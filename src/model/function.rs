@@ -97,6 +97,6 @@ pub struct Resources {
 /// Whether the driver supplies this function when it loads a module. Those use none of the thread's stack limit.
 pub fn is_driver_function(symbol: &str) -> bool {
     matches!(symbol, "vprintf" | "vfprintf" | "malloc" | "free" | "__assertfail" | "__profile")
-        || symbol.starts_with("__cuda_syscall")
+        || ["__cuda_syscall", "cudaGraph"].iter().any(|prefix| symbol.starts_with(prefix))
         || symbol.strip_prefix("cnp").is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_uppercase()))
 }

@@ -36,6 +36,7 @@ fn called_prototypes<'p>(ptx: &'p Module, function: FunctionId) -> Option<BTreeS
     while let Some(function) = open.pop() {
         for call in if seen.insert(function) { &ptx[function].calls[..] } else { &[] } {
             match &call.callee {
+                Callee::Lost => {}
                 Callee::Direct(callee) => open.push(*callee),
                 Callee::Pointer(call) if call.prototypes.is_empty() => return None,
                 Callee::Pointer(call) => {

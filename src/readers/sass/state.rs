@@ -1,0 +1,127 @@
+//! What is known of the registers and the frame at one point of a function.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+use super::depth::{Depth, Slot};
+use super::instruction::Register;
+use super::value::{Origin, Place, Value};
+
+/// How many words of the frame are remembered, so that the cost stays linear in a function that fills a large array.
+const MAX_SLOTS: usize = 256;
+/// Where an object's vtable pointer points, in a class with no virtual base.
+const FIRST_ADDRESS_POINT: i32 = 16;
+
+#[derive(Clone, PartialEq)]
+pub struct State {
+    /// A register that is missing holds an unknown value.
+    registers: FxHashMap<Register, Value>,
+    /// A slot that is missing holds whatever other code left there, which may be a vtable pointer.
+    slots: FxHashMap<Slot, Value>,
+    /// Set once a store went unrecorded. A missing slot then holds an unknown value.
+    has_lost_slots: bool,
+}
+
+impl State {
+    pub fn new(stack_pointer: Value) -> Self {
+        let mut state = Self { registers: FxHashMap::default(), slots: FxHashMap::default(), has_lost_slots: false };
+        state.set(Register::STACK_POINTER, stack_pointer);
+        state
+    }
+
+    pub fn get(&self, register: Register) -> Value {
+        self.registers.get(&register).cloned().unwrap_or(Value::Unknown)
+    }
+
+    pub fn set(&mut self, register: Register, value: Value) {
+        match value {
+            Value::Unknown => self.registers.remove(&register),
+            _ => self.registers.insert(register, value),
+        };
+    }
+
+    fn missing_slot(&self) -> Value {
+        if self.has_lost_slots { Value::Unknown } else { Value::loaded(Place::Anywhere) }
+    }
+
+    pub fn load(&self, address: Depth) -> Value {
+        let Some(slot) = address.slot() else { return Value::Unknown };
+        self.slots.get(&slot).cloned().unwrap_or_else(|| self.missing_slot())
+    }
+
+    pub fn store(&mut self, slot: Slot, value: Value) {
+        if self.slots.len() < MAX_SLOTS || self.slots.contains_key(&slot) {
+            self.slots.insert(slot, value);
+        } else {
+            self.has_lost_slots = true;
+        }
+    }
+
+    /// After code that may have written any register that `survives` does not vouch for.
+    ///
+    /// Stack addresses stay as limits: the compiler saves the stack pointer only where it will be kept.
+    pub fn forget_registers(&mut self, survives: impl Fn(Register) -> bool) {
+        self.registers.retain(|&register, value| match value {
+            _ if register == Register::STACK_POINTER || survives(register) => true,
+            Value::Stack(depth) => {
+                *depth = depth.inexact();
+                true
+            }
+            _ => false,
+        });
+    }
+
+    /// After code that may have written any variable of the frame. No variable can hold what `is_private` accepts.
+    pub fn forget_slots(&mut self, is_private: impl Fn(Origin) -> bool) {
+        self.slots.retain(|_, value| {
+            let all = |test: &dyn Fn(Origin) -> bool| value.origins().is_some_and(|all| all.iter().copied().all(test));
+            // A pointer into the middle of a vtable must not come back looking like one to its start.
+            if all(&is_whole_pointer) {
+                return false;
+            }
+            if !all(&is_private) {
+                *value = if let Value::Stack(depth) = value { Value::Stack(depth.inexact()) } else { Value::Unknown };
+            }
+            true
+        });
+    }
+
+    /// Takes in another way to get here, and says whether that lost anything. `closes_loop` makes growth final.
+    pub fn merge(&mut self, other: &Self, closes_loop: bool) -> bool {
+        let mut changed = merge(&mut self.registers, &other.registers, [Value::Unknown, Value::Unknown], closes_loop);
+        let missing = [self.missing_slot(), other.missing_slot()];
+        changed |= merge(&mut self.slots, &other.slots, missing, closes_loop);
+        changed |= other.has_lost_slots && !self.has_lost_slots;
+        self.has_lost_slots |= other.has_lost_slots;
+        changed
+    }
+}
+
+fn is_whole_pointer(origin: Origin) -> bool {
+    matches!(origin, Origin::Number(_) | Origin::Loaded(_, 0) | Origin::Address(_, Some(FIRST_ADDRESS_POINT)))
+}
+
+/// `missing` is what a key that is absent stands for, in `ours` and in `theirs`.
+fn merge<K: Copy + Eq + Hash>(
+    ours: &mut FxHashMap<K, Value>,
+    theirs: &FxHashMap<K, Value>,
+    [our_missing, their_missing]: [Value; 2],
+    closes_loop: bool,
+) -> bool {
+    if our_missing != Value::Unknown {
+        for &key in theirs.keys() {
+            ours.entry(key).or_insert_with(|| our_missing.clone());
+        }
+    }
+    let mut changed = false;
+    for (key, value) in ours {
+        let merged = match (&*value, theirs.get(key).unwrap_or(&their_missing)) {
+            (Value::Stack(ours), Value::Stack(theirs)) if closes_loop => Value::Stack(ours.widened(*theirs)),
+            (ours, theirs) => ours.join(theirs),
+        };
+        changed |= merged != *value;
+        *value = merged;
+    }
+    changed
+}

@@ -1,0 +1,261 @@
+//! Follows values along a function's control flow, to find its frame and where its called pointers come from.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::Surroundings;
+use super::code::Code;
+use super::depth::Depth;
+use super::flow::Flow;
+use super::instruction::{Access, Instruction, Operand, Operation, Register, Space, Target};
+use super::state::State;
+use super::value::{Origin, Place, Value, alignment_of};
+use crate::model::{Alloca, Frame};
+
+/// What the trace of one function found. Addresses are offsets in its section.
+pub struct Trace {
+    pub frame: Frame,
+    /// The value of the pointer at each call through one.
+    pub pointers: FxHashMap<u32, Value>,
+}
+
+pub fn trace(code: Code, range: Range<u32>, is_kernel: bool, surroundings: &impl Surroundings) -> Trace {
+    let flow = Flow::new(code, range, surroundings);
+    let tracer = Tracer { code, is_kernel, surroundings };
+    let mut stack = StackWatch::default();
+    let mut pointers = FxHashMap::default();
+    for (block, mut state) in flow.blocks.iter().zip(tracer.settle(&flow)) {
+        for &(offset, instruction) in &flow.instructions[block.instructions.clone()] {
+            if let Operation::Call(Target::Pointer { pointer, .. }) = instruction.operation
+                && flow.is_complete
+            {
+                pointers.insert(offset, tracer.read(&state, pointer));
+            }
+            tracer.step(&mut state, offset, instruction);
+            if instruction.writes(Register::STACK_POINTER) {
+                stack.observe(offset, instruction.operation, &state.get(Register::STACK_POINTER));
+            }
+        }
+    }
+    Trace { frame: stack.frame(), pointers }
+}
+
+/// Collects the values that the stack pointer takes.
+#[derive(Default)]
+struct StackWatch {
+    deepest: Option<Depth>,
+    alloca: Option<Alloca>,
+    not_understood: Option<u32>,
+}
+
+impl StackWatch {
+    fn observe(&mut self, offset: u32, operation: Operation, value: &Value) {
+        let &Value::Stack(depth) = value else {
+            self.not_understood.get_or_insert(offset);
+            return;
+        };
+        self.deepest = Some(self.deepest.unwrap_or(Depth::ENTRY).deepest(depth));
+        if !depth.is_dynamic() {
+            return;
+        }
+        let alloca = self.alloca.get_or_insert(Alloca { address: offset.into(), ..Alloca::default() });
+        if let Operation::And(_, mask) = operation {
+            // The user states one total, and each alloca is rounded on its own.
+            alloca.extra += alloca.alignment.min(alignment_of(mask).unwrap_or(0).into());
+            alloca.alignment = alloca.alignment.max(alignment_of(mask).unwrap_or(0).into());
+        }
+    }
+
+    fn frame(self) -> Frame {
+        match self.not_understood {
+            Some(offset) => Frame::NotUnderstood(offset.into()),
+            None => Frame::Moves(self.deepest.unwrap_or(Depth::ENTRY).moves(self.alloca.unwrap_or_default())),
+        }
+    }
+}
+
+struct Tracer<'a, S> {
+    code: Code<'a>,
+    is_kernel: bool,
+    surroundings: &'a S,
+}
+
+impl<S: Surroundings> Tracer<'_, S> {
+    /// The state on entry to each block, once no path changes any.
+    fn settle(&self, flow: &Flow) -> Vec<State> {
+        let mut states: Vec<Option<State>> = vec![None; flow.blocks.len()];
+        let mut deepest = Depth::ENTRY;
+        let mut is_live = vec![false; states.len()];
+        // Code that no known path reaches is traced as well, as if entered with the whole frame in place.
+        for root in 0..states.len() {
+            if states[root].is_some() {
+                continue;
+            }
+            states[root] = Some(State::new(Value::Stack(if root == 0 { deepest } else { deepest.inexact() })));
+            let mut pending = BTreeSet::from([root]);
+            while let Some(block) = pending.pop_first() {
+                let Some(mut state) = states[block].clone() else { continue };
+                for &(offset, instruction) in &flow.instructions[flow.blocks[block].instructions.clone()] {
+                    self.step(&mut state, offset, instruction);
+                }
+                if let Value::Stack(depth) = state.get(Register::STACK_POINTER) {
+                    deepest = deepest.deepest(depth);
+                }
+                is_live[block] = root == 0;
+                // Dead code must not blur what is known of live code.
+                for &next in flow.blocks[block].successors.iter().filter(|&&next| root == 0 || !is_live[next]) {
+                    let changed = match &mut states[next] {
+                        Some(known) => known.merge(&state, next <= block),
+                        unreached => unreached.replace(state.clone()).is_none(),
+                    };
+                    if changed {
+                        pending.insert(next);
+                    }
+                }
+            }
+        }
+        states.into_iter().flatten().collect()
+    }
+
+    fn read(&self, state: &State, operand: Operand) -> Value {
+        match operand {
+            Operand::Register(register) => state.get(register),
+            Operand::Immediate(number) => Origin::Number(number).into(),
+            Operand::Constant { bank, offset } => self.constant(bank, offset),
+            Operand::Unknown => Value::Unknown,
+        }
+    }
+
+    fn constant(&self, bank: u8, offset: u32) -> Value {
+        match bank {
+            0 if offset == self.code.stack_top() && self.is_kernel => Value::Stack(Depth::ENTRY),
+            // Taking it as 0 makes a generic address of the stack equal to the local one.
+            0 if offset == self.code.local_window() => Origin::Number(0).into(),
+            _ => self.surroundings.constant(bank, offset).into(),
+        }
+    }
+
+    fn address(&self, state: &State, access: Access) -> Value {
+        self.read(state, access.base).plus(&self.read(state, access.index)).plus_constant(access.offset)
+    }
+
+    /// The value of the `word`th register that a load fills.
+    fn load(&self, state: &State, access: Access, word: u16) -> Value {
+        if access.words == 0 {
+            return Value::Unknown;
+        }
+        let address = self.address(state, access).plus_constant(i32::from(word) * 4);
+        match (access.space, &address) {
+            (Space::Constant(bank), _) => self.load_constant(state, bank, access, &address),
+            (Space::Local | Space::Generic, &Value::Stack(depth)) => state.load(depth),
+            (Space::Local, _) => Value::Unknown,
+            (_, Value::OneOf(_)) => address.map(|origin| {
+                let place = match origin {
+                    Origin::Address(symbol, offset) => Place::Symbol(symbol, offset),
+                    Origin::Loaded(_, offset) => Place::Slot(offset),
+                    Origin::Number(_) => Place::Anywhere,
+                };
+                Some(Origin::Loaded(place, 0))
+            }),
+            _ => Value::loaded(Place::Anywhere),
+        }
+    }
+
+    fn load_constant(&self, state: &State, bank: u8, access: Access, address: &Value) -> Value {
+        if let Some(&[Origin::Number(offset)]) = address.origins() {
+            return self.constant(bank, offset);
+        }
+        if self.surroundings.is_function_table(bank, access.offset) {
+            // The look-up turns a function pointer into a code offset. Either stands for the same function.
+            return self.read(state, access.base).map(|origin| match origin {
+                Origin::Number(index) => {
+                    Some(self.surroundings.constant(bank, index.wrapping_add_signed(access.offset)))
+                }
+                _ => Some(origin),
+            });
+        }
+        let read = address.map(|origin| match origin {
+            Origin::Address(symbol, offset) => Some(Origin::Loaded(Place::Symbol(symbol, offset), 0)),
+            _ => None,
+        });
+        if read == Value::Unknown { Value::loaded(Place::Bank(bank)) } else { read }
+    }
+
+    fn forget_slots(&self, state: &mut State) {
+        state.forget_slots(|origin| match origin {
+            Origin::Address(symbol, Some(0)) => self.surroundings.is_constructor_or_destructor(symbol),
+            _ => false,
+        });
+    }
+
+    fn store(&self, state: &mut State, access: Access, stored: Operand, conditional: bool) {
+        let address = self.address(state, access);
+        let depth = match &address {
+            Value::Stack(depth) if depth.slot().is_some() => *depth,
+            Value::OneOf(origins) if origins.iter().all(|origin| matches!(origin, Origin::Address(..))) => return,
+            _ => return self.forget_slots(state),
+        };
+        for word in 0..access.words.max(1) {
+            let depth = depth.plus(i64::from(word) * 4);
+            let value = match stored {
+                _ if access.words == 0 => Value::Unknown,
+                Operand::Register(first) => state.get(Register(first.0 + word)),
+                _ => self.read(state, stored),
+            };
+            if let Some(slot) = depth.slot() {
+                state.store(slot, if conditional { value.join(&state.load(depth)) } else { value });
+            }
+        }
+    }
+
+    /// The value of the `word`th register that the instruction writes.
+    fn evaluate(&self, state: &State, offset: u32, operation: Operation, word: u16) -> Value {
+        match (operation, self.surroundings.relocation(offset)) {
+            (Operation::Load(access), None) => self.load(state, access, word),
+            _ if word > 0 => Value::Unknown,
+            (Operation::Sum(terms), None) => {
+                let [a, b, c] = terms.map(|term| self.read(state, term));
+                a.plus(&b).plus(&c)
+            }
+            (Operation::And(operand, mask), None) => self.read(state, operand).masked(mask),
+            (Operation::Select(one, other), None) => self.read(state, one).join(&self.read(state, other)),
+            (Operation::Sum(terms), Some((symbol, addend))) => {
+                let has = |test: fn(&Operand) -> bool| terms.iter().any(test);
+                match (has(|term| matches!(term, Operand::Constant { .. })), terms == [Operand::ZERO; 3]) {
+                    (true, _) => Value::Unknown,
+                    (_, is_move) => Origin::Address(symbol, is_move.then_some(addend)).into(),
+                }
+            }
+            (Operation::Load(_), Some((symbol, _))) => Value::loaded(Place::Symbol(symbol, None)),
+            _ => Value::Unknown,
+        }
+    }
+
+    fn step(&self, state: &mut State, offset: u32, instruction: Instruction) {
+        match instruction.operation {
+            Operation::Store(access, stored) => self.store(state, access, stored, instruction.conditional),
+            Operation::Call(target) => {
+                // Within a section the compiler passes results in any registers that it likes.
+                let keeps_convention = match target {
+                    Target::Offset(_) => false,
+                    Target::Relocated => self.surroundings.keeps_convention(offset),
+                    Target::Pointer { .. } => true,
+                };
+                state.forget_registers(|register| keeps_convention && register.survives_call());
+                self.forget_slots(state);
+            }
+            Operation::Unknown => {
+                state.forget_registers(|_| false);
+                self.forget_slots(state);
+            }
+            _ => {}
+        }
+        let Some((first, count)) = instruction.result else { return };
+        let values: Vec<_> = (0..count).map(|word| self.evaluate(state, offset, instruction.operation, word)).collect();
+        for (register, value) in (first.0..).map(Register).zip(values) {
+            state.set(register, if instruction.conditional { value.join(&state.get(register)) } else { value });
+        }
+    }
+}

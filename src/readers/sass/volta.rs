@@ -1,0 +1,280 @@
+//! The 16-byte instructions of sm_70 and later.
+//!
+//! The low 9 bits name the operation, and the next 3 say which operands are registers, immediates or constants.
+
+use super::instruction::{Access, Bits, Instruction, Operand, Operation, Register, Space, Target, relative, result};
+
+pub const INSTRUCTION_BYTES: u32 = 16;
+
+const ALWAYS: u64 = 7;
+/// Set where an operand is a uniform register.
+const UNIFORM_OPERAND: u32 = 91;
+
+const CALL_ABS: u16 = 0x143;
+const CALL_REL: u16 = 0x144;
+const BRA: u16 = 0x147;
+const WARPSYNC: u16 = 0x148;
+const BRX: u16 = 0x149;
+const JMP: u16 = 0x14a;
+const JMX: u16 = 0x14c;
+const BRXU: u16 = 0x158;
+const JMXU: u16 = 0x159;
+
+/// Whether the instruction that starts with these bytes may call, or may write the stack pointer.
+#[inline]
+pub fn is_notable(start: u32) -> bool {
+    let operation = start as u16 & 0x1ff;
+    ((start >> 16) as u8 == 1)
+        | (operation.wrapping_sub(CALL_ABS) < 2)
+        | (operation == JMP)
+        | (operation == JMX)
+        | (operation == JMXU)
+}
+
+/// Whether the instruction that starts with these bytes may branch.
+#[inline]
+pub fn is_branch(start: u32) -> bool {
+    let operation = start as u16 & 0x1ff;
+    (operation == BRA) | (operation == BRX) | (operation == BRXU)
+}
+
+/// The fields of the instruction's first 8 bytes that may be an immediate. 0 stands for none.
+pub fn immediates(word: u64) -> [u32; 2] {
+    let (operation, form) = (word as u16 & 0x1ff, word >> 9 & 7);
+    let computes = operation < 0x100;
+    if computes && matches!(form, 2 | 4) { [(word >> 32) as u32, (word >> 24) as u32] } else { [0, 0] }
+}
+
+pub fn decode(bytes: [u8; 16], offset: u32, sm: u16) -> Instruction {
+    let encoded = Encoded { bits: Bits(u128::from_le_bytes(bytes)), next: offset.saturating_add(16), sm };
+    let guarded = encoded.bits.field(12, 4) != ALWAYS;
+    if let Some((operation, conditional)) = encoded.control() {
+        return Instruction { operation, result: None, conditional: guarded || conditional };
+    }
+    let (operation, written) = encoded.arithmetic().or_else(|| encoded.memory()).unwrap_or_else(|| encoded.other());
+    let first = if written == 0 { Operand::ZERO } else { encoded.register(16) };
+    Instruction { operation, result: result(first, written), conditional: guarded }
+}
+
+struct Encoded {
+    bits: Bits,
+    next: u32,
+    sm: u16,
+}
+
+impl Encoded {
+    fn operation(&self) -> u16 {
+        self.bits.field(0, 9) as u16
+    }
+
+    fn form(&self) -> u64 {
+        self.bits.field(9, 3)
+    }
+
+    fn uniform_register(&self, first: u32) -> Operand {
+        let zero = if self.sm < 100 { 63 } else { 255 };
+        match self.bits.field(first, 8) & zero {
+            number if number == zero => Operand::ZERO,
+            number => Operand::Register(Register(Register::UNIFORM + number as u16)),
+        }
+    }
+
+    fn writes_uniform_registers(&self) -> bool {
+        matches!(self.operation(), 0x02f | 0x080..=0x0bf | 0x0ca | 0x0cc | 0x1ac | 0x1b2 | 0x1c2..=0x1c4 | 0x1e3)
+            || (self.sm >= 120 && matches!(self.operation(), 0x04a | 0x050..=0x05f))
+    }
+
+    /// A register of the kind that the instruction works on.
+    fn register(&self, first: u32) -> Operand {
+        if self.writes_uniform_registers() { self.uniform_register(first) } else { self.bits.register(first) }
+    }
+
+    fn constant(&self) -> Operand {
+        if self.bits.flag(UNIFORM_OPERAND) {
+            return Operand::Unknown;
+        }
+        Operand::Constant { bank: self.bits.field(54, 5) as u8, offset: self.bits.field(38, 16) as u32 }
+    }
+
+    fn has_immediate(&self) -> bool {
+        matches!(self.form(), 2 | 4)
+    }
+
+    /// The operand in bits 32 to 63, the only one that can be other than a register.
+    fn flexible(&self) -> Operand {
+        match self.form() {
+            1 => self.register(32),
+            2 | 4 => Operand::Immediate(self.bits.field(32, 32) as u32),
+            3 | 5 => self.constant(),
+            6 | 7 => self.uniform_register(32),
+            _ => Operand::Unknown,
+        }
+    }
+
+    /// The three source operands, with their signs.
+    fn sources(&self) -> [Operand; 3] {
+        let first = self.register(24).negated_if(self.bits.flag(72));
+        let flexible = self.flexible().negated_if(!self.has_immediate() && self.bits.flag(63));
+        let last = self.register(64).negated_if(self.bits.flag(75));
+        if matches!(self.form(), 2 | 3 | 7) { [first, last, flexible] } else { [first, flexible, last] }
+    }
+
+    /// The operations that pointers pass through, with how many registers they write.
+    fn arithmetic(&self) -> Option<(Operation, u16)> {
+        let bits = self.bits;
+        let [a, b, c] = self.sources();
+        let adds_carry = bits.flag(74);
+        let pair_if = |wide: bool| 1 + u16::from(wide);
+        let sum = |terms| if adds_carry { Operation::Other } else { Operation::Sum(terms) };
+        Some(match self.operation() {
+            // MOV.64 and UMOV.64 with an immediate
+            0x002 | 0x082 if self.form() == 2 => (Operation::copy(Operand::Immediate(bits.field(24, 32) as u32)), 2),
+            // MOV, UMOV
+            0x002 | 0x082 => (Operation::copy(self.flexible()), pair_if(bits.flag(80))),
+            // SEL.64 with a register
+            0x007 if self.form() == 3 => (Operation::Select(a, bits.register(32)), 2),
+            // SEL, USEL
+            0x007 | 0x087 => {
+                let wide = matches!(self.form(), 2 | 7) || (self.operation() == 0x087 && self.form() == 6);
+                (Operation::Select(a, self.flexible()), pair_if(wide))
+            }
+            // IADD3, UIADD3, UIADD3.64
+            0x010 | 0x090 | 0x097 => (sum([a, b, c]), pair_if(self.operation() == 0x097)),
+            // LEA and ULEA, unless they give the high half
+            0x011 | 0x091 if !bits.flag(80) => (sum([a.shifted_by(bits.field(75, 5)), b, Operand::ZERO]), 1),
+            // LOP3 as an AND with an immediate
+            0x012 | 0x092 if self.form() == 4 && bits.field(72, 8) == 0xc0 => {
+                (Operation::And(self.register(24), bits.field(32, 32) as u32), 1)
+            }
+            // IMAD, IMAD.WIDE and their uniform twins, which also serve as moves and adds
+            0x024 | 0x025 | 0x0a4 | 0x0a5 => {
+                let product = match (a, b) {
+                    (Operand::ZERO, _) | (_, Operand::ZERO) => Operand::ZERO,
+                    (_, Operand::Immediate(1)) => a,
+                    _ => Operand::Unknown,
+                };
+                (sum([product, c, Operand::ZERO]), pair_if(self.operation() & 1 == 1))
+            }
+            // HFMA2 of zeros, which serves as a move of an immediate
+            0x031 | 0x035 if self.form() == 2 && a == Operand::ZERO && b == Operand::ZERO => (Operation::copy(c), 1),
+            // IADD, IADD.64
+            0x035 if self.sm >= 100 && matches!(self.form(), 1 | 4 | 6) => {
+                (sum([a, b, Operand::ZERO]), pair_if(bits.flag(73)))
+            }
+            // VIADD, unless it adds halves
+            0x036 if self.sm >= 90 && bits.field(73, 3) == 0 => (Operation::Sum([a, b, Operand::ZERO]), 1),
+            // R2UR
+            0x0ca | 0x1c2 => (Operation::copy(bits.register(24)), 1),
+            _ => return None,
+        })
+    }
+
+    fn memory(&self) -> Option<(Operation, u16)> {
+        let bits = self.bits;
+        let words = Access::words(bits.field(73, 3));
+        let load = |access| Some((Operation::Load(access), words.max(1)));
+        let constant = |base, offset: i64| {
+            let space = Space::Constant(bits.field(54, 5) as u8);
+            load(Access { space, base, index: Operand::ZERO, offset: offset as i32, words })
+        };
+        // With bit 76 the uniform register is a descriptor rather than part of the address.
+        let has_uniform = bits.flag(UNIFORM_OPERAND);
+        let access = |space, uniform_at| Access {
+            space,
+            base: bits.register(24),
+            index: if has_uniform && !bits.flag(76) { self.uniform_register(uniform_at) } else { Operand::ZERO },
+            offset: if space == Space::Generic && !has_uniform { bits.signed(32, 32) } else { bits.signed(40, 24) }
+                as i32,
+            words,
+        };
+        match (self.operation(), self.form()) {
+            // ULDC, ULDC with an index, LDCU, LDC
+            (0x0b9, 5) if !has_uniform => constant(Operand::ZERO, bits.signed(38, 16)),
+            (0x0bb, 5) => constant(self.uniform_register(24), bits.signed(38, 16)),
+            (0x1ac, 3) => constant(self.uniform_register(24), bits.signed(37, 17)),
+            (0x182, 5) if !has_uniform && bits.field(78, 2) == 0 => constant(bits.register(24), bits.signed(38, 16)),
+            // LD, LDG, LDL, LDS
+            (0x180, _) => load(access(Space::Generic, 32)),
+            (0x181, _) => load(access(Space::Global, 32)),
+            (0x183, _) => load(access(Space::Local, 32)),
+            (0x184, _) => load(access(Space::Shared, 32)),
+            // ST, STL
+            (0x185, _) => {
+                let stored = bits.register(if has_uniform { 32 } else { 64 });
+                Some((Operation::Store(access(Space::Generic, 64), stored), 0))
+            }
+            (0x187, _) => Some((Operation::Store(access(Space::Local, 64), bits.register(32)), 0)),
+            _ => None,
+        }
+    }
+
+    /// The instructions of which only the width of the result matters.
+    fn other(&self) -> (Operation, u16) {
+        let written = match self.operation() {
+            // Comparisons, which write predicates
+            0x004 | 0x00b | 0x00c | 0x01c | 0x02a | 0x034 | 0x102 => 0,
+            // Barriers, fences and hints
+            0x02d | 0x02e | 0x118 | 0x11a | 0x11b | 0x11d | 0x141 | 0x142 | 0x145 | 0x146 | WARPSYNC | 0x156 => 0,
+            0x15c | 0x15d | 0x18f | 0x192 | 0x1ab | 0x1af..=0x1b1 | 0x1c5..=0x1c9 => 0,
+            // Stores and copies that can't reach the stack
+            0x044 | 0x17f | 0x186 | 0x188 | 0x18e | 0x1a6 | 0x1ae | 0x1b4..=0x1b7 | 0x1ba | 0x1bd => 0,
+            // 32-bit integer and logic
+            0x003 | 0x006 | 0x00f | 0x011..=0x016 | 0x019..=0x01b | 0x026 | 0x027 | 0x039 | 0x046 | 0x048 => 1,
+            0x100 | 0x101 | 0x109 | 0x119 | 0x11c | 0x155 | 0x189 | 0x1a1 | 0x1aa => 1,
+            // 16- and 32-bit floating point
+            0x008..=0x00a | 0x020..=0x023 | 0x030..=0x033 | 0x035 | 0x03e | 0x040 | 0x043 | 0x045 | 0x104..=0x108 => 1,
+            // 64-bit results
+            0x005 | 0x017 | 0x028 | 0x029 | 0x02b | 0x049..=0x04b | 0x110..=0x113 | 0x14e => 2,
+            // Atomics on shared and global memory
+            0x18c | 0x18d | 0x1a3 | 0x1a8 | 0x1a9 => 4,
+            _ if self.writes_uniform_registers() => 4,
+            _ => return (Operation::Unknown, 1),
+        };
+        (Operation::Other, written)
+    }
+
+    fn relative_target(&self) -> u32 {
+        let high = self.bits.signed(34, 48);
+        let words = if self.sm < 90 { high } else { high << 8 | self.bits.field(16, 8) as i64 };
+        relative(self.next, words << 2)
+    }
+
+    fn pointer(&self) -> Operand {
+        match self.form() {
+            _ if self.bits.flag(UNIFORM_OPERAND) => self.uniform_register(24),
+            5 => self.constant(),
+            _ => self.bits.register(24),
+        }
+    }
+
+    /// The operations that send a thread elsewhere, with whether an operand can keep it from going.
+    fn control(&self) -> Option<(Operation, bool)> {
+        let bits = self.bits;
+        let has_operand = self.form() != 4 || bits.flag(UNIFORM_OPERAND);
+        let conditional = bits.field(87, 4) != ALWAYS;
+        let operation = match self.operation() {
+            CALL_REL if !has_operand => Operation::Call(Target::Offset(self.relative_target())),
+            CALL_ABS | JMP if !has_operand => Operation::Call(Target::Relocated),
+            CALL_REL => {
+                let counts_from_section = self.relative_target() == 0;
+                let pointer = if counts_from_section { self.pointer() } else { Operand::Unknown };
+                Operation::Call(Target::Pointer { pointer, relative: true })
+            }
+            CALL_ABS | JMP | JMX | JMXU => {
+                Operation::Call(Target::Pointer { pointer: self.pointer(), relative: false })
+            }
+            BRA => {
+                let tests_divergence = bits.field(32, 2) != 0;
+                return Some((
+                    Operation::Branch(self.relative_target()),
+                    conditional || has_operand || tests_divergence,
+                ));
+            }
+            BRX | BRXU => Operation::Switch,
+            // EXIT, RET
+            0x14d | 0x150 => Operation::Leave,
+            _ => return None,
+        };
+        Some((operation, conditional))
+    }
+}
