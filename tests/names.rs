@@ -185,7 +185,7 @@ fn names_stay_text_in_terminals_and_shells() {
 #[test]
 fn names_past_the_limits_are_left_mangled() {
     let nested = |depth| format!("_Z1fI{}i{}Evv", "1AI".repeat(depth), "E".repeat(depth));
-    assert_eq!(names::template(&nested(50)), "f");
+    assert_eq!(names::template(&nested(200)), "f");
     assert_eq!(names::full(&nested(5000)), nested(5000));
     assert_eq!(names::short(&nested(5000)), "f…");
     // Each parameter doubles the text of the one before.

@@ -179,7 +179,9 @@ impl<'a, T: Send> Scanner<'a, T> {
     }
 
     fn ptx_file(&self, sm: Option<u16>, file: View, place: &Place) -> Result<Found<T>, Cause> {
-        if let Some(found) = sm.and_then(|sm| self.unwanted(sm)) {
+        // PTX can be assembled for later architectures too.
+        let is_newer = |sm: &u16| self.options.archs.iter().all(|arch| arch.sm < *sm);
+        if let Some(found) = sm.filter(is_newer).and_then(|sm| self.unwanted(sm)) {
             return Ok(found);
         }
         let mut ptx = text::read_all(file.bytes)?;

@@ -8,16 +8,23 @@ fn is_wanted(wanted: &[Arch], arch: Arch) -> bool {
     wanted.is_empty() || arch.sm == 0 || wanted.iter().any(|wanted| wanted.covers(arch))
 }
 
-/// Every wanted cubin. Without one that custack decodes, also the newest PTX; and without that, the LTO-IR.
+/// Every wanted cubin. Without one that custack decodes, also the newest PTX; and without that, whatever else there is.
+///
+/// Where PTX is all that a fatbin has to run, it also counts for the later architectures that it can be assembled for.
 pub fn choose<'a>(entries: &'a [Entry<'a>], wanted: &[Arch]) -> Vec<&'a Entry<'a>> {
-    let candidates = || entries.iter().filter(|entry| is_wanted(wanted, entry.arch));
-    let decoded = candidates().any(|entry| entry.kind == EntryKind::Cubin && entry.arch.is_decoded());
+    let is_decoded = |entry: &Entry| entry.kind == EntryKind::Cubin && entry.arch.is_decoded();
+    let relies_on_ptx = !entries.iter().any(is_decoded);
+    let stands_in = |entry: &Entry| {
+        relies_on_ptx && entry.kind == EntryKind::Ptx && wanted.iter().any(|&gpu| entry.arch.assembles_for(gpu))
+    };
+    let candidates = || entries.iter().filter(|entry| is_wanted(wanted, entry.arch) || stands_in(entry));
+    let decoded = candidates().any(is_decoded);
     let newest_ptx = candidates().filter(|entry| entry.kind == EntryKind::Ptx).map(|entry| entry.arch).max();
     let chosen = candidates().filter(|entry| match entry.kind {
-        // An unknown kind need not be another form of the same kernels.
-        EntryKind::Cubin | EntryKind::Unknown(_) => true,
+        EntryKind::Cubin => true,
         EntryKind::Ptx => !decoded && Some(entry.arch) == newest_ptx,
         EntryKind::LtoIr => !decoded && newest_ptx.is_none(),
+        EntryKind::Unknown(_) => !decoded,
     });
     chosen.collect()
 }

@@ -26,6 +26,15 @@ impl Arch {
         self.sm == other.sm && (self.suffix.is_none() || self.suffix == other.suffix)
     }
 
+    /// Whether PTX for this architecture can be assembled for `gpu`.
+    pub fn assembles_for(self, gpu: Self) -> bool {
+        match self.suffix {
+            None => self.sm <= gpu.sm,
+            Some('f') => self.sm <= gpu.sm && self.sm / 10 == gpu.sm / 10,
+            Some(_) => self.sm == gpu.sm,
+        }
+    }
+
     /// Whether custack's decoder has been checked against this architecture's machine code.
     pub fn is_decoded(self) -> bool {
         matches!(self.sm, 50..=53 | 60..=62 | 70..=75 | 80..=90 | 100..=110 | 120..=121)

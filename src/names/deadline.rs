@@ -3,6 +3,7 @@
 //! It backtracks, so a malformed symbol takes twice as long for each nested construct that has two readings.
 //! It can't be interrupted either. So a symbol with many such constructs is tried on a thread that can be left behind.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
@@ -12,7 +13,10 @@ use std::time::Duration;
 const MAX_UNGUARDED_STEPS: usize = 1 << 20;
 /// A well-formed symbol of the greatest length takes a hundredth of this.
 const DEADLINE: Duration = Duration::from_secs(2);
-const STACK_BYTES: usize = 8 << 20;
+const STACK_BYTES: usize = 32 << 20;
+/// In the demangler's own steps, of which a level of template arguments takes about nine.
+const CALLERS_RECURSION: u32 = 400;
+const WORKERS_RECURSION: u32 = 2400;
 
 /// Threads that are past their deadline and still busy. While there is one, no more are risked.
 static OVERDUE: AtomicUsize = AtomicUsize::new(0);
@@ -20,7 +24,13 @@ static OVERDUE: AtomicUsize = AtomicUsize::new(0);
 type Task = Box<dyn FnOnce() + Send>;
 
 thread_local! {
-    static WORKER: std::cell::Cell<Option<Sender<Task>>> = const { std::cell::Cell::new(None) };
+    static WORKER: Cell<Option<Sender<Task>>> = const { Cell::new(None) };
+    static RECURSION: Cell<u32> = const { Cell::new(CALLERS_RECURSION) };
+}
+
+/// How deep the demangler may go on this thread's stack.
+pub(super) fn recursion_limit() -> u32 {
+    RECURSION.get()
 }
 
 /// What `work` makes of the symbol, or `None` if it takes too long.
@@ -53,7 +63,11 @@ pub(super) fn guarded<T: Send + 'static>(
 
 fn start_worker() -> Option<Sender<Task>> {
     let (sender, tasks) = mpsc::channel::<Task>();
-    thread::Builder::new().stack_size(STACK_BYTES).spawn(|| tasks.into_iter().for_each(|task| task())).ok()?;
+    let work = || {
+        RECURSION.set(WORKERS_RECURSION);
+        tasks.into_iter().for_each(|task| task());
+    };
+    thread::Builder::new().stack_size(STACK_BYTES).spawn(work).ok()?;
     Some(sender)
 }
 

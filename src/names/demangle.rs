@@ -5,14 +5,12 @@ use std::fmt;
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
-use super::deadline::guarded;
+use super::deadline::{guarded, recursion_limit};
 use super::outline::Name;
 use super::{MAX_SYMBOL_BYTES, wrappers};
 
 /// Back-references let a short symbol stand for a text of any length.
 const MAX_TEXT_BYTES: usize = 4 << 20;
-/// In the demangler's own steps, of which a level of template arguments takes about six.
-const MAX_RECURSION: u32 = 400;
 
 /// How much of a function's declaration to print.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -102,7 +100,7 @@ fn print_templated_constructor(symbol: &str) -> Option<String> {
 }
 
 fn parse_options() -> ParseOptions {
-    ParseOptions::default().recursion_limit(MAX_RECURSION)
+    ParseOptions::default().recursion_limit(recursion_limit())
 }
 
 fn parse(symbol: &str) -> Option<Symbol<&str>> {
@@ -111,7 +109,7 @@ fn parse(symbol: &str) -> Option<Symbol<&str>> {
 
 fn print(symbol: &str, options: DemangleOptions) -> Option<String> {
     let mut text = Text(String::with_capacity(symbol.len() * 2));
-    parse(symbol)?.structured_demangle(&mut text, &options.recursion_limit(MAX_RECURSION)).ok()?;
+    parse(symbol)?.structured_demangle(&mut text, &options.recursion_limit(recursion_limit())).ok()?;
     Some(match text.0.strip_prefix("{vtable(").and_then(|rest| rest.strip_suffix(")}")) {
         Some(class) => format!("vtable for {class}"),
         None => text.0,

@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-use super::syntax::{Statement, identifier, number, operands};
+use super::syntax::{Statement, constant, identifier, number, operands};
 use super::{Error, Reader};
 use crate::model::{FunctionId, Linkage, Scope, Table, TableEntry};
+use crate::readers::vtable::{Vtable, Word, is_vtable};
 
-/// In a vtable with more places that an object could point to, no slots are worked out.
-const MAX_ADDRESS_POINTS: usize = 64;
+/// In a larger vtable no slots are worked out.
+const MAX_VTABLE_WORDS: usize = 1024;
 
 impl<'a> Reader<'a> {
     /// Reads a directive, and returns the function if it is a function's header.
@@ -45,38 +46,35 @@ impl<'a> Reader<'a> {
 
     pub(super) fn variable(&mut self, name: &'a str, head: &[&[u8]], statement: Statement<'a>) {
         self.variables.insert(name);
-        // The functions among the initial values, by their places.
-        let (mut functions, mut place) = (Vec::new(), 0);
-        for token in statement.tokens().skip(head.len()) {
-            place += usize::from(token == b",");
-            functions.extend(identifier(token).and_then(|name| self.callable(name)).map(|id| (place, id)));
-        }
+        let values = || statement.tokens().skip(head.len());
+        let functions: Vec<_> = values().filter_map(|token| self.callable(identifier(token)?)).collect();
         if functions.is_empty() {
             return;
         }
-        let stride = element_bytes(head).filter(|&bytes| name.starts_with("_ZTV") && bytes >= 4);
-        let slots = stride.and_then(|stride| vtable_entries(&functions, stride));
-        functions.iter().for_each(|&(_, function)| self.take_address(function, slots.is_some()));
-        let mut entries = slots
-            .unwrap_or_else(|| functions.iter().map(|&(_, function)| TableEntry { function, slot: None }).collect());
+        let slots = (is_vtable(name) && element_bytes(head) == Some(8)).then(|| self.vtable(name, values().collect()));
+        let slots = slots.flatten();
+        functions.iter().for_each(|&function| self.take_address(function, slots.is_some()));
+        let unslotted = || functions.iter().map(|&function| TableEntry { function, slot: None }).collect();
+        let mut entries = slots.unwrap_or_else(unslotted);
         entries.dedup();
         self.module.tables.push(Table { symbol: name.into(), scope: Scope::Module, entries });
     }
-}
 
-/// An object points past two words that are not functions. A null slot looks the same, so each such place counts.
-fn vtable_entries(functions: &[(usize, FunctionId)], stride: u64) -> Option<Vec<TableEntry>> {
-    let (mut points, mut entries, mut gap_start) = (Vec::new(), Vec::new(), 0);
-    for &(place, function) in functions {
-        points.extend((gap_start + 2..=place).take(MAX_ADDRESS_POINTS + 1));
-        if points.is_empty() || points.len() > MAX_ADDRESS_POINTS {
-            return None;
+    /// The slots in `= {0, 0, f, g}`, unless some function has none.
+    fn vtable(&self, name: &str, tokens: Vec<&[u8]>) -> Option<Vec<TableEntry>> {
+        let [b"=", b"{", values @ .., b"}"] = &tokens[..] else { return None };
+        let function = |value: &[&[u8]]| value.iter().find_map(|token| self.callable(identifier(token)?));
+        let word = |value| function(value).map_or(constant(value).map_or(Word::Data, Word::Number), |_| Word::Function);
+        let words: Vec<_> = operands(values).map(word).collect();
+        let vtable = (words.len() <= MAX_VTABLE_WORDS).then(|| Vtable::new(name, &words))?;
+        let mut entries = Vec::new();
+        for (offset, function) in (0..).step_by(8).zip(operands(values).map(function)) {
+            let Some(function) = function else { continue };
+            vtable.slots(offset).next()?;
+            entries.extend(vtable.slots(offset).map(|slot| TableEntry { function, slot: Some(slot) }));
         }
-        let slots = points.iter().map(|point| (place - point) as i64 * stride as i64);
-        entries.extend(slots.map(|slot| TableEntry { function, slot: Some(slot) }));
-        gap_start = place + 1;
+        Some(entries)
     }
-    Some(entries)
 }
 
 /// The name and machine prototype in `(RESULTS) NAME (PARAMETERS)`, where either list may be missing.

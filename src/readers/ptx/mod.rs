@@ -1,5 +1,6 @@
 //! Reads PTX: its calls are all there, but its frames are only what the source asks for.
 
+mod assemble;
 mod body;
 mod declarations;
 mod lines;
@@ -9,6 +10,7 @@ mod syntax;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use assemble::{Assembler, AssemblyError};
 pub use narrow::narrow;
 
 use crate::model::{Frame, Function, FunctionId, Module, ModuleKind, is_driver_function};

@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Reader;
-use super::syntax::{Kind, Statement, Statements, identifier, number, operands, operation};
+use super::syntax::{Kind, Statement, Statements, constant, identifier, operands, operation};
 use crate::model::PointerSource;
 
 /// Writes that are followed for one call. Past that, the pointer could be anything.
@@ -140,12 +140,4 @@ impl<'t, 'a> Trace<'t, '_, 'a> {
 fn address<'a>(tokens: &[&'a [u8]]) -> Option<(&'a str, i64)> {
     let (name, rest) = tokens.split_first()?;
     Some((identifier(name)?, if rest.is_empty() { 0 } else { constant(rest)? }))
-}
-
-fn constant(tokens: &[&[u8]]) -> Option<i64> {
-    match tokens {
-        [b"+", b"-", digits] | [b"-", digits] => Some((number(digits)? as i64).wrapping_neg()),
-        [b"+", digits] | [digits] => Some(number(digits)? as i64),
-        _ => None,
-    }
 }

@@ -230,3 +230,12 @@ pub fn operands<'t, 'a>(tokens: &'t [&'a [u8]]) -> impl Iterator<Item = &'t [&'a
         depth == 0 && *token == b","
     })
 }
+
+/// `8`, `+8` or `-8`.
+pub fn constant(tokens: &[&[u8]]) -> Option<i64> {
+    match tokens {
+        [b"+", b"-", digits] | [b"-", digits] => Some((number(digits)? as i64).wrapping_neg()),
+        [b"+", digits] | [digits] => Some(number(digits)? as i64),
+        _ => None,
+    }
+}
