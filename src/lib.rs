@@ -1,5 +1,6 @@
 //! Tells how much stack each CUDA kernel needs, and why when the compiler can't.
 
+pub mod analysis;
 pub mod cli;
 pub mod input;
 pub mod model;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{AddressTaken, Call, Frame};
+use super::{AddressTaken, Call, ConstantBanks, Frame};
 
 /// A function's place in its module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -80,6 +80,8 @@ impl CompilerStack {
 }
 
 /// What a function uses, by the compiler's account. `None` is "the input doesn't say".
+///
+/// A cubin's reader fills in more than the registers and the frame only on request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resources {
     /// Registers for each thread.
@@ -90,8 +92,27 @@ pub struct Resources {
     pub spill_store_bytes: Option<u64>,
     /// The sum of the sizes of the instructions that load one back.
     pub spill_load_bytes: Option<u64>,
-    /// Static shared memory for each block.
+    /// Static shared memory for each block, as cuobjdump counts it.
     pub shared_bytes: Option<u64>,
+    /// The part of `shared_bytes` that is the driver's. Linked code counts it from sm_90 on, and ptxas doesn't print it.
+    pub reserved_shared_bytes: u64,
+    /// Local memory outside the stack.
+    pub local_bytes: Option<u64>,
+    /// The bytes in each constant bank that is the function's own.
+    pub constant_banks: ConstantBanks,
+    /// Named barriers for each block.
+    pub barriers: Option<u32>,
+    /// The largest block that `__launch_bounds__` allows.
+    pub launch_bound: Option<u32>,
+    /// Its share of an SM's 128 "virtual resources", which tensor memory takes.
+    pub virtual_resources: u32,
+}
+
+impl Resources {
+    /// The static shared memory that the program declares, as ptxas counts it.
+    pub fn declared_shared_bytes(&self) -> Option<u64> {
+        self.shared_bytes.map(|bytes| bytes.saturating_sub(self.reserved_shared_bytes))
+    }
 }
 
 /// Whether the driver supplies this function when it loads a module. Those use none of the thread's stack limit.

@@ -5,6 +5,7 @@ mod call;
 mod frame;
 mod function;
 pub mod log;
+mod memory;
 mod module;
 mod source;
 
@@ -12,5 +13,6 @@ pub use arch::Arch;
 pub use call::{AddressTaken, Call, Callee, PointerCall, PointerSource, Scope, Table, TableEntry};
 pub use frame::{Alloca, Frame, Moves};
 pub use function::{CompilerStack, Function, FunctionId, Linkage, Resources, is_driver_function};
+pub use memory::{ConstantBanks, LocalAccess, ModuleMemory, Purpose, Storage, Variable};
 pub use module::{Module, ModuleKind};
 pub use source::{SourceLine, SourceMap};

@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use super::{Arch, Function, FunctionId, SourceLine, SourceMap, Table};
+use super::{Arch, Function, FunctionId, ModuleMemory, SourceLine, SourceMap, Table};
 
 /// The functions of one cubin, one PTX file or one log, or of several objects linked together.
 pub struct Module<'a> {
@@ -16,6 +16,8 @@ pub struct Module<'a> {
     pub functions: Vec<Function<'a>>,
     /// The variables that are initialised with function addresses.
     pub tables: Vec<Table<'a>>,
+    /// The memory that its kernels share. A cubin's reader fills it in only on request.
+    pub memory: ModuleMemory,
     /// The line information of each object that went into it, indexed by [`Function::unit`].
     pub source_maps: Vec<Box<dyn SourceMap + 'a>>,
 }
@@ -45,7 +47,8 @@ impl ModuleKind {
 impl<'a> Module<'a> {
     /// A module with nothing in it yet.
     pub fn new(kind: ModuleKind, arch: Option<Arch>) -> Self {
-        Self { kind, arch, toolkit: None, functions: Vec::new(), tables: Vec::new(), source_maps: Vec::new() }
+        let (toolkit, functions, tables, memory, source_maps) = Default::default();
+        Self { kind, arch, toolkit, functions, tables, memory, source_maps }
     }
 
     /// Adds a function.

@@ -4,6 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::elf::words;
 
+pub const MAX_THREADS: u8 = 0x05;
+pub const REQUIRED_THREADS: u8 = 0x10;
 pub const FRAME_SIZE: u8 = 0x11;
 /// The compiler's figure for the whole stack.
 pub const MIN_STACK_SIZE: u8 = 0x12;
@@ -11,6 +13,9 @@ pub const REGISTER_COUNT: u8 = 0x2f;
 pub const INDIRECT_BRANCH_TARGETS: u8 = 0x34;
 pub const CUDA_API_VERSION: u8 = 0x37;
 pub const SYSCALL_OFFSETS: u8 = 0x46;
+pub const VIRTUAL_RESOURCES: u8 = 0x4a;
+pub const BARRIERS: u8 = 0x4c;
+pub const ANNOTATIONS: u8 = 0x55;
 
 /// The format of a record whose value is the length of the data that follows it.
 const SIZED: u8 = 4;

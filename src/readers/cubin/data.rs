@@ -132,6 +132,6 @@ impl<'a> Data<'a> {
 
 /// The number in `.nv.constant3` or `.nv.constant2.KERNEL`.
 pub fn bank_of(section_name: &[u8]) -> Option<u8> {
-    let number = section_name.strip_prefix(b".nv.constant")?.split(|&byte| byte == b'.').next()?;
+    let number = section_name.strip_prefix(b".nv.constant")?.split(|byte| matches!(byte, b'.' | 0)).next()?;
     str::from_utf8(number).ok()?.parse().ok()
 }

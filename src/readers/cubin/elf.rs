@@ -43,6 +43,16 @@ impl Section<'_> {
         self.header.sh_flags.get(LE).0 & elf::SHF_ALLOC.0 != 0
     }
 
+    /// The barriers that this code uses, where older toolkits record them.
+    pub fn barriers(self) -> u32 {
+        (self.header.sh_flags.get(LE).0 >> 20 & 0x1f) as u32
+    }
+
+    /// The registers that this code uses, where older toolkits record them.
+    pub fn registers(self) -> u32 {
+        self.header.sh_info(LE) >> 24
+    }
+
     fn kind(self) -> u32 {
         self.header.sh_type.get(LE).0
     }
@@ -167,15 +177,21 @@ impl<'a> Elf<'a> {
         self.sections.section_name(LE, section.header).unwrap_or_default()
     }
 
+    /// A section's name and all that follows it in the table, for tests of how a long name starts.
+    pub fn section_name_onward(&self, section: Section<'a>) -> &'a [u8] {
+        let table = self.header.shstrndx(LE, self.bytes).ok().and_then(|index| self.section(index as usize));
+        let names = table.and_then(|table| self.data(table).ok()).unwrap_or_default();
+        names.get(section.header.sh_name(LE) as usize..).unwrap_or_default()
+    }
+
     pub fn data(&self, section: Section<'a>) -> Result<&'a [u8], Error> {
         Ok(section.header.data(LE, self.bytes)?)
     }
 
     /// The section of exactly this name. It compares no more of each name than it must, since names are long.
     pub fn section_named(&self, name: &str) -> Option<Section<'a>> {
-        let names = self.data(self.section(self.header.shstrndx(LE, self.bytes).ok()? as usize)?).ok()?;
-        self.sections().find(|section| {
-            let own = names.get(section.header.sh_name(LE) as usize..).unwrap_or_default();
+        self.sections().find(|&section| {
+            let own = self.section_name_onward(section);
             own.strip_prefix(name.as_bytes()).is_some_and(|rest| rest.first() == Some(&0))
         })
     }

@@ -10,6 +10,7 @@ mod data;
 mod elf;
 mod lines;
 mod prototypes;
+mod resources;
 mod section;
 
 use std::borrow::Cow;
@@ -18,6 +19,7 @@ use std::cell::OnceCell;
 use data::Data;
 use elf::{Elf, Symbol};
 use prototypes::Prototypes;
+pub use resources::Inventory;
 use section::{CodeSection, Extent};
 
 use super::sass::{self, Code};
@@ -49,7 +51,7 @@ pub fn is_relocatable(bytes: &[u8]) -> bool {
 
 /// Reads a cubin. `arch` is what its fatbin says that it is for.
 pub fn read(bytes: &[u8], arch: Option<Arch>) -> Result<Module<'_>, Error> {
-    let cubin = Cubin { elf: Elf::parse(bytes)?, data: OnceCell::new(), prototypes: OnceCell::new() };
+    let cubin = Cubin::parse(bytes)?;
     let arch = arch.unwrap_or_else(|| cubin.elf.arch());
     let kind = match (arch.is_decoded(), cubin.elf.is_relocatable()) {
         (false, _) => ModuleKind::Undecoded,
@@ -88,6 +90,10 @@ struct Cubin<'a> {
 }
 
 impl<'a> Cubin<'a> {
+    fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
+        Ok(Self { elf: Elf::parse(bytes)?, data: OnceCell::new(), prototypes: OnceCell::new() })
+    }
+
     fn data(&self) -> &Data<'a> {
         self.data.get_or_init(|| Data::read(&self.elf))
     }

@@ -69,6 +69,17 @@ impl<'a> Code<'a> {
         self.select(range, maxwell::is_branch, volta::is_branch)
     }
 
+    /// The offsets in `range` of the instructions that load from or store to local memory by name.
+    pub(super) fn local_accesses(self, range: Range<u32>) -> Vec<u32> {
+        self.select(range, maxwell::is_local_access, volta::is_local_access)
+    }
+
+    /// The bytes that the local load or store at `offset` moves.
+    pub(super) fn access_bytes(self, offset: u32) -> u32 {
+        let size_field = if self.has_control_words() { maxwell::SIZE_FIELD } else { volta::SIZE_FIELD };
+        [1, 1, 2, 2, 4, 8, 16, 16][usize::from(self.bytes_at::<1>(offset + size_field / 8)[0] >> (size_field % 8) & 7)]
+    }
+
     /// Each 32-bit field in `range` that can hold an immediate of an instruction that computes a value.
     pub fn immediates(self, range: Range<u32>) -> impl Iterator<Item = u32> {
         self.offsets(range).flat_map(move |offset| {

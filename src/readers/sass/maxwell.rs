@@ -5,6 +5,8 @@
 use super::instruction::{Access, Bits, Instruction, Operand, Operation, Space, Target, Token, relative, result};
 
 pub const INSTRUCTION_BYTES: u32 = 8;
+/// The first bit of the size of a load or store that names its space.
+pub const SIZE_FIELD: u32 = 48;
 
 const ALWAYS: u64 = 7;
 const ANY_CONDITION_CODE: u64 = 15;
@@ -39,6 +41,12 @@ pub fn is_notable(word: u64) -> bool {
 #[inline]
 pub fn is_branch(word: u64) -> bool {
     control_opcode(word).wrapping_sub(BRA) <= PCNT - BRA
+}
+
+/// Whether the instruction is `LDL` or `STL`.
+#[inline]
+pub fn is_local_access(word: u64) -> bool {
+    (word >> 48) as u16 & 0xffe8 == 0xef40
 }
 
 /// The fields of the instruction that may be an immediate. 0 stands for none.
@@ -123,7 +131,7 @@ impl Encoded {
             offset: offset as i32,
             words: Access::words(bits.field(size_at, 3)),
         };
-        let within = |space| access(space, bits.signed(20, 24), 48);
+        let within = |space| access(space, bits.signed(20, 24), SIZE_FIELD);
         let generic = access(Space::Generic, bits.signed(20, 32), 53);
         let load = |access: Access| Some((Operation::Load(access), access.words.max(1)));
         match self.top & 0xfff8 {

@@ -7,6 +7,7 @@ mod code;
 mod depth;
 mod flow;
 mod instruction;
+pub mod local;
 mod maxwell;
 mod state;
 mod trace;

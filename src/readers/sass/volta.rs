@@ -5,6 +5,8 @@
 use super::instruction::{Access, Bits, Instruction, Operand, Operation, Register, Space, Target, relative, result};
 
 pub const INSTRUCTION_BYTES: u32 = 16;
+/// The first bit of the size of a load or store.
+pub const SIZE_FIELD: u32 = 73;
 
 const ALWAYS: u64 = 7;
 /// Set where an operand is a uniform register.
@@ -36,6 +38,12 @@ pub fn is_notable(start: u32) -> bool {
 pub fn is_branch(start: u32) -> bool {
     let operation = start as u16 & 0x1ff;
     (operation == BRA) | (operation == BRX) | (operation == BRXU)
+}
+
+/// Whether the instruction that starts with these bytes is `LDL` or `STL`.
+#[inline]
+pub fn is_local_access(start: u32) -> bool {
+    start & 0x1fb == 0x183
 }
 
 /// The fields of the instruction's first 8 bytes that may be an immediate. 0 stands for none.
@@ -171,7 +179,7 @@ impl Encoded {
 
     fn memory(&self) -> Option<(Operation, u16)> {
         let bits = self.bits;
-        let words = Access::words(bits.field(73, 3));
+        let words = Access::words(bits.field(SIZE_FIELD, 3));
         let load = |access| Some((Operation::Load(access), words.max(1)));
         let constant = |base, offset: i64| {
             let space = Space::Constant(bits.field(54, 5) as u8);

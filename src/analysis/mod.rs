@@ -1,0 +1,3 @@
+//! What follows from the model, whatever it was read from.
+
+pub mod occupancy;

@@ -1,0 +1,216 @@
+//! The figures of a cubin that no stack bound depends on. They are read only when they are wanted.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use super::data::bank_of;
+use super::elf::{Elf, Section, words};
+use super::section::CodeSection;
+use super::{Cubin, Error, address, attributes, section_of};
+use crate::model::{
+    Arch, ConstantBanks, Frame, Function, LocalAccess, Module, ModuleMemory, Resources, Storage, Variable,
+};
+use crate::readers::sass::{Code, local};
+
+/// The release, times ten, from which ptxas is known to mark each spill.
+const MARKS_SPILLS: u32 = 129;
+/// The kind of annotation that marks one.
+const SPILL_REFILL: u32 = 1;
+/// From sm_90 on, linking puts the driver's part of a block's shared memory in front of the kernel's.
+const RESERVED_SHARED_BYTES: u64 = 1024;
+
+/// What a section of data takes room in.
+#[derive(Clone, Copy)]
+enum Room {
+    Shared,
+    Local,
+    Bank(u32),
+    Global,
+}
+
+/// What the sections that belong to one function, or to the module, add up to.
+#[derive(Clone, Default)]
+struct Totals {
+    shared: u64,
+    local: u64,
+    global: u64,
+    banks: ConstantBanks,
+}
+
+/// Where a cubin's registers and memory go.
+pub struct Inventory<'a> {
+    cubin: Cubin<'a>,
+    arch: Arch,
+    /// The address of each function, sorted.
+    starts: Vec<u64>,
+    is_unoptimised: OnceCell<bool>,
+}
+
+impl<'a> Inventory<'a> {
+    /// Fills in the [`Resources`] of `module`, which [`read`](super::read) made of the same bytes.
+    pub fn take(bytes: &'a [u8], module: &mut Module) -> Result<Self, Error> {
+        let cubin = Cubin::parse(bytes)?;
+        let arch = module.arch.unwrap_or_else(|| cubin.elf.arch());
+        let starts = module.functions.iter().map(|function| function.address).collect();
+        let inventory = Self { cubin, arch, starts, is_unoptimised: OnceCell::new() };
+        let mut totals = inventory.totals();
+        for group in module.functions.chunk_by_mut(|one, next| section_of(one.address) == section_of(next.address)) {
+            let index = section_of(group[0].address);
+            let Some(section) = inventory.elf().section(index).filter(|_| index != 0) else { continue };
+            inventory.fill_section(section, std::mem::take(&mut totals[index]), &mut group[0].resources);
+            inventory.fill_spills(section, group);
+        }
+        let Totals { global, banks, .. } = totals.into_iter().next().unwrap_or_default();
+        module.memory = ModuleMemory { global_bytes: Some(global), constant_banks: banks };
+        Ok(inventory)
+    }
+
+    /// The loads and stores of local memory in a function of this cubin. `None` where its code is not decoded.
+    pub fn local_accesses(&self, function: &Function) -> Option<Vec<LocalAccess>> {
+        let section = self.elf().section(section_of(function.address))?;
+        let code = self.code(section)?;
+        let range = self.extent(section, function.address, code)?;
+        let marked = self.marked_spills(section);
+        let spills = function.resources.spill_store_bytes.map(|_| within(&marked, &range));
+        let surroundings = CodeSection::new(&self.cubin, section.index, code, Vec::new());
+        let mut accesses = local::accesses(code, range, function.is_kernel, spills, &surroundings);
+        accesses.iter_mut().for_each(|access| access.address = address(section.index, access.address as u32));
+        Some(accesses)
+    }
+
+    /// The named variables, each with the address of the kernel that it belongs to, or 0 if it is the module's.
+    pub fn variables(&self) -> Vec<(u64, Variable)> {
+        let variable = |symbol: super::Symbol<'a>| {
+            let section = self.elf().section(symbol.section)?;
+            let storage = match self.room(section)? {
+                Room::Shared if section.owner() != 0 => Storage::Shared,
+                Room::Bank(1..) => Storage::Constant,
+                Room::Global => Storage::Global,
+                _ => return None,
+            };
+            let name = self.elf().name(symbol).into_owned();
+            Some((address(section.owner(), 0), Variable { symbol: name, storage, bytes: symbol.size }))
+        };
+        self.elf().symbols().filter(|symbol| symbol.is_variable() && symbol.size > 0).filter_map(variable).collect()
+    }
+
+    fn elf(&self) -> &Elf<'a> {
+        &self.cubin.elf
+    }
+
+    fn room(&self, section: Section<'a>) -> Option<Room> {
+        if !section.is_loaded() || section.is_code() {
+            return None;
+        }
+        match self.elf().section_name_onward(section) {
+            name if name.starts_with(b".nv.shared.") => Some(Room::Shared),
+            name if name.starts_with(b".nv.local.") => Some(Room::Local),
+            name if name.starts_with(b".nv.global") => Some(Room::Global),
+            name => bank_of(name).map(|bank| Room::Bank(bank.into())),
+        }
+    }
+
+    /// By the index of the code section that owns them, with the module's at 0.
+    fn totals(&self) -> Vec<Totals> {
+        let mut all = vec![Totals::default(); self.elf().sections().count()];
+        for section in self.elf().sections() {
+            let (Some(room), Some(totals)) = (self.room(section), all.get_mut(section.owner())) else { continue };
+            match room {
+                Room::Shared => totals.shared = totals.shared.saturating_add(section.size()),
+                Room::Local => totals.local = totals.local.saturating_add(section.size()),
+                Room::Global => totals.global = totals.global.saturating_add(section.size()),
+                Room::Bank(bank) => totals.banks.add(bank, section.size()),
+            }
+        }
+        all
+    }
+
+    /// Gives the first function of a code section the figures that are recorded for the section.
+    fn fill_section(&self, section: Section<'a>, totals: Totals, resources: &mut Resources) {
+        resources.registers = resources.registers.or(Some(section.registers()).filter(|&count| count > 0));
+        resources.barriers = Some(section.barriers());
+        resources.shared_bytes = Some(totals.shared);
+        resources.local_bytes = Some(totals.local);
+        resources.constant_banks = totals.banks;
+        if self.arch.sm >= 90 && !self.elf().is_relocatable() && totals.shared >= RESERVED_SHARED_BYTES {
+            resources.reserved_shared_bytes = RESERVED_SHARED_BYTES;
+        }
+        for (attribute, data) in attributes::records(self.elf().attributes(section.index)) {
+            let byte = data.first().map_or(0, |&byte| u32::from(byte));
+            match attribute {
+                attributes::BARRIERS => resources.barriers = Some(byte),
+                attributes::VIRTUAL_RESOURCES => resources.virtual_resources = byte,
+                attributes::MAX_THREADS | attributes::REQUIRED_THREADS => {
+                    resources.launch_bound = Some(words(data).fold(1, u32::saturating_mul)).filter(|&bound| bound > 0);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Counts the spills of the functions of one section. They stay unknown where spills may be there unmarked.
+    fn fill_spills(&self, section: Section<'a>, functions: &mut [Function]) {
+        let marked = self.marked_spills(section);
+        // A kernel's clones may keep their data in its frame, so only the whole section can be frameless.
+        let is_frameless = functions.iter().all(|function| match function.frame {
+            Frame::Moves(moves) => moves == Default::default(),
+            Frame::Unread => function.resources.frame_bytes == Some(0) && function.compiler_stack.bytes() == Some(0),
+            _ => false,
+        });
+        for function in functions {
+            let count = || {
+                let code = self.code(section)?;
+                let range = self.extent(section, function.address, code)?;
+                let is_known = !marked.is_empty()
+                    || !local::is_used(code, range.clone())
+                    || self.marks_spills(section)
+                        && (function.is_kernel || local::saves(code, range.clone()).is_empty());
+                is_known.then(|| local::spill_bytes(code, within(&marked, &range)))
+            };
+            let bytes = if is_frameless && marked.is_empty() { Some((0, 0)) } else { count() };
+            (function.resources.spill_store_bytes, function.resources.spill_load_bytes) = bytes.unzip();
+        }
+    }
+
+    /// The offsets of a section's spills, sorted.
+    fn marked_spills(&self, section: Section<'a>) -> Vec<u32> {
+        let mut offsets = Vec::new();
+        for data in attributes::of(self.elf().attributes(section.index), attributes::ANNOTATIONS) {
+            let mut words = words(data);
+            while let (Some(SPILL_REFILL), Some(offset)) = (words.next(), words.next()) {
+                offsets.push(offset);
+            }
+        }
+        offsets.sort_unstable();
+        offsets.dedup();
+        offsets
+    }
+
+    /// Whether a section without marks has no spills. `-G` and `-Ofast-compile` leave the marks out.
+    fn marks_spills(&self, section: Section<'a>) -> bool {
+        let elf = self.elf();
+        let release =
+            attributes::of(elf.attributes(section.index), attributes::CUDA_API_VERSION).flat_map(words).next();
+        let is_unoptimised = || {
+            let options = elf.named(".note.nv.tkinfo").unwrap_or_default();
+            elf.section_named(".debug_info").is_some() || memchr::memmem::find(options, b"-Ofc m").is_some()
+        };
+        release.is_some_and(|release| release >= MARKS_SPILLS) && !self.is_unoptimised.get_or_init(is_unoptimised)
+    }
+
+    fn code(&self, section: Section<'a>) -> Option<Code<'a>> {
+        Code::new(self.elf().data(section).ok().filter(|_| section.is_code())?, self.arch)
+    }
+
+    /// The offsets of the function that starts at `start`.
+    fn extent(&self, section: Section<'a>, start: u64, code: Code) -> Option<Range<u32>> {
+        let next = self.starts.get(self.starts.partition_point(|&other| other <= start));
+        let end = next.filter(|&&next| section_of(next) == section.index).map_or(section.size(), |&next| next);
+        Some(start as u32..end as u32).filter(|range| code.holds(range))
+    }
+}
+
+fn within<'o>(offsets: &'o [u32], range: &Range<u32>) -> &'o [u32] {
+    let position = |bound: u32| offsets.partition_point(|&offset| offset < bound);
+    &offsets[position(range.start)..position(range.end)]
+}
