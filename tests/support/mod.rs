@@ -5,6 +5,7 @@
 
 pub mod containers;
 pub mod corpus;
+pub mod run;
 
 use std::ffi::OsStr;
 use std::fs;
