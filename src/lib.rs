@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod cli;
+pub mod glossary;
 pub mod input;
 pub mod model;
 pub mod names;

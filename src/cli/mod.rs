@@ -2,6 +2,7 @@
 
 mod completions;
 mod demangle;
+mod doc;
 mod error;
 mod man;
 
@@ -21,6 +22,8 @@ struct Cli {
 enum Command {
     /// Prints symbols as short readable names, or does so to the symbols in a text
     Demangle(demangle::Args),
+    /// Explains a finding, or a figure that ptxas or nvlink prints
+    Doc(doc::Args),
     /// Prints a completion script for a shell
     Completions(completions::Args),
     /// Prints the manual page: read it with `custack man | man -l -`
@@ -31,6 +34,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome: error::Result<ExitCode> = match Cli::parse().command {
         Some(Command::Demangle(args)) => demangle::run(&args),
+        Some(Command::Doc(args)) => doc::run(&args),
         Some(Command::Completions(args)) => completions::run(&args),
         Some(Command::Man) => man::run(),
         None => Err(error::Error::Message("no command was given".into())),
