@@ -48,6 +48,8 @@ pub struct Alloca {
     pub alignment: u64,
     /// Fixed bytes below it: arguments passed on the stack, and the rounding of further allocas.
     pub extra: u64,
+    /// How many places in the code do so. Some may belong to functions that were inlined.
+    pub sites: u32,
 }
 
 impl Moves {

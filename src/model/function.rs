@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{AddressTaken, Call, ConstantBanks, Frame};
+use super::{AddressTaken, Call, ConstantBanks, Frame, Marker};
 
 /// A function's place in its module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,6 +43,8 @@ pub struct Function<'a> {
     pub compiler_stack: CompilerStack,
     /// The compiler's other figures.
     pub resources: Resources,
+    /// What its source states with the macros of `custack.h`.
+    pub markers: Vec<Marker>,
 }
 
 /// How a symbol binds at the device link.

@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use super::{Arch, Function, FunctionId, ModuleMemory, SourceLine, SourceMap, Table};
+use super::{Arch, Function, FunctionId, ModuleMemory, SourceLine, SourceMap, StrayMarker, Table};
 
 /// The functions of one cubin, one PTX file or one log, or of several objects linked together.
 pub struct Module<'a> {
@@ -18,6 +18,8 @@ pub struct Module<'a> {
     pub tables: Vec<Table<'a>>,
     /// The memory that its kernels share. A cubin's reader fills it in only on request.
     pub memory: ModuleMemory,
+    /// The markers that could not be given to a function.
+    pub stray_markers: Vec<StrayMarker>,
     /// The line information of each object that went into it, indexed by [`Function::unit`].
     pub source_maps: Vec<Box<dyn SourceMap + 'a>>,
 }
@@ -48,7 +50,7 @@ impl<'a> Module<'a> {
     /// A module with nothing in it yet.
     pub fn new(kind: ModuleKind, arch: Option<Arch>) -> Self {
         let (toolkit, functions, tables, memory, source_maps) = Default::default();
-        Self { kind, arch, toolkit, functions, tables, memory, source_maps }
+        Self { kind, arch, toolkit, functions, tables, memory, stray_markers: Vec::new(), source_maps }
     }
 
     /// Adds a function.

@@ -20,7 +20,7 @@ pub use pattern::{Pattern, nearest};
 pub use shorten::{short, template};
 pub use stable::stable_key;
 pub use text::{printable, shell_quote};
-pub use wrappers::unwrap;
+pub use wrappers::{original, unwrap};
 
 /// Longer symbols are not demangled. The longest in shipped libraries has 28,000 characters.
 pub const MAX_SYMBOL_BYTES: usize = 256 << 10;

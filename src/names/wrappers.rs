@@ -8,6 +8,11 @@ pub fn unwrap(symbol: &str) -> &str {
     split_static(symbol).map_or(symbol, |(_, name)| name)
 }
 
+/// As [`unwrap`], and for an optimiser's copy the function that it was made from.
+pub fn original(symbol: &str) -> &str {
+    split_suffix(unwrap(symbol)).0
+}
+
 pub(super) fn without_clone_marks(symbol: &str) -> &str {
     without_clone_number(cloned_callee(symbol).unwrap_or(symbol))
 }

@@ -2,6 +2,7 @@
 
 pub mod cubin;
 pub mod log;
+mod markers;
 pub mod ptx;
 mod sass;
 pub mod vtable;

@@ -22,6 +22,7 @@ use prototypes::Prototypes;
 pub use resources::Inventory;
 use section::{CodeSection, Extent};
 
+use super::markers::Markers;
 use super::sass::{self, Code};
 use crate::model::{
     Arch, Call, Callee, CompilerStack, Frame, Function, FunctionId, Module, ModuleKind, Moves, is_driver_function,
@@ -72,6 +73,7 @@ pub fn read(bytes: &[u8], arch: Option<Arch>) -> Result<Module<'_>, Error> {
     if kind != ModuleKind::Undecoded {
         cubin.read_code(arch, &symbols, &ids, &mut module)?;
     }
+    cubin.markers().attach(&mut module);
     Ok(module)
 }
 
@@ -138,6 +140,17 @@ impl<'a> Cubin<'a> {
                 _ => {}
             }
         }
+    }
+
+    fn markers(&self) -> Markers {
+        let mut markers = Markers::default();
+        for symbol in self.elf.symbols().filter(|symbol| symbol.size == 8 && symbol.is_variable()) {
+            markers.note(&self.elf.name(symbol), || {
+                let bytes = self.elf.data(self.elf.section(symbol.section)?).ok()?;
+                Some(u64::from_le_bytes(*bytes.get(symbol.value as usize..)?.first_chunk()?))
+            });
+        }
+        markers
     }
 
     fn toolkit(&self, functions: &[Symbol]) -> Option<String> {

@@ -81,10 +81,11 @@ impl<'a> Reader<'a> {
                     self.callee(tokens, body).ok_or_else(|| self.error(statement, "the call has no target"))?;
                 body.calls.push(Call { address: statement.at as u64, callee });
             }
-            b"alloca" if body.moves.alloca.is_none() => {
+            b"alloca" => {
                 let tokens: Vec<_> = tokens.collect();
                 let alignment = operands(&tokens).nth(2).and_then(|operand| number(operand.first()?)).unwrap_or(8);
-                body.moves.alloca = Some(Alloca { address: statement.at as u64, alignment, extra: 0 });
+                let first = Alloca { address: statement.at as u64, alignment, ..Alloca::default() };
+                body.moves.alloca.get_or_insert(first).sites += 1;
             }
             // ptxas takes a function's address as an operand of any instruction, and not only of `mov`.
             _ => {

@@ -46,6 +46,7 @@ impl<'a> Reader<'a> {
 
     pub(super) fn variable(&mut self, name: &'a str, head: &[&[u8]], statement: Statement<'a>) {
         self.variables.insert(name);
+        self.markers.note(name, || statement.tokens().skip(head.len()).find_map(number));
         let values = || statement.tokens().skip(head.len());
         let functions: Vec<_> = values().filter_map(|token| self.callable(identifier(token)?)).collect();
         if functions.is_empty() {

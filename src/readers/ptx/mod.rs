@@ -13,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use assemble::{Assembler, AssemblyError};
 pub use narrow::narrow;
 
+use super::markers::Markers;
 use crate::model::{Frame, Function, FunctionId, Module, ModuleKind, is_driver_function};
 use lines::Lines;
 use syntax::{Kind, Statement, Statements};
@@ -49,6 +50,7 @@ struct Reader<'a> {
     has_register_like_function: bool,
     prototypes: FxHashMap<FunctionId, String>,
     lines: Lines<'a>,
+    markers: Markers,
 }
 
 impl<'a> Reader<'a> {
@@ -63,6 +65,7 @@ impl<'a> Reader<'a> {
             has_register_like_function: false,
             prototypes: FxHashMap::default(),
             lines: Lines::new(text),
+            markers: Markers::default(),
         }
     }
 
@@ -90,6 +93,7 @@ impl<'a> Reader<'a> {
                 taken.prototype = Some(prototype.into());
             }
         }
+        self.markers.attach(&mut self.module);
         self.module.source_maps.push(Box::new(self.lines));
         self.module
     }

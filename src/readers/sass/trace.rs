@@ -61,6 +61,10 @@ impl StackWatch {
             return;
         }
         let alloca = self.alloca.get_or_insert(Alloca { address: offset.into(), ..Alloca::default() });
+        if let Operation::Sum(terms) = operation {
+            let variables = terms.iter().filter(|term| !matches!(term, Operand::Immediate(_)));
+            alloca.sites += u32::from(variables.count() > 1);
+        }
         if let Operation::And(_, mask) = operation {
             // The user states one total, and each alloca is rounded on its own.
             alloca.extra += alloca.alignment.min(alignment_of(mask).unwrap_or(0).into());
