@@ -15,6 +15,6 @@ pub use call::{AddressTaken, Call, Callee, PointerCall, PointerSource, Scope, Ta
 pub use frame::{Alloca, Frame, Moves};
 pub use function::{CompilerStack, Function, FunctionId, Linkage, Resources, is_driver_function};
 pub use marker::{Marker, Statement, StrayMarker, Unplaced};
-pub use memory::{ConstantBanks, LocalAccess, ModuleMemory, Purpose, Storage, Variable};
+pub use memory::{ConstantBanks, Inventory, LocalAccess, ModuleMemory, Purpose, Storage, Variable};
 pub use module::{Module, ModuleKind};
 pub use source::{SourceLine, SourceMap};

@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use super::{Arch, Function, FunctionId, ModuleMemory, SourceLine, SourceMap, StrayMarker, Table};
+use super::{Arch, Function, FunctionId, Inventory, SourceLine, SourceMap, StrayMarker, Table};
 
 /// The functions of one cubin, one PTX file or one log, or of several objects linked together.
 pub struct Module<'a> {
@@ -16,8 +16,8 @@ pub struct Module<'a> {
     pub functions: Vec<Function<'a>>,
     /// The variables that are initialised with function addresses.
     pub tables: Vec<Table<'a>>,
-    /// The memory that its kernels share. A cubin's reader fills it in only on request.
-    pub memory: ModuleMemory,
+    /// Where the memory of each object goes, indexed by [`Function::unit`]. Only cubins have one, and only on request.
+    pub inventories: Vec<Box<dyn Inventory + 'a>>,
     /// The markers that could not be given to a function.
     pub stray_markers: Vec<StrayMarker>,
     /// The line information of each object that went into it, indexed by [`Function::unit`].
@@ -49,8 +49,8 @@ impl ModuleKind {
 impl<'a> Module<'a> {
     /// A module with nothing in it yet.
     pub fn new(kind: ModuleKind, arch: Option<Arch>) -> Self {
-        let (toolkit, functions, tables, memory, source_maps) = Default::default();
-        Self { kind, arch, toolkit, functions, tables, memory, stray_markers: Vec::new(), source_maps }
+        let (toolkit, functions, tables, inventories, source_maps) = Default::default();
+        Self { kind, arch, toolkit, functions, tables, inventories, stray_markers: Vec::new(), source_maps }
     }
 
     /// Adds a function.

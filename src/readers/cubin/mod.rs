@@ -19,7 +19,7 @@ use std::cell::OnceCell;
 use data::Data;
 use elf::{Elf, Symbol};
 use prototypes::Prototypes;
-pub use resources::Inventory;
+pub use resources::read_resources;
 use section::{CodeSection, Extent};
 
 use super::markers::Markers;

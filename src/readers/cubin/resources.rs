@@ -3,13 +3,17 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::data::bank_of;
-use super::elf::{Elf, Section, words};
+use super::elf::{Elf, Section, Symbol, words};
 use super::section::CodeSection;
 use super::{Cubin, Error, address, attributes, section_of};
 use crate::model::{
-    Arch, ConstantBanks, Frame, Function, LocalAccess, Module, ModuleMemory, Resources, Storage, Variable,
+    Arch, ConstantBanks, Frame, Function, Inventory, LocalAccess, Module, ModuleMemory, Moves, Resources, Storage,
+    Variable,
 };
+use crate::readers::ptx::SharedVariables;
 use crate::readers::sass::{Code, local};
 
 /// The release, times ten, from which ptxas is known to mark each spill.
@@ -37,36 +41,74 @@ struct Totals {
     banks: ConstantBanks,
 }
 
-/// Where a cubin's registers and memory go.
-pub struct Inventory<'a> {
+/// Fills in the [`Resources`] and the [`Inventory`] of `module`, which [`read`](super::read) made of the same bytes.
+///
+/// `ptx` gives the PTX that came with the cubin. It is called only for the names of shared variables.
+pub fn read_resources<'a>(
+    bytes: &'a [u8],
+    ptx: impl Fn() -> Option<Vec<u8>> + 'a,
+    module: &mut Module<'a>,
+) -> Result<(), Error> {
+    let cubin = Cubin::parse(bytes)?;
+    let arch = module.arch.unwrap_or_else(|| cubin.elf.arch());
+    let starts = module.functions.iter().map(|function| function.address).collect();
+    let (memory, is_unoptimised, by_owner, declared) = Default::default();
+    let mut stock = Stock { cubin, arch, starts, memory, is_unoptimised, by_owner, ptx: Box::new(ptx), declared };
+    let mut totals = stock.totals();
+    for group in module.functions.chunk_by_mut(|one, next| section_of(one.address) == section_of(next.address)) {
+        let index = section_of(group[0].address);
+        let Some(section) = stock.elf().section(index).filter(|_| index != 0) else { continue };
+        stock.fill_section(section, std::mem::take(&mut totals[index]), &mut group[0].resources);
+        stock.fill_spills(section, group);
+        // What is recorded for a clone is 0, or its kernel's total.
+        for clone in &mut group[1..] {
+            let moves = matches!(clone.frame, Frame::Moves(_)).then(|| clone.frame.moves());
+            clone.resources.frame_bytes = moves.map(Moves::fixed_bytes);
+        }
+    }
+    let Totals { global, banks, .. } = totals.into_iter().next().unwrap_or_default();
+    stock.memory = ModuleMemory { global_bytes: Some(global), constant_banks: banks };
+    module.inventories.push(Box::new(stock));
+    Ok(())
+}
+
+/// A cubin's [`Inventory`].
+struct Stock<'a> {
     cubin: Cubin<'a>,
     arch: Arch,
     /// The address of each function, sorted.
     starts: Vec<u64>,
+    memory: ModuleMemory,
     is_unoptimised: OnceCell<bool>,
+    /// The named variables, by the code section that they belong to or 0.
+    by_owner: OnceCell<FxHashMap<usize, Vec<Variable>>>,
+    ptx: Box<dyn Fn() -> Option<Vec<u8>> + 'a>,
+    declared: OnceCell<SharedVariables>,
 }
 
-impl<'a> Inventory<'a> {
-    /// Fills in the [`Resources`] of `module`, which [`read`](super::read) made of the same bytes.
-    pub fn take(bytes: &'a [u8], module: &mut Module) -> Result<Self, Error> {
-        let cubin = Cubin::parse(bytes)?;
-        let arch = module.arch.unwrap_or_else(|| cubin.elf.arch());
-        let starts = module.functions.iter().map(|function| function.address).collect();
-        let inventory = Self { cubin, arch, starts, is_unoptimised: OnceCell::new() };
-        let mut totals = inventory.totals();
-        for group in module.functions.chunk_by_mut(|one, next| section_of(one.address) == section_of(next.address)) {
-            let index = section_of(group[0].address);
-            let Some(section) = inventory.elf().section(index).filter(|_| index != 0) else { continue };
-            inventory.fill_section(section, std::mem::take(&mut totals[index]), &mut group[0].resources);
-            inventory.fill_spills(section, group);
-        }
-        let Totals { global, banks, .. } = totals.into_iter().next().unwrap_or_default();
-        module.memory = ModuleMemory { global_bytes: Some(global), constant_banks: banks };
-        Ok(inventory)
+impl Inventory for Stock<'_> {
+    fn memory(&self) -> &ModuleMemory {
+        &self.memory
     }
 
-    /// The loads and stores of local memory in a function of this cubin. `None` where its code is not decoded.
-    pub fn local_accesses(&self, function: &Function) -> Option<Vec<LocalAccess>> {
+    fn module_variables(&self) -> Vec<Variable> {
+        self.variables_of(0).filter(|variable| variable.storage != Storage::Shared).collect()
+    }
+
+    fn shared_variables(&self, kernel: &Function) -> Vec<Variable> {
+        let owned = self.variables_of(section_of(kernel.address));
+        let named: Vec<_> = owned.filter(|variable| variable.storage == Storage::Shared).collect();
+        let total = kernel.resources.declared_shared_bytes().unwrap_or(0);
+        if !named.is_empty() || total == 0 {
+            return named;
+        }
+        let declared = self.declared.get_or_init(|| SharedVariables::read(&self.ptx_text())).of(&kernel.symbol);
+        // PTX for another architecture can declare other sizes, and ptxas can drop a variable.
+        let sum = declared.iter().map(|variable| variable.bytes).fold(0, u64::saturating_add);
+        if sum <= total { declared } else { Vec::new() }
+    }
+
+    fn local_accesses(&self, function: &Function) -> Option<Vec<LocalAccess>> {
         let section = self.elf().section(section_of(function.address))?;
         let code = self.code(section)?;
         let range = self.extent(section, function.address, code)?;
@@ -77,23 +119,9 @@ impl<'a> Inventory<'a> {
         accesses.iter_mut().for_each(|access| access.address = address(section.index, access.address as u32));
         Some(accesses)
     }
+}
 
-    /// The named variables, each with the address of the kernel that it belongs to, or 0 if it is the module's.
-    pub fn variables(&self) -> Vec<(u64, Variable)> {
-        let variable = |symbol: super::Symbol<'a>| {
-            let section = self.elf().section(symbol.section)?;
-            let storage = match self.room(section)? {
-                Room::Shared if section.owner() != 0 => Storage::Shared,
-                Room::Bank(1..) => Storage::Constant,
-                Room::Global => Storage::Global,
-                _ => return None,
-            };
-            let name = self.elf().name(symbol).into_owned();
-            Some((address(section.owner(), 0), Variable { symbol: name, storage, bytes: symbol.size }))
-        };
-        self.elf().symbols().filter(|symbol| symbol.is_variable() && symbol.size > 0).filter_map(variable).collect()
-    }
-
+impl<'a> Stock<'a> {
     fn elf(&self) -> &Elf<'a> {
         &self.cubin.elf
     }
@@ -108,6 +136,38 @@ impl<'a> Inventory<'a> {
             name if name.starts_with(b".nv.global") => Some(Room::Global),
             name => bank_of(name).map(|bank| Room::Bank(bank.into())),
         }
+    }
+
+    fn variables_of(&self, owner: usize) -> impl Iterator<Item = Variable> {
+        let read = || {
+            let mut by_owner = FxHashMap::<_, Vec<_>>::default();
+            let symbols = self.elf().symbols().filter(|symbol| symbol.is_variable() && symbol.size > 0);
+            for (owner, variable) in symbols.filter_map(|symbol| self.variable(symbol)) {
+                by_owner.entry(owner).or_default().push(variable);
+            }
+            by_owner
+        };
+        self.by_owner.get_or_init(read).get(&owner).into_iter().flatten().cloned()
+    }
+
+    fn variable(&self, symbol: Symbol<'a>) -> Option<(usize, Variable)> {
+        let section = self.elf().section(symbol.section)?;
+        let storage = match self.room(section)? {
+            Room::Shared => Storage::Shared,
+            Room::Bank(_) => Storage::Constant,
+            Room::Global => Storage::Global,
+            Room::Local => return None,
+        };
+        let name = self.elf().name(symbol);
+        // ptxas calls a function's own variable `$__NAME__LINE`.
+        let own = name.strip_prefix("$__").and_then(|rest| rest.rsplit_once("__")).map_or(&*name, |(own, _)| own);
+        Some((section.owner(), Variable { symbol: own.into(), storage, bytes: symbol.size }))
+    }
+
+    /// `-lineinfo` keeps the very PTX that was compiled, with a NUL at the end of each line.
+    fn ptx_text(&self) -> Vec<u8> {
+        let as_text = |lines: &[u8]| lines.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }).collect();
+        self.elf().named(".nv_debug_ptx_txt").map(as_text).or_else(&self.ptx).unwrap_or_default()
     }
 
     /// By the index of the code section that owns them, with the module's at 0.
@@ -153,7 +213,7 @@ impl<'a> Inventory<'a> {
         let marked = self.marked_spills(section);
         // A kernel's clones may keep their data in its frame, so only the whole section can be frameless.
         let is_frameless = functions.iter().all(|function| match function.frame {
-            Frame::Moves(moves) => moves == Default::default(),
+            Frame::Moves(moves) => moves == Moves::default(),
             Frame::Unread => function.resources.frame_bytes == Some(0) && function.compiler_stack.bytes() == Some(0),
             _ => false,
         });

@@ -6,12 +6,14 @@ mod declarations;
 mod lines;
 mod narrow;
 mod pointers;
+mod shared;
 mod syntax;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use assemble::{Assembler, AssemblyError};
 pub use narrow::narrow;
+pub(super) use shared::SharedVariables;
 
 use super::markers::Markers;
 use crate::model::{Frame, Function, FunctionId, Module, ModuleKind, is_driver_function};
