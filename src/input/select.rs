@@ -8,7 +8,7 @@ fn is_wanted(wanted: &[Arch], arch: Arch) -> bool {
     wanted.is_empty() || arch.sm == 0 || wanted.iter().any(|wanted| wanted.covers(arch))
 }
 
-/// Every wanted cubin. Without one that custack decodes, also the newest PTX; and without that, whatever else there is.
+/// Every wanted cubin. Without one that custack decodes, also the newest PTX; and without that, the LTO-IR.
 ///
 /// Where PTX is all that a fatbin has to run, it also counts for the later architectures that it can be assembled for.
 pub fn choose<'a>(entries: &'a [Entry<'a>], wanted: &[Arch]) -> Vec<&'a Entry<'a>> {
@@ -21,10 +21,10 @@ pub fn choose<'a>(entries: &'a [Entry<'a>], wanted: &[Arch]) -> Vec<&'a Entry<'a
     let decoded = candidates().any(is_decoded);
     let newest_ptx = candidates().filter(|entry| entry.kind == EntryKind::Ptx).map(|entry| entry.arch).max();
     let chosen = candidates().filter(|entry| match entry.kind {
-        EntryKind::Cubin => true,
+        // An unknown kind need not be another form of the same kernels.
+        EntryKind::Cubin | EntryKind::Unknown(_) => true,
         EntryKind::Ptx => !decoded && Some(entry.arch) == newest_ptx,
         EntryKind::LtoIr => !decoded && newest_ptx.is_none(),
-        EntryKind::Unknown(_) => !decoded,
     });
     chosen.collect()
 }
