@@ -2,8 +2,11 @@
 
 pub mod analysis;
 pub mod cli;
+pub mod findings;
 pub mod glossary;
 pub mod input;
 pub mod model;
 pub mod names;
+pub mod pipeline;
 pub mod readers;
+pub mod render;

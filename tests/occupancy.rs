@@ -107,9 +107,14 @@ fn the_next_step_is_enough_and_no_less_would_do() {
     for case in sweep().into_iter().step_by(7) {
         let now = case.occupancy();
         let shed = |registers, bytes| {
-            Case { registers: case.registers - registers, shared: case.shared + case.dynamic - bytes, dynamic: 0, ..case }
-                .occupancy()
-                .blocks
+            Case {
+                registers: case.registers - registers,
+                shared: case.shared + case.dynamic - bytes,
+                dynamic: 0,
+                ..case
+            }
+            .occupancy()
+            .blocks
         };
         let Some(step) = now.next_step else {
             assert_eq!(shed(case.registers, case.shared + case.dynamic), now.blocks, "{case:?}");
@@ -132,7 +137,8 @@ fn the_next_step_is_enough_and_no_less_would_do() {
 fn the_launch_bound_stands_in_for_the_block_size_and_caps_it() {
     let unbounded = Resources { registers: Some(32), shared_bytes: Some(0), ..Resources::default() };
     let bounded = Resources { launch_bound: Some(256), ..unbounded.clone() };
-    let of = |resources, block_size| Occupancy::of(Arch::new(90), resources, Launch { block_size, ..Launch::default() });
+    let of =
+        |resources, block_size| Occupancy::of(Arch::new(90), resources, Launch { block_size, ..Launch::default() });
     assert_eq!(of(&unbounded, None), None);
     assert_eq!(of(&bounded, None).unwrap().blocks, 8);
     let too_large = of(&bounded, Some(512)).unwrap();

@@ -1,3 +1,27 @@
-//! What follows from the model, whatever it was read from.
+//! What follows from the model, whatever it was read from: call targets, cycles, bounds and occupancy.
 
+mod bound;
+mod cause;
+mod compiler_view;
+mod cycle;
+mod driver;
+mod facts;
+mod gpu;
+mod graph;
+mod link;
+mod need;
 pub mod occupancy;
+mod stack;
+mod targets;
+mod unit;
+
+pub use cause::{Cause, CauseKind};
+pub use compiler_view::CompilerView;
+pub use driver::{DEFAULT_LIMIT, MAX_LIMIT, round_limit};
+pub use facts::{FactId, FactUse, Facts};
+pub use gpu::Gpu;
+pub use graph::{Evidence, Hop, Likelihood};
+pub use link::link;
+pub use need::{CycleId, Formula, Need};
+pub use stack::Analysis;
+pub use unit::{Settings, Unit};

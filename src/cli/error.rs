@@ -1,7 +1,10 @@
 //! Why a command could not do its job.
 
-use std::io;
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::process::ExitCode;
+
+use anstyle::AnsiColor;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -24,8 +27,22 @@ impl Error {
         if matches!(&self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        let style = anstyle::AnsiColor::BrightRed.on_default().bold();
-        anstream::eprintln!("{style}error{style:#}: {self}");
+        complain(self);
         ExitCode::from(TROUBLE)
     }
+}
+
+/// Prints an error that does not end the command.
+pub fn complain(message: impl Display) {
+    tell("error", AnsiColor::BrightRed, message);
+}
+
+pub fn warn(message: impl Display) {
+    tell("warning", AnsiColor::Yellow, message);
+}
+
+fn tell(level: &str, colour: AnsiColor, message: impl Display) {
+    let style = colour.on_default().bold();
+    // With standard error closed there is nowhere left to say so.
+    let _ = writeln!(anstream::stderr(), "{style}{level}{style:#}: {message}");
 }

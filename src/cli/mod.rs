@@ -4,22 +4,28 @@ mod completions;
 mod demangle;
 mod doc;
 mod error;
+mod explain;
 mod man;
+mod options;
+mod session;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 /// Tells how much stack each CUDA kernel needs, and why when the compiler can't.
 #[derive(Parser)]
-#[command(name = "custack", version)]
+#[command(name = "custack", version, after_help = "With no command, `custack INPUT...` explains.")]
 struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Command,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Tells why a stack is unknown, whether that is harmful, and what limit to set
+    Explain(Box<explain::Args>),
     /// Prints symbols as short readable names, or does so to the symbols in a text
     Demangle(demangle::Args),
     /// Explains a finding, or a figure that ptxas or nvlink prints
@@ -32,12 +38,22 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let outcome: error::Result<ExitCode> = match Cli::parse().command {
-        Some(Command::Demangle(args)) => demangle::run(&args),
-        Some(Command::Doc(args)) => doc::run(&args),
-        Some(Command::Completions(args)) => completions::run(&args),
-        Some(Command::Man) => man::run(),
-        None => Err(error::Error::Message("no command was given".into())),
+    let outcome = match Cli::parse_from(with_default_command(std::env::args_os().collect())).command {
+        Command::Explain(args) => explain::run(&args),
+        Command::Demangle(args) => demangle::run(&args),
+        Command::Doc(args) => doc::run(&args),
+        Command::Completions(args) => completions::run(&args),
+        Command::Man => man::run(),
     };
     outcome.unwrap_or_else(error::Error::report)
+}
+
+/// `custack INPUT...` stands for `custack explain INPUT...`.
+fn with_default_command(mut args: Vec<OsString>) -> Vec<OsString> {
+    let is_own =
+        |word: &str| Command::has_subcommand(word) || matches!(word, "help" | "-h" | "--help" | "-V" | "--version");
+    if args.get(1).is_some_and(|first| !first.to_str().is_some_and(is_own)) {
+        args.insert(1, "explain".into());
+    }
+    args
 }

@@ -35,6 +35,11 @@ impl Arch {
         }
     }
 
+    /// Whether machine code for this architecture can be linked into code for `target`.
+    pub fn runs_on(self, target: Self) -> bool {
+        self == target || (self.suffix != Some('a') && self.sm / 10 == target.sm / 10 && self < target)
+    }
+
     /// Whether custack's decoder has been checked against this architecture's machine code.
     pub fn is_decoded(self) -> bool {
         matches!(self.sm, 50..=53 | 60..=62 | 70..=75 | 80..=90 | 100..=110 | 120..=121)

@@ -14,7 +14,7 @@ pub struct Call<'a> {
 }
 
 /// Where a call goes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Callee<'a> {
     /// To this function.
     Direct(FunctionId),

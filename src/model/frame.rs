@@ -68,6 +68,22 @@ impl Moves {
         self.alignment.max(self.alloca.map_or(1, |alloca| alloca.alignment)).max(1)
     }
 
+    /// Moves that go at least as deep as both.
+    pub fn covering(self, other: Self) -> Self {
+        let both = self.alloca.zip(other.alloca).map(|(ours, theirs)| Alloca {
+            address: ours.address,
+            alignment: ours.alignment.max(theirs.alignment),
+            extra: ours.extra.max(theirs.extra),
+            sites: ours.sites.max(theirs.sites),
+        });
+        Self {
+            reserved: self.reserved.max(other.reserved),
+            alignment: self.alignment.max(other.alignment),
+            after_alignment: self.after_alignment.max(other.after_alignment),
+            alloca: both.or(self.alloca).or(other.alloca),
+        }
+    }
+
     /// How deep the stack gets when the function is entered at `depth` and its allocas total `alloca_bytes`.
     pub fn deepen(self, depth: u64, alloca_bytes: u64) -> u64 {
         let round = |depth: u64, multiple: u64| depth.checked_next_multiple_of(multiple.max(1)).unwrap_or(u64::MAX);

@@ -139,8 +139,13 @@ impl<'a> Elf<'a> {
         Ok(file)
     }
 
+    /// Reads no more than the file header.
+    pub fn is_relocatable_file(bytes: &[u8]) -> bool {
+        Header::parse(bytes).is_ok_and(|header| header.e_type(LE) == elf::ET_REL)
+    }
+
     pub fn is_relocatable(&self) -> bool {
-        self.header.e_type(LE) == elf::ET_REL
+        Self::is_relocatable_file(self.bytes)
     }
 
     fn has_old_abi(&self) -> bool {

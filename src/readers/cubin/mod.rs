@@ -45,9 +45,11 @@ pub enum Error {
     ThirtyTwoBit,
 }
 
-/// Whether a cubin still needs the device link.
-pub fn is_relocatable(bytes: &[u8]) -> bool {
-    bytes.get(16..18) == Some(&[1, 0])
+/// The architecture of a cubin that still needs the device link, and that can be decoded.
+pub fn relocatable_arch(bytes: &[u8], arch: Option<Arch>) -> Option<Arch> {
+    Elf::is_relocatable_file(bytes)
+        .then(|| arch.or_else(|| Some(Elf::parse(bytes).ok()?.arch())))?
+        .filter(|it| it.is_decoded())
 }
 
 /// Reads a cubin. `arch` is what its fatbin says that it is for.

@@ -1,0 +1,178 @@
+//! The stack analysis of one module.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::bound::{Bounds, Cost};
+use super::cause::{Cause, CauseKind, CycleFinder};
+use super::cycle::Cycle;
+use super::facts::{FactUse, Facts, Lookup};
+use super::graph::{CallGraph, Components, Hop, Likelihood, Node, node};
+use super::need::{CycleId, Need};
+use super::targets::{Narrowing, call_graph};
+use crate::model::{Frame, FunctionId, Module, Moves};
+
+/// The call graph of a module, its causes, and each function's need under the user's facts.
+pub struct Analysis {
+    /// Every cause, whether a kernel reaches it or not.
+    pub causes: Vec<Cause>,
+    /// Which of the user's facts applied.
+    pub fact_use: FactUse,
+    graph: CallGraph,
+    components: Components,
+    costs: Vec<Cost>,
+    bounds: Bounds,
+    /// The indices in `causes` of each component's own.
+    causes_in: FxHashMap<usize, Vec<usize>>,
+    /// By component.
+    reach: Vec<Reach>,
+    has_exact_frames: bool,
+}
+
+/// The worst kind of cause that can be reached from a component.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    Nothing,
+    Stated,
+    Unstated,
+}
+
+impl Analysis {
+    /// Analyses every function of `module`.
+    pub fn new(module: &Module, facts: &Facts) -> Self {
+        let facts = Lookup::new(facts);
+        let graph = call_graph(module, &facts, Narrowing::Full);
+        let components = graph.components(Likelihood::IfRewritten);
+        let (mut costs, mut causes) = own_costs(module, &facts);
+        costs.resize(graph.edges.node_count(), Cost::default());
+        for calls in graph.dead_ends.chunk_by(|one, next| one.0 == next.0) {
+            let (caller, call) = calls[0];
+            causes.push(Cause::in_function(
+                CauseKind::NoTarget,
+                caller,
+                Some(module[caller].calls[call].address),
+                false,
+            ));
+        }
+
+        let finder = CycleFinder::new(&graph);
+        let mut cycles = FxHashMap::default();
+        for (index, members) in components.members.iter().enumerate() {
+            if members.len() > 1 || graph.successors(members[0]).any(|callee| callee == members[0]) {
+                let stated = |member| facts.depth(&module[graph.function(member)?].symbol);
+                let cycle = Cycle::new(&graph, members.clone(), stated, |member| costs[member.index()].growth(0));
+                causes.extend(finder.causes(CycleId(index), &cycle));
+                cycles.insert(index, cycle);
+            }
+        }
+        let bounds = Bounds::new(&graph, &components, &cycles, &costs, module.kernels().map(node));
+
+        let mut causes_in: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        let mut reach = vec![Reach::Nothing; components.members.len()];
+        for (index, cause) in causes.iter().enumerate() {
+            let component = components.of(node(cause.functions[0]));
+            causes_in.entry(component).or_default().push(index);
+            let own = if cause.unstated.is_empty() { Reach::Stated } else { Reach::Unstated };
+            reach[component] = reach[component].max(own);
+        }
+        for (index, members) in components.members.iter().enumerate() {
+            let callees = members.iter().flat_map(|&member| graph.successors(member));
+            reach[index] = callees.map(|callee| reach[components.of(callee)]).fold(reach[index], Reach::max);
+        }
+        let (fact_use, has_exact_frames) = (facts.into_usage(), module.kind.has_exact_frames());
+        Self { causes, fact_use, graph, components, costs, bounds, causes_in, reach, has_exact_frames }
+    }
+
+    fn reach(&self, node: Node) -> Reach {
+        self.reach[self.components.of(node)]
+    }
+
+    /// The most stack that `function` and its callees can use, if that is known.
+    pub fn bound(&self, function: FunctionId) -> Option<u64> {
+        let is_known = self.has_exact_frames && self.reach(node(function)) < Reach::Unstated;
+        is_known.then(|| self.need(function).floor)
+    }
+
+    /// What `function` and its callees need, as far as that is known.
+    pub fn need(&self, function: FunctionId) -> Need {
+        self.bounds.need(node(function))
+    }
+
+    /// The bytes that `function` itself adds to a stack that is `depth` bytes deep.
+    pub fn growth(&self, function: FunctionId, depth: u64) -> u64 {
+        self.costs[function.index()].growth(depth)
+    }
+
+    /// The indices in [`Self::causes`] of those that `function` reaches, in order.
+    pub fn causes_of(&self, function: FunctionId) -> Vec<usize> {
+        let mut found = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut pending = vec![node(function)];
+        while let Some(next) = pending.pop() {
+            let component = self.components.of(next);
+            if self.reach(next) > Reach::Nothing && seen.insert(component) {
+                found.extend(self.causes_in.get(&component).into_iter().flatten());
+                pending.extend(self.components.members[component].iter().flat_map(|&it| self.graph.successors(it)));
+            }
+        }
+        found.sort_unstable();
+        found
+    }
+
+    /// Every target of every call of `caller`, in the order of the calls. A target may come with several reasons.
+    pub fn hops(&self, caller: FunctionId) -> Vec<Hop> {
+        self.graph.hops(caller)
+    }
+
+    /// Whether the two functions lie on one cycle, or are the same.
+    pub fn share_cycle(&self, one: FunctionId, other: FunctionId) -> bool {
+        self.components.of(node(one)) == self.components.of(node(other))
+    }
+
+    /// A shortest path from one function to another, by the surest calls that give one.
+    pub fn path(&self, from: FunctionId, to: FunctionId) -> Vec<Hop> {
+        let mut paths = [Likelihood::Shown, Likelihood::IfRewritten].into_iter().filter_map(|least| {
+            self.graph.search(node(from), |edge| super::graph::likelihood(edge) <= least, |at| at == node(to))
+        });
+        self.graph.hops_along(&paths.next().unwrap_or_default())
+    }
+
+    /// The calls that lead from `function` to its deepest point. The path goes through a cycle once.
+    pub fn deepest_path(&self, function: FunctionId) -> Vec<Hop> {
+        let mut path = Vec::new();
+        let mut seen = FxHashSet::from_iter([function]);
+        let (mut caller, mut depth) = (function, 0_u64);
+        loop {
+            depth = depth.saturating_add(self.growth(caller, depth));
+            let onward = self.hops(caller).into_iter().rev().filter(|hop| !seen.contains(&hop.callee));
+            let floors = onward.map(|hop| (self.bounds.floor(node(hop.callee), depth), hop));
+            let Some((1.., hop)) = floors.max_by_key(|(floor, _)| *floor) else { return path };
+            seen.insert(hop.callee);
+            caller = hop.callee;
+            path.push(hop);
+        }
+    }
+}
+
+/// What each function adds to the stack, and the causes that lie in single functions.
+fn own_costs(module: &Module, facts: &Lookup) -> (Vec<Cost>, Vec<Cause>) {
+    let mut causes = Vec::new();
+    let costs = module.iter().map(|(id, function)| {
+        let symbol = &function.symbol;
+        let (kind, address, stated) = match function.frame {
+            Frame::Moves(Moves { alloca: Some(alloca), .. }) => {
+                (CauseKind::Alloca, Some(alloca.address), facts.alloca(symbol))
+            }
+            Frame::NotUnderstood(address) => (CauseKind::NotUnderstood, Some(address), facts.frame(symbol)),
+            Frame::External => (CauseKind::MissingFunction, None, facts.frame(symbol)),
+            Frame::Moves(_) | Frame::Driver | Frame::Unread => {
+                return Cost { moves: function.frame.moves(), alloca_bytes: 0 };
+            }
+        };
+        causes.push(Cause::in_function(kind, id, address, stated.is_some()));
+        match (kind, stated.unwrap_or(0)) {
+            (CauseKind::Alloca, alloca_bytes) => Cost { moves: function.frame.moves(), alloca_bytes },
+            (_, bytes) => Cost { moves: Moves::fixed(bytes), alloca_bytes: 0 },
+        }
+    });
+    (costs.collect(), causes)
+}

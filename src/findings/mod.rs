@@ -1,0 +1,21 @@
+//! Turns analyses into findings: one for each cause, in words that every format shares.
+
+mod causes;
+mod describe;
+mod false_alarm;
+mod finding;
+mod kernel;
+mod limit;
+mod not_analysed;
+mod overflow;
+mod pointers;
+mod report;
+mod survey;
+pub mod words;
+
+pub use finding::{Code, Finding, Label, Note, Severity};
+pub use kernel::{Kernel, KernelCause};
+pub use limit::Limit;
+pub use not_analysed::NotAnalysed;
+pub use report::Report;
+pub use survey::{Survey, Totals};

@@ -1,0 +1,120 @@
+//! The report of `explain`, for programs.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::analysis::Settings;
+use crate::findings::{Finding, Kernel, KernelCause, NotAnalysed, Report};
+use crate::model::{Arch, CompilerStack};
+
+/// Raised when a field goes away or changes its meaning.
+pub const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Serialize)]
+struct Document<'r> {
+    schema_version: u32,
+    findings: Vec<Finding>,
+    not_analysed: Vec<Image<'r>>,
+    limit: Limit,
+    kernel_count: usize,
+    kernels: Vec<Row<'r>>,
+}
+
+#[derive(Serialize)]
+struct Image<'r> {
+    input: &'r str,
+    member: Option<&'r str>,
+    offset: Option<u64>,
+    arch: Option<Arch>,
+    reason: &'r str,
+    kernel_count: Option<usize>,
+}
+
+#[derive(Serialize)]
+struct Limit {
+    bytes: Option<u64>,
+    least_bytes: u64,
+    gpu: &'static str,
+    reserved_bytes: u64,
+    fits: bool,
+}
+
+#[derive(Serialize)]
+struct Row<'r> {
+    input: &'r str,
+    member: Option<&'r str>,
+    symbol: &'r str,
+    name: &'r str,
+    arch: Option<Arch>,
+    compiler_unknown: bool,
+    compiler_stack_bytes: Option<u64>,
+    stack_bytes: Option<u64>,
+    least_bytes: Option<u64>,
+    available_bytes: u64,
+    formulas: Vec<Formula>,
+    causes: &'r [KernelCause],
+}
+
+#[derive(Serialize)]
+struct Formula {
+    base_bytes: i128,
+    bytes_per_level: u64,
+}
+
+/// Writes the report as one JSON document.
+pub fn write(out: &mut impl Write, report: &Report, settings: &Settings) -> io::Result<()> {
+    let (indices, kernels): (Vec<_>, Vec<_>) = report.listed_kernels(settings).unzip();
+    let names = super::names(&kernels, settings);
+    let renumber = |finding: &Finding| Finding {
+        kernels: finding.kernels.iter().filter_map(|index| indices.binary_search(index).ok()).collect(),
+        ..finding.clone()
+    };
+    let limit = report.limit;
+    let document = Document {
+        schema_version: SCHEMA_VERSION,
+        findings: report.findings.iter().map(renumber).collect(),
+        not_analysed: report.not_analysed.iter().map(image).collect(),
+        limit: Limit {
+            bytes: limit.is_complete.then_some(limit.bytes),
+            least_bytes: limit.bytes,
+            gpu: limit.gpu.name,
+            reserved_bytes: limit.reserved_bytes(),
+            fits: limit.fits(),
+        },
+        kernel_count: report.totals.all_kernels(),
+        kernels: kernels.iter().zip(&names).map(|(kernel, name)| row(kernel, name, settings)).collect(),
+    };
+    serde_json::to_writer_pretty(&mut *out, &document)?;
+    writeln!(out)
+}
+
+fn image(image: &NotAnalysed) -> Image<'_> {
+    Image {
+        input: &image.origin.input,
+        member: image.origin.member.as_deref(),
+        offset: image.origin.offset,
+        arch: image.arch,
+        reason: &image.reason,
+        kernel_count: image.kernels,
+    }
+}
+
+fn row<'r>(kernel: &'r Kernel, name: &'r str, settings: &Settings) -> Row<'r> {
+    let formula =
+        |formula: &crate::analysis::Formula| Formula { base_bytes: formula.base(), bytes_per_level: formula.slope() };
+    Row {
+        input: &kernel.origin.input,
+        member: kernel.origin.member.as_deref(),
+        symbol: &kernel.symbol,
+        name,
+        arch: kernel.arch,
+        compiler_unknown: kernel.compiler_stack == CompilerStack::Unknown,
+        compiler_stack_bytes: kernel.compiler_stack.bytes(),
+        stack_bytes: kernel.stack_bytes,
+        least_bytes: kernel.stack_bytes.or(Some(kernel.need.floor).filter(|&bytes| bytes > 0)),
+        available_bytes: kernel.available_bytes(settings),
+        formulas: kernel.need.formulas.iter().map(formula).collect(),
+        causes: &kernel.causes,
+    }
+}

@@ -1,0 +1,93 @@
+//! The report of `explain`, for a terminal.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use crate::analysis::Settings;
+use crate::findings::{Code, Kernel, Report, words};
+use crate::model::CompilerStack;
+use crate::names::printable;
+
+const BOLD: Style = Style::new().bold();
+
+/// Writes the findings, then the kernels if they were asked for, then the verdict.
+pub fn write(out: &mut impl Write, report: &Report, settings: &Settings) -> io::Result<()> {
+    for finding in &report.findings {
+        super::finding::write(out, finding)?;
+    }
+    if settings.all && !report.kernels.is_empty() {
+        kernel_table(out, report.kernels.iter(), settings)?;
+        writeln!(out)?;
+    }
+    let has_source = |code| !matches!(code, Code::StackOverflow | Code::NotAnalysed | Code::FalseAlarm);
+    if report.findings.iter().any(|finding| has_source(finding.code) && finding.labels.is_empty()) {
+        writeln!(
+            out,
+            "{BOLD}hint{BOLD:#}: build with -lineinfo to see the lines of source; it changes no instruction"
+        )?;
+    }
+    verdict(out, report, settings)?;
+    if report.findings.is_empty() && !settings.all && !report.deepest.is_empty() {
+        writeln!(out, "\nThe deepest kernels:")?;
+        kernel_table(out, report.deepest.iter(), settings)?;
+    }
+    Ok(())
+}
+
+fn verdict(out: &mut impl Write, report: &Report, settings: &Settings) -> io::Result<()> {
+    let (total, unbounded) = (report.totals.all_kernels(), report.totals.unbounded_kernels);
+    let overflowing = report.kernels.iter().filter(|kernel| kernel.overflows(settings)).count();
+    let unreadable = report.not_analysed.iter().filter(|image| image.kernels.is_none()).count();
+    let undecoded: usize = report.not_analysed.iter().filter_map(|image| image.kernels).sum();
+    let archs: Vec<_> = report.totals.kernels.keys().flatten().collect();
+    let kernels = match archs.len() {
+        0 => words::count(total, "kernel"),
+        1..=3 => format!("{} for {}", words::count(total, "kernel"), words::list(&archs, 3)),
+        many => format!("{} for {many} architectures", words::count(total, "kernel")),
+    };
+    let doubts = [
+        (overflowing, format!("{overflowing} can overflow")),
+        (unbounded - undecoded, format!("{} with no bound", unbounded - undecoded)),
+        (undecoded, format!("{undecoded} not analysed")),
+        (unreadable, format!("{} not read", words::count(unreadable, "image"))),
+    ];
+    let doubts: Vec<_> = doubts.into_iter().filter(|(number, _)| *number > 0).map(|(_, text)| text).collect();
+    let (colour, word, text) = match (doubts.is_empty(), total) {
+        (true, 0) => {
+            let functions = words::count(report.totals.functions, "device function");
+            (AnsiColor::Cyan, "no kernels", format!("{functions}; add the objects that launch them to the input"))
+        }
+        (true, _) if report.limit.bytes > crate::analysis::DEFAULT_LIMIT => {
+            let (limit, needed) = (settings.limit(), report.limit.bytes);
+            (AnsiColor::Green, "safe", format!("{kernels}; your limit of {limit} is enough, and {needed} would do"))
+        }
+        (true, _) => {
+            (AnsiColor::Green, "safe", format!("{kernels}; every stack has a bound, and no limit needs to be set"))
+        }
+        _ if overflowing > 0 => (AnsiColor::Red, "unsafe", format!("{kernels}: {}", doubts.join(", "))),
+        _ => (AnsiColor::Yellow, "unknown", format!("{kernels}: {}", doubts.join(", "))),
+    };
+    let style = colour.on_default().bold();
+    writeln!(out, "{style}{word}{style:#}: {text}")
+}
+
+fn kernel_table<'k>(
+    out: &mut impl Write,
+    kernels: impl Iterator<Item = &'k Kernel>,
+    settings: &Settings,
+) -> io::Result<()> {
+    let kernels: Vec<_> = kernels.collect();
+    writeln!(out, "{BOLD}{:>9} {:>9}  {:<8} kernel{BOLD:#}", "stack", "compiler", "arch")?;
+    for (kernel, name) in kernels.iter().zip(super::names(&kernels, settings)) {
+        let stack = kernel.stack_bytes.map_or("unknown".into(), |bytes| bytes.to_string());
+        let compiler = match kernel.compiler_stack {
+            CompilerStack::Bytes(bytes) => bytes.to_string(),
+            CompilerStack::Unknown => "unknown".into(),
+            CompilerStack::Absent => "-".into(),
+        };
+        let arch = kernel.arch.map_or("-".into(), |arch| arch.to_string());
+        writeln!(out, "{stack:>9} {compiler:>9}  {arch:<8} {}", printable(&name))?;
+    }
+    Ok(())
+}
