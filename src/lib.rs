@@ -10,3 +10,4 @@ pub mod names;
 pub mod pipeline;
 pub mod readers;
 pub mod render;
+pub mod resources;

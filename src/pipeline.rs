@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use crate::analysis::{Settings, Unit, link};
-use crate::input::{self, Content, Image, Origin, Scanned};
+use crate::input::{self, CompanionPtx, Content, Image, Origin, Scanned};
 use crate::model::{Arch, Module};
 use crate::readers::{cubin, ptx};
 
@@ -66,16 +66,25 @@ impl<'p> Pipeline<'p> {
         input::Options { archs: &self.settings.archs, progress: self.progress }
     }
 
-    fn read_cubin(self, bytes: &[u8], arch: Option<Arch>) -> Result<Module<'_>, String> {
-        cubin::read(bytes, arch).map_err(|error| error.to_string())
+    fn read_cubin<'a>(
+        self,
+        bytes: &'a [u8],
+        arch: Option<Arch>,
+        ptx: Option<CompanionPtx<'a>>,
+    ) -> Result<Module<'a>, String> {
+        let mut module = cubin::read(bytes, arch).map_err(|error| error.to_string())?;
+        if self.settings.resources {
+            cubin::read_resources(bytes, move || ptx?.read().ok(), &mut module).map_err(|error| error.to_string())?;
+        }
+        Ok(module)
     }
 
     fn image<T>(self, Image { origin, arch, content }: Image, visit: &impl Fn(Item) -> T) -> Outcome<T> {
         let module = match content {
-            Content::Cubin { bytes, .. } => match cubin::relocatable_arch(bytes, arch) {
+            Content::Cubin { bytes, ptx } => match cubin::relocatable_arch(bytes, arch) {
                 Some(arch) if !self.settings.wants_arch(Some(arch)) => return Outcome::Unwanted,
                 Some(arch) => return Outcome::Waiting(Object { origin, arch, bytes: bytes.to_vec() }),
-                None => self.read_cubin(bytes, arch),
+                None => self.read_cubin(bytes, arch, ptx),
             },
             Content::Ptx(text) => ptx::read(text).map_err(|error| error.to_string()),
             Content::Log(text) => return Outcome::Done(visit(Item::Log(origin, text))),
@@ -111,7 +120,7 @@ impl<'p> Pipeline<'p> {
         }
         let (mut results, mut modules, mut members) = (Vec::new(), Vec::new(), Vec::new());
         for object in objects.iter().filter(|object| best.get(&file(object)) == Some(&object.arch)) {
-            match self.read_cubin(&object.bytes, Some(object.arch)) {
+            match self.read_cubin(&object.bytes, Some(object.arch), None) {
                 Ok(module) => {
                     modules.push(module);
                     members.push(object);

@@ -40,6 +40,7 @@ fn append<'a>(linked: &mut Module<'a>, mut object: Module<'a>, unit: usize) {
     redirect(&mut object, |id| FunctionId::new(first + id.index()));
     linked.functions.extend(object.functions.into_iter().map(|function| Function { unit, ..function }));
     linked.tables.extend(object.tables);
+    linked.inventories.extend(object.inventories);
     linked.source_maps.extend(object.source_maps);
 }
 

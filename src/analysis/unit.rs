@@ -24,6 +24,8 @@ pub struct Settings {
     pub all: bool,
     /// Whether names are shown whole.
     pub full_names: bool,
+    /// Whether to read the figures that no stack depends on: spills, shared and constant memory.
+    pub resources: bool,
 }
 
 impl Settings {

@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let width = terminal_size::terminal_size_of(io::stdout()).map_or(MAX_WIDTH, |(width, _)| width.0.into());
+    let width = super::session::terminal_width().unwrap_or(MAX_WIDTH);
     let mut page = Page { out: anstream::stdout().lock(), width: width.min(MAX_WIDTH) };
     if args.words.is_empty() {
         page.index()?;

@@ -7,6 +7,7 @@ mod error;
 mod explain;
 mod man;
 mod options;
+mod resources;
 mod session;
 
 use std::ffi::OsString;
@@ -26,6 +27,8 @@ struct Cli {
 enum Command {
     /// Tells why a stack is unknown, whether that is harmful, and what limit to set
     Explain(Box<explain::Args>),
+    /// Shows where each kernel's registers, stack, spills, shared and constant memory go
+    Resources(Box<resources::Args>),
     /// Prints symbols as short readable names, or does so to the symbols in a text
     Demangle(demangle::Args),
     /// Explains a finding, or a figure that ptxas or nvlink prints
@@ -40,6 +43,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse_from(with_default_command(std::env::args_os().collect())).command {
         Command::Explain(args) => explain::run(&args),
+        Command::Resources(args) => resources::run(&args),
         Command::Demangle(args) => demangle::run(&args),
         Command::Doc(args) => doc::run(&args),
         Command::Completions(args) => completions::run(&args),

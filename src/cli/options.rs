@@ -76,6 +76,7 @@ impl Options {
             gpu: self.gpu,
             all: self.all,
             full_names: self.full_names,
+            resources: false,
         }
     }
 }

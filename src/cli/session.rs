@@ -41,6 +41,12 @@ pub fn plain_stdout() -> impl Write {
     BufWriter::with_capacity(1 << 16, std::io::stdout().lock())
 }
 
+/// The columns of standard output: `COLUMNS`, or the terminal's. A file or a pipe has no limit.
+pub fn terminal_width() -> Option<usize> {
+    let stated = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    stated.or_else(|| Some(terminal_size::terminal_size_of(std::io::stdout())?.0.0.into())).filter(|&width| width > 0)
+}
+
 /// Visits each item of `inputs`. It is an error if none of them can be used.
 pub fn visit<T: Send>(
     inputs: &[PathBuf],

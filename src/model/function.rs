@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{AddressTaken, Call, ConstantBanks, Frame, Marker};
+use serde::Serialize;
+
+use super::{AddressTaken, Arch, Call, ConstantBanks, Frame, Marker};
 
 /// A function's place in its module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,7 +86,7 @@ impl CompilerStack {
 /// What a function uses, by the compiler's account. `None` is "the input doesn't say".
 ///
 /// A cubin's reader fills in more than the registers and the frame only on request.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Resources {
     /// Registers for each thread.
     pub registers: Option<u32>,
@@ -111,6 +113,14 @@ pub struct Resources {
 }
 
 impl Resources {
+    /// Notes that `shared_bytes` is a figure of linked code, and so may hold the driver's part.
+    pub fn note_linked(&mut self, arch: Arch) {
+        const RESERVED: u64 = 1024;
+        if arch.sm >= 90 && self.shared_bytes >= Some(RESERVED) {
+            self.reserved_shared_bytes = RESERVED;
+        }
+    }
+
     /// The static shared memory that the program declares, as ptxas counts it.
     pub fn declared_shared_bytes(&self) -> Option<u64> {
         self.shared_bytes.map(|bytes| bytes.saturating_sub(self.reserved_shared_bytes))

@@ -22,7 +22,7 @@ struct Document<'r> {
 }
 
 #[derive(Serialize)]
-struct Image<'r> {
+pub(super) struct Image<'r> {
     input: &'r str,
     member: Option<&'r str>,
     offset: Option<u64>,
@@ -89,7 +89,7 @@ pub fn write(out: &mut impl Write, report: &Report, settings: &Settings) -> io::
     writeln!(out)
 }
 
-fn image(image: &NotAnalysed) -> Image<'_> {
+pub(super) fn image(image: &NotAnalysed) -> Image<'_> {
     Image {
         input: &image.origin.input,
         member: image.origin.member.as_deref(),

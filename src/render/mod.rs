@@ -3,6 +3,8 @@
 pub mod finding;
 pub mod json;
 pub mod limit;
+pub mod resources;
+pub mod table;
 pub mod text;
 
 use rayon::prelude::*;

@@ -6,6 +6,7 @@
 pub mod containers;
 pub mod corpus;
 pub mod run;
+pub mod usage;
 
 use std::ffi::OsStr;
 use std::fs;

@@ -20,8 +20,6 @@ use crate::readers::sass::{Code, local};
 const MARKS_SPILLS: u32 = 129;
 /// The kind of annotation that marks one.
 const SPILL_REFILL: u32 = 1;
-/// From sm_90 on, linking puts the driver's part of a block's shared memory in front of the kernel's.
-const RESERVED_SHARED_BYTES: u64 = 1024;
 
 /// What a section of data takes room in.
 #[derive(Clone, Copy)]
@@ -192,8 +190,8 @@ impl<'a> Stock<'a> {
         resources.shared_bytes = Some(totals.shared);
         resources.local_bytes = Some(totals.local);
         resources.constant_banks = totals.banks;
-        if self.arch.sm >= 90 && !self.elf().is_relocatable() && totals.shared >= RESERVED_SHARED_BYTES {
-            resources.reserved_shared_bytes = RESERVED_SHARED_BYTES;
+        if !self.elf().is_relocatable() {
+            resources.note_linked(self.arch);
         }
         for (attribute, data) in attributes::records(self.elf().attributes(section.index)) {
             let byte = data.first().map_or(0, |&byte| u32::from(byte));

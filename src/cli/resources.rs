@@ -1,0 +1,96 @@
+//! `custack resources`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use super::error::Result;
+use super::options::{Inputs, Options};
+use super::session::{self, Outcome, plain_stdout, stdout};
+use crate::analysis::Settings;
+use crate::analysis::occupancy::{Launch, MAX_BLOCK_SIZE};
+use crate::render::resources::{self as render, View};
+use crate::resources::{Collector, Report, SortKey};
+
+/// The rows of a table, unless the user asks for another number.
+const USUAL_ROWS: usize = 30;
+
+#[derive(clap::Args)]
+#[command(mut_arg("all", |all| all.help("List every function, unfolded, and with --kernel each breakdown")))]
+#[command(mut_arg("gpu", |gpu| gpu.hide(true)), mut_arg("stack_limit", |limit| limit.hide(true)))]
+pub struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// How to print the answer
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// What makes a kernel the worst, and so the first
+    #[arg(long, value_enum, value_name = "FIGURE", default_value_t)]
+    sort: SortKey,
+    /// Only the first N rows [default: 30 in a table; all in JSON and CSV]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    top: Option<u32>,
+    /// Give each instance of a template a row of its own
+    #[arg(long)]
+    no_fold: bool,
+    /// The threads in a block, for occupancy [default: the kernel's __launch_bounds__]
+    #[arg(long, value_name = "THREADS", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_BLOCK_SIZE)))]
+    block_size: Option<u32>,
+    /// The dynamic shared memory of a block, for occupancy
+    #[arg(long, value_name = "BYTES", default_value_t)]
+    dynamic_shared: u64,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// Aligned tables
+    #[default]
+    Text,
+    /// One document, for programs
+    Json,
+    /// A line for each function, for spreadsheets
+    Csv,
+    /// The same tables as text, for a pull request
+    #[value(alias = "md")]
+    Markdown,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let settings = Settings { resources: true, ..args.options.settings() };
+    let Outcome { value: mut report, had_trouble } = report(args, &settings)?;
+    let top = args.top.map(|top| top as usize);
+    let mut out: Box<dyn Write> =
+        if args.format == Format::Text { Box::new(stdout()) } else { Box::new(plain_stdout()) };
+    match args.format {
+        Format::Text | Format::Markdown => {
+            let view = View {
+                is_markdown: args.format == Format::Markdown,
+                width: session::terminal_width().filter(|_| !settings.full_names),
+                top: top.unwrap_or(if settings.all { usize::MAX } else { USUAL_ROWS }),
+                folds: !args.no_fold && !settings.all,
+            };
+            render::write(&mut out, &report, view)?;
+        }
+        Format::Json => render::write_json(&mut out, report.first(top))?,
+        Format::Csv => {
+            render::gaps(&report, str::to_owned).for_each(super::error::warn);
+            render::write_csv(&mut out, report.first(top))?;
+        }
+    }
+    out.flush()?;
+    Ok(Outcome { value: (), had_trouble }.status())
+}
+
+fn report(args: &Args, settings: &Settings) -> Result<Outcome<Report>> {
+    let launch = Launch { block_size: args.block_size, dynamic_shared_bytes: args.dynamic_shared };
+    let collector = Collector::new(settings, launch);
+    let Outcome { value: parts, had_trouble } =
+        session::visit(&args.inputs.inputs, settings, |item| collector.part(item))?;
+    let report = Report::new(parts, args.sort);
+    if report.functions.is_empty() && !settings.kernels.is_empty() {
+        return Err(session::no_such_kernel(&args.inputs.inputs, settings));
+    }
+    session::warn_of_unused_facts(&report.fact_use, settings);
+    Ok(Outcome { value: report, had_trouble })
+}

@@ -1,0 +1,177 @@
+//! The tables of kernels, device functions and modules.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use super::{Page, figure, unless_zero};
+use crate::analysis::occupancy::{Limit, Occupancy};
+use crate::findings::words::count;
+use crate::model::{Arch, ConstantBanks};
+use crate::render::table::{Cells, Table};
+use crate::resources::{Basis, Folded, ModuleRow, Report, Row, fold};
+
+/// Whether a row needs a note, and the note.
+type Note = (fn(&Row) -> bool, &'static str);
+
+const NOTES: [Note; 8] = [
+    (|row| row.unbounded, "≥ no bound: `custack explain` says why."),
+    (|row| stack(row).ends_with('*'), "* the compiler's figure, unchecked: it can leave out recursion and alloca."),
+    (
+        |row| row.spill_bytes().is_none() && matches!(row.basis, Basis::Linked | Basis::Relocatable),
+        "? spills: they are marked only by CUDA 12.9 and later, and not under -G.",
+    ),
+    (|row| row.basis == Basis::Undecoded, "? custack does not decode the instructions of every architecture."),
+    (
+        |row| row.basis == Basis::Ptx,
+        "? PTX has no registers or spills yet, and ≥ its least stack. Compile it to a cubin.",
+    ),
+    (|row| matches!(row.basis, Basis::PtxasLog | Basis::NvlinkLog) && stack(row) == "?", "? the log doesn't say."),
+    (|row| row.kernel && row.basis == Basis::Relocatable, "The device link can raise registers and shared memory."),
+    (|row| row.resources.reserved_shared_bytes > 0, "smem includes 1024 bytes that are the driver's, as in cuobjdump."),
+];
+
+pub(super) fn write(page: &mut Page<impl Write>, report: &Report) -> io::Result<()> {
+    let (kernels, functions) = report.split();
+    if kernels.is_empty() {
+        page.heading(1, "No kernels")?;
+    }
+    let mut shown = write_rows(page, kernels, "kernel")?;
+    // A breakdown lists its callees and its module's variables.
+    if kernels.iter().all(|kernel| kernel.breakdown.is_none()) {
+        shown.extend(write_rows(page, functions, "device function")?);
+        write_modules(page, &report.modules)?;
+    }
+    let notes: Vec<_> = NOTES.iter().filter(|(applies, _)| shown.iter().any(|row| applies(row))).collect();
+    if !notes.is_empty() && !page.view.is_markdown {
+        page.say("")?;
+    }
+    let escape = if page.view.is_markdown { r"\*" } else { "*" };
+    notes.into_iter().try_for_each(|(_, note)| page.say(&note.replace('*', escape)))
+}
+
+/// The rows, folded if the view says so.
+pub(super) fn arranged<'r>(page: &Page<impl Write>, rows: &'r [Row]) -> Vec<Folded<'r>> {
+    if page.view.folds { fold(rows) } else { rows.iter().map(|row| Folded { row, count: 1 }).collect() }
+}
+
+/// Returns the rows that it showed.
+fn write_rows<'r>(page: &mut Page<impl Write>, rows: &'r [Row], noun: &str) -> io::Result<Vec<&'r Row>> {
+    let Some(first) = rows.first() else { return Ok(Vec::new()) };
+    let all = arranged(page, rows);
+    let shown = page.top(&all);
+    let mut table = Table::of(shown);
+    let sole_arch = first.arch.filter(|_| rows.iter().all(|row| row.arch == first.arch));
+    if sole_arch.is_none() {
+        table.column("arch", Cells::Words, |it| arch(it.row.arch));
+    }
+    add_figures(&mut table, shown, first.kernel);
+    if rows.iter().any(|row| (&row.origin.input, &row.origin.member) != (&first.origin.input, &first.origin.member)) {
+        table.optional("input", Cells::Names, |it| {
+            file_name(it.row.origin.member.as_ref().unwrap_or(&it.row.origin.input)).into()
+        });
+    }
+    table.column("worst of", Cells::Figures, |it| if it.count > 1 { it.count.to_string() } else { String::new() });
+    table.column(noun, Cells::Names, |it| it.row.name.shown().into());
+
+    let place = sole_arch.map(|arch| format!(" on {arch}")).unwrap_or_default();
+    page.heading(1, &format!("{}{place}", count(rows.len(), noun)))?;
+    page.table(table, all.len())?;
+    Ok(shown.iter().map(|it| it.row).collect())
+}
+
+fn add_figures<'r>(table: &mut Table<Folded<'r>>, shown: &[Folded<'r>], are_kernels: bool) {
+    if are_kernels {
+        table.column("regs", Cells::Figures, |it| figure(it.row.resources.registers));
+    }
+    table.column("frame", Cells::Figures, |it| figure(it.row.resources.frame_bytes));
+    table.column("stack", Cells::Figures, |it| stack(it.row));
+    table.column("spill st/ld", Cells::Figures, |it| spills(it.row));
+    if !are_kernels {
+        return;
+    }
+    table.column("smem", Cells::Figures, |it| figure(it.row.resources.shared_bytes));
+    table.column("lmem", Cells::Figures, |it| unless_zero(it.row.resources.local_bytes.unwrap_or(0)));
+    let occupancy =
+        |it: &Folded, cell: fn(&Occupancy) -> String| it.row.occupancy.as_deref().map(cell).unwrap_or_default();
+    table.column("occ", Cells::Figures, |it| occupancy(it, |occupancy| format!("{:.0}%", occupancy.percent())));
+    table.optional("limit", Cells::Words, |it| occupancy(it, short_limits));
+    table.optional("block", Cells::Figures, |it| occupancy(it, |occupancy| occupancy.block_size.to_string()));
+    table.optional("bars", Cells::Figures, |it| figure(it.row.resources.barriers));
+    add_banks(table, shown, |it| &it.row.resources.constant_banks);
+}
+
+fn add_banks<R>(table: &mut Table<R>, rows: &[R], banks: impl Fn(&R) -> &ConstantBanks) {
+    let numbers: BTreeSet<_> = rows.iter().flat_map(|row| banks(row).iter()).map(|(bank, _)| bank).collect();
+    for bank in numbers {
+        table.optional(&format!("cmem[{bank}]"), Cells::Figures, |row| unless_zero(banks(row).get(bank).unwrap_or(0)));
+    }
+}
+
+fn write_modules(page: &mut Page<impl Write>, modules: &[ModuleRow]) -> io::Result<()> {
+    /// They matter less than the kernels.
+    const FEWER: usize = 4;
+    let bytes = |module: &ModuleRow| {
+        let banks = module.memory.constant_banks.iter().map(|(_, bytes)| bytes);
+        banks.chain(module.memory.global_bytes).fold(0, u64::saturating_add)
+    };
+    let mut with_memory: Vec<_> = modules.iter().filter(|module| bytes(module) > 0).collect();
+    if with_memory.is_empty() {
+        return Ok(());
+    }
+    with_memory.sort_by_key(|module| Reverse(bytes(module)));
+    let shown = &with_memory[..with_memory.len().min(page.view.top.div_ceil(FEWER))];
+    let mut table = Table::of(shown);
+    table.column("arch", Cells::Words, |module| module.arch.map(String::from).unwrap_or_default());
+    table.column("gmem", Cells::Figures, |module| figure(module.memory.global_bytes));
+    add_banks(&mut table, shown, |module| &module.memory.constant_banks);
+    table.column("module", Cells::Names, |module| match module.offset {
+        Some(offset) => format!("{} at {offset:#x}", module.origin),
+        None => module.origin.to_string(),
+    });
+    let largest =
+        if shown.len() < with_memory.len() { format!(", the {} largest", shown.len()) } else { String::new() };
+    page.heading(1, &format!("{} with global or constant memory{largest}", count(with_memory.len(), "module")))?;
+    page.table(table, 0)
+}
+
+pub(super) fn arch(arch: Option<Arch>) -> String {
+    figure(arch)
+}
+
+pub(super) fn stack(row: &Row) -> String {
+    match (row.stack_bytes, row.least_stack_bytes, row.compiler_stack_bytes) {
+        (Some(bound), ..) => bound.to_string(),
+        (_, Some(least), _) => format!("≥{least}"),
+        (.., Some(compilers)) => format!("{compilers}*"),
+        _ if row.unbounded => format!("≥{}", row.resources.frame_bytes.unwrap_or(0)),
+        _ => "?".into(),
+    }
+}
+
+fn spills(row: &Row) -> String {
+    match (row.resources.spill_store_bytes, row.resources.spill_load_bytes) {
+        (Some(0), Some(0)) => "0".into(),
+        (None, None) => "?".into(),
+        (stores, loads) => format!("{}/{}", figure(stores), figure(loads)),
+    }
+}
+
+/// What can be changed comes first, so the first limit tells most.
+fn short_limits(occupancy: &Occupancy) -> String {
+    let word = |limit: &Limit| match limit {
+        Limit::LaunchBound => "bounds",
+        Limit::Registers => "regs",
+        Limit::SharedMemory => "smem",
+        Limit::Barriers => "bars",
+        Limit::VirtualResources => "tmem",
+        Limit::Warps => "warps",
+        Limit::Blocks => "blocks",
+    };
+    let limits = occupancy.limited_by.iter().filter(|_| occupancy.warps < occupancy.max_warps);
+    limits.take(2).map(word).collect::<Vec<_>>().join("+")
+}
+
+pub(super) fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}

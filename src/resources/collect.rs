@@ -1,0 +1,226 @@
+//! Makes rows of analysed modules and of logs.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::breakdown::reached_from;
+use super::{Basis, Breakdown, ModuleRow, Name, NamedVariable, Report, Row};
+use crate::analysis::occupancy::{Launch, Occupancy};
+use crate::analysis::{Settings, Unit};
+use crate::findings::{NotAnalysed, words};
+use crate::input::Origin;
+use crate::model::log::{Figures, Log, Record, Tool};
+use crate::model::{
+    Arch, CompilerStack, ConstantBanks, Frame, FunctionId, ModuleKind, ModuleMemory, Resources, Variable,
+};
+use crate::names;
+use crate::pipeline::Item;
+use crate::readers::log::{self, Keep};
+
+/// Makes the report of each item of the input, on any thread.
+pub struct Collector<'s> {
+    settings: &'s Settings,
+    launch: Launch,
+    names: Mutex<FxHashMap<Arc<str>, Arc<Name>>>,
+}
+
+impl<'s> Collector<'s> {
+    /// Kernels that `settings` names get a breakdown.
+    pub fn new(settings: &'s Settings, launch: Launch) -> Self {
+        Self { settings, launch, names: Mutex::default() }
+    }
+
+    /// The report of one item, unsorted.
+    pub fn part(&self, item: Item) -> Report {
+        let unreadable = |origin, arch, reason| Report {
+            not_analysed: vec![NotAnalysed { origin, arch, reason, kernels: None }],
+            ..Report::default()
+        };
+        match item {
+            Item::Code(unit) => Report { fact_use: unit.analysis.fact_use.clone(), ..self.unit(unit) },
+            Item::Log(origin, text) => match log::read(text, Keep::All) {
+                Ok(log) => self.log(&log, &Arc::new(origin)),
+                Err(error) => unreadable(origin, None, format!("it can't be read: {error}")),
+            },
+            Item::Unreadable(origin, arch, reason) => unreadable(origin, arch, reason),
+        }
+    }
+
+    /// The wanted kernels of a module, and the device functions that are worth a row.
+    fn unit(&self, unit: &Unit) -> Report {
+        let origins: Vec<_> = unit.origins.iter().cloned().map(Arc::new).collect();
+        let row = |id: FunctionId| self.row(unit, id, origins[unit.module[id].unit].clone());
+        let functions: Vec<_> = unit.kernels.iter().copied().chain(self.device_functions(unit)).map(row).collect();
+        if functions.is_empty() && self.is_by_name() {
+            return Report::default();
+        }
+        let modules = unit.module.inventories.iter().zip(origins).map(|(inventory, origin)| ModuleRow {
+            offset: origin.offset,
+            origin,
+            arch: unit.module.arch,
+            memory: inventory.memory().clone(),
+            variables: self.is_by_name().then(|| self.named(inventory.module_variables())),
+        });
+        Report { functions, modules: modules.collect(), ..Report::default() }
+    }
+
+    /// The same for a log, which doesn't say whose callee a device function is.
+    fn log(&self, log: &Log, origin: &Arc<Origin>) -> Report {
+        let is_wanted = |record: &&Record| {
+            let figures = [record.figures.frame_bytes, record.figures.spill_store_bytes];
+            let is_notable = record.is_kernel || self.is_by_name() || figures.iter().any(|bytes| *bytes != Some(0));
+            (is_notable || self.settings.all)
+                && self.settings.wants_arch(record.arch)
+                && self.settings.wants_kernel(&record.symbol)
+        };
+        let functions =
+            log.records.iter().filter(is_wanted).map(|record| self.log_row(record, origin.clone())).collect();
+        let modules = log.modules.iter().map(|figures| ModuleRow {
+            origin: origin.clone(),
+            offset: None,
+            arch: None,
+            memory: ModuleMemory { global_bytes: figures.global_bytes, constant_banks: banks(figures) },
+            variables: None,
+        });
+        let note = (log.unattributed_lines > 0).then(|| {
+            let lines = words::count(log.unattributed_lines as usize, "line");
+            format!("a log has {lines} of figures that can't be tied to one function, as in a parallel build")
+        });
+        Report { functions, modules: modules.collect(), notes: Vec::from_iter(note), ..Report::default() }
+    }
+
+    fn is_by_name(&self) -> bool {
+        !self.settings.kernels.is_empty()
+    }
+
+    pub(super) fn name(&self, symbol: &str) -> Arc<Name> {
+        let mut names = self.names.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = names.get(symbol) {
+            return known.clone();
+        }
+        let symbol: Arc<str> = symbol.into();
+        let name = Arc::new(Name::new(symbol.clone(), self.settings.full_names));
+        names.insert(symbol, name.clone());
+        name
+    }
+
+    /// A clone goes by the symbol of the function that it is a copy of, as it does in ptxas's messages.
+    pub(super) fn function_name(&self, symbol: &str) -> Arc<Name> {
+        self.name(if is_clone(symbol) { names::unwrap(symbol) } else { symbol })
+    }
+
+    /// Largest first.
+    pub(super) fn named(&self, mut variables: Vec<Variable>) -> Vec<NamedVariable> {
+        variables.sort_by(|one, other| (other.bytes, &one.symbol).cmp(&(one.bytes, &other.symbol)));
+        let name = |Variable { symbol, storage, bytes }| NamedVariable { name: self.name(&symbol), storage, bytes };
+        variables.into_iter().map(name).collect()
+    }
+
+    /// Those that take stack or spill, or with `all` each. Where kernels are named, only their callees.
+    fn device_functions(&self, unit: &Unit) -> impl Iterator<Item = FunctionId> {
+        let reached: Option<FxHashSet<_>> =
+            self.is_by_name().then(|| reached_from(unit, &unit.kernels).into_iter().collect());
+        let wanted = unit.module.iter().filter(move |(id, function)| {
+            let is_defined = match function.frame {
+                Frame::External | Frame::Driver => false,
+                Frame::Unread => unit.module.kind == ModuleKind::Undecoded,
+                Frame::Moves(_) | Frame::NotUnderstood(_) => true,
+            };
+            let Resources { frame_bytes, spill_store_bytes, .. } = function.resources;
+            let takes_stack =
+                frame_bytes.max(spill_store_bytes) > Some(0) || function.frame.moves() != Default::default();
+            !function.is_kernel
+                && is_defined
+                && (takes_stack || self.settings.all)
+                && reached.as_ref().map_or_else(|| self.settings.wants_kernel(&function.symbol), |it| it.contains(id))
+        });
+        wanted.map(|(id, _)| id)
+    }
+
+    fn row(&self, unit: &Unit, id: FunctionId, origin: Arc<Origin>) -> Row {
+        let (module, function) = (&unit.module, &unit.module[id]);
+        let stack_bytes = unit.analysis.bound(id);
+        let is_read = module.kind != ModuleKind::Undecoded;
+        let has_cause = || unit.analysis.causes_of(id).iter().any(|&at| !unit.analysis.causes[at].unstated.is_empty());
+        // A kernel's clones follow it.
+        let host = || module.functions[..id.index()].iter().rfind(|earlier| !is_clone(&earlier.symbol));
+        Row {
+            origin,
+            name: self.function_name(&function.symbol),
+            arch: module.arch,
+            kernel: function.is_kernel,
+            cloned_into: is_clone(&function.symbol).then(host).flatten().map(|host| self.name(&host.symbol)),
+            basis: match module.kind {
+                ModuleKind::Linked => Basis::Linked,
+                ModuleKind::Relocatable => Basis::Relocatable,
+                ModuleKind::Ptx => Basis::Ptx,
+                _ => Basis::Undecoded,
+            },
+            resources: function.resources.clone(),
+            stack_bytes,
+            least_stack_bytes: (stack_bytes.is_none() && is_read).then(|| unit.analysis.need(id).floor),
+            compiler_stack_bytes: function.compiler_stack.bytes(),
+            unbounded: match module.kind {
+                ModuleKind::Undecoded => function.compiler_stack == CompilerStack::Unknown,
+                ModuleKind::Ptx => has_cause(),
+                _ => stack_bytes.is_none(),
+            },
+            occupancy: self.occupancy(function.is_kernel, module.arch, &function.resources),
+            module: (function.unit < module.inventories.len()).then_some(function.unit),
+            breakdown: (function.is_kernel && self.is_by_name()).then(|| Box::new(Breakdown::of(unit, id, self))),
+        }
+    }
+
+    fn log_row(&self, record: &Record, origin: Arc<Origin>) -> Row {
+        let figures = &record.figures;
+        let is_nvlink = record.tool == Tool::Nvlink;
+        let mut resources = Resources {
+            registers: figures.registers,
+            frame_bytes: figures.frame_bytes.map(u64::from),
+            spill_store_bytes: figures.spill_store_bytes.map(u64::from),
+            spill_load_bytes: figures.spill_load_bytes.map(u64::from),
+            shared_bytes: figures.shared_bytes.map(u64::from),
+            local_bytes: figures.local_bytes.map(u64::from),
+            constant_banks: banks(figures),
+            barriers: figures.barriers,
+            ..Resources::default()
+        };
+        if let Some(arch) = record.arch.filter(|_| is_nvlink) {
+            resources.note_linked(arch);
+        }
+        let unbounded = record.warnings > 0;
+        Row {
+            origin,
+            name: self.name(&record.symbol),
+            arch: record.arch,
+            kernel: record.is_kernel,
+            cloned_into: None,
+            basis: if is_nvlink { Basis::NvlinkLog } else { Basis::PtxasLog },
+            stack_bytes: None,
+            least_stack_bytes: figures.stack_bytes.max(figures.frame_bytes).filter(|_| unbounded).map(u64::from),
+            compiler_stack_bytes: figures.stack_bytes.filter(|_| !unbounded).map(u64::from),
+            unbounded,
+            occupancy: self.occupancy(record.is_kernel, record.arch, &resources),
+            resources,
+            module: None,
+            breakdown: None,
+        }
+    }
+
+    fn occupancy(&self, is_kernel: bool, arch: Option<Arch>, resources: &Resources) -> Option<Box<Occupancy>> {
+        Occupancy::of(arch.filter(|_| is_kernel)?, resources, self.launch).map(Box::new)
+    }
+
+    pub(super) fn launch(&self) -> Launch {
+        self.launch
+    }
+}
+
+fn is_clone(symbol: &str) -> bool {
+    symbol.starts_with('$')
+}
+
+fn banks(figures: &Figures) -> ConstantBanks {
+    figures.constant_banks.iter().map(|&(bank, bytes)| (bank, bytes.into())).collect()
+}
