@@ -23,6 +23,8 @@ pub enum Code {
     FalseAlarm,
     /// A kernel can need more than the driver will reserve.
     StackOverflow,
+    /// A log holds the compiler's warning, and no code in the input explains it.
+    CompilerWarning,
     /// Code that custack can't read.
     NotAnalysed,
 }
@@ -37,6 +39,7 @@ impl Code {
             Self::UnresolvedCall => "unresolved-call",
             Self::FalseAlarm => "false-alarm",
             Self::StackOverflow => "stack-overflow",
+            Self::CompilerWarning => "compiler-warning",
             Self::NotAnalysed => "not-analysed",
         }
     }

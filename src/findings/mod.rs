@@ -1,11 +1,13 @@
 //! Turns analyses into findings: one for each cause, in words that every format shares.
 
 mod causes;
+mod compiler_warning;
 mod describe;
 mod false_alarm;
 mod finding;
 mod kernel;
 mod limit;
+mod logged;
 mod not_analysed;
 mod overflow;
 mod pointers;
@@ -16,6 +18,7 @@ pub mod words;
 pub use finding::{Code, Finding, Label, Note, Severity};
 pub use kernel::{Kernel, KernelCause};
 pub use limit::Limit;
+pub use logged::LogSummary;
 pub use not_analysed::NotAnalysed;
 pub use report::Report;
 pub use survey::{Survey, Totals};

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::logged::{self, LogSummary};
 use super::survey::{DEEPEST_KERNELS, Sighting, Topic};
 use super::{Finding, Kernel, Limit, NotAnalysed, Note, Severity, Survey, Totals, not_analysed, words};
 use crate::analysis::{FactUse, Settings};
@@ -18,6 +19,8 @@ pub struct Report {
     pub deepest: Vec<Kernel>,
     /// The images that were not analysed.
     pub not_analysed: Vec<NotAnalysed>,
+    /// The build logs.
+    pub logs: Vec<LogSummary>,
     /// How much code there was.
     pub totals: Totals,
     /// The limit that the program must set.
@@ -30,7 +33,7 @@ impl Report {
     /// Joins the surveys of the input's items.
     pub fn new(surveys: impl IntoIterator<Item = Survey>, settings: &Settings) -> Self {
         let mut all = Survey::default();
-        let mut not_analysed = Vec::new();
+        let (mut not_analysed, mut logs) = (Vec::new(), Vec::new());
         for mut survey in surveys {
             for (topic, mut sighting) in survey.sightings {
                 sighting.finding.kernels.iter_mut().for_each(|index| *index += all.kernels.len());
@@ -44,12 +47,15 @@ impl Report {
             all.totals.add(survey.totals);
             all.fact_use.merge(survey.fact_use);
             not_analysed.extend(survey.not_analysed);
+            logs.extend(survey.log);
         }
-        let Survey { kernels, deepest, sightings, totals, fact_use, .. } = all;
-        let limit = Limit::of(&kernels, totals.unbounded_kernels == 0 && not_analysed.is_empty(), settings);
+        let Survey { mut kernels, deepest, sightings, mut totals, fact_use, .. } = all;
+        let mut limit = Limit::of(&kernels, totals.unbounded_kernels == 0 && not_analysed.is_empty(), settings);
         let mut findings = conclude(sightings, &kernels, limit);
         findings.extend(not_analysed::findings(&not_analysed, &kernels, &findings));
-        Self { findings, kernels, deepest, not_analysed, totals, limit, fact_use }
+        let logs = logged::add_to_report(logs, &mut kernels, &mut findings, &mut totals, settings);
+        limit.is_complete &= totals.unbounded_kernels == 0 && (logs.is_empty() || totals.all_kernels() > 0);
+        Self { findings, kernels, deepest, not_analysed, logs, totals, limit, fact_use }
     }
 
     /// The kernels to list, with their indices: those that have a finding, or with [`Settings::all`] every one.

@@ -7,11 +7,13 @@ use rustc_hash::FxHashMap;
 use super::causes::TYPICAL_DEPTH;
 use super::describe::Describer;
 use super::false_alarm::Misled;
+use super::logged::{self, Logged};
 use super::{Finding, Kernel, KernelCause, NotAnalysed, causes, false_alarm, kernel, overflow};
 use crate::analysis::{CauseKind, FactUse, Hop, Settings, Unit};
 use crate::model::{Arch, CompilerStack, Frame, FunctionId, ModuleKind};
 use crate::names;
 use crate::pipeline::Item;
+use crate::readers::log;
 
 /// How many of the deepest kernels are named for a clean input.
 pub(super) const DEEPEST_KERNELS: usize = 3;
@@ -39,6 +41,8 @@ pub struct Totals {
     pub kernels: BTreeMap<Option<Arch>, usize>,
     /// Those of them that have no bound.
     pub unbounded_kernels: usize,
+    /// The newest architecture of the PTX among them, whose sizes are only the least.
+    pub ptx_arch: Option<Arch>,
     /// The device functions that are defined.
     pub functions: usize,
 }
@@ -54,6 +58,7 @@ impl Totals {
             *self.kernels.entry(arch).or_default() += kernels;
         }
         self.unbounded_kernels += other.unbounded_kernels;
+        self.ptx_arch = self.ptx_arch.max(other.ptx_arch);
         self.functions += other.functions;
     }
 }
@@ -66,6 +71,7 @@ pub struct Survey {
     pub(super) deepest: Vec<Kernel>,
     pub(super) sightings: BTreeMap<Topic, Sighting>,
     pub(super) not_analysed: Option<NotAnalysed>,
+    pub(super) log: Option<Logged>,
     pub(super) totals: Totals,
     pub(super) fact_use: FactUse,
 }
@@ -79,9 +85,19 @@ impl Survey {
         };
         match item {
             Item::Code(unit) => Self::of_unit(unit, settings),
-            Item::Log(origin, _) => unreadable(origin, None, "it is text, with no device code".into()),
+            Item::Log(origin, text) => match log::read(text, logged::keep(settings)) {
+                Ok(log) if log.is_empty() => unreadable(origin, None, log::NO_MESSAGES.into()),
+                Ok(log) => Self { log: Some(Logged::new(origin, log, settings)), ..Self::default() },
+                Err(error) => unreadable(origin, None, format!("it could not be read: {error}")),
+            },
             Item::Unreadable(origin, arch, reason) => unreadable(origin, arch, reason),
         }
+    }
+
+    /// Why the item is no use at all, if it is a whole file that the user named.
+    pub fn bad_input(&self) -> Option<String> {
+        let image = self.not_analysed.as_ref().filter(|image| image.kernels.is_none())?;
+        (image.origin.named && image.origin.offset.is_none()).then(|| format!("{}: {}", image.origin, image.reason))
     }
 
     /// Surveys analysed code.
@@ -92,6 +108,7 @@ impl Survey {
         survey.totals = Totals {
             kernels: Some((module.arch, unit.kernels.len())).filter(|(_, kernels)| *kernels > 0).into_iter().collect(),
             unbounded_kernels: unit.kernels.len() - bounded.len(),
+            ptx_arch: module.arch.filter(|_| module.kind == ModuleKind::Ptx && !unit.kernels.is_empty()),
             functions: module
                 .functions
                 .iter()

@@ -19,6 +19,13 @@ pub struct Log {
     pub omitted_instances: Vec<(Arc<str>, usize)>,
 }
 
+impl Log {
+    /// Whether the text says nothing about any function.
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.modules.is_empty() && self.unattributed_lines == 0
+    }
+}
+
 /// What one tool said about one function.
 #[derive(Clone, Debug, Default)]
 pub struct Record {

@@ -19,6 +19,11 @@ pub fn user_functor(symbol: &str) -> Option<String> {
     find(&Name::parse(&readable(symbol, Detail::Name)))
 }
 
+/// Whether a qualified name is in one of those libraries.
+pub fn is_library(name: &str) -> bool {
+    name.split_once("::").is_some_and(|(root, _)| LIBRARIES.contains(&root))
+}
+
 pub(super) fn find(name: &Name) -> Option<String> {
     if !LIBRARIES.contains(&name.root()) {
         return None;

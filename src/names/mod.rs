@@ -14,7 +14,7 @@ mod text;
 mod wrappers;
 
 pub use demangle::{full, is_mangled, leading_scopes, restore_underscores};
-pub use functor::user_functor;
+pub use functor::{is_library, user_functor};
 pub use origin::{FrontEnd, front_end, is_device_runtime};
 pub use pattern::{Pattern, nearest};
 pub use shorten::{short, template};

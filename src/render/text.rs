@@ -1,5 +1,7 @@
 //! The report of `explain`, for a terminal.
 
+mod logs;
+
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
@@ -20,17 +22,38 @@ pub fn write(out: &mut impl Write, report: &Report, settings: &Settings) -> io::
         kernel_table(out, report.kernels.iter(), settings)?;
         writeln!(out)?;
     }
-    let has_source = |code| !matches!(code, Code::StackOverflow | Code::NotAnalysed | Code::FalseAlarm);
+    let has_source =
+        |code| !matches!(code, Code::StackOverflow | Code::NotAnalysed | Code::FalseAlarm | Code::CompilerWarning);
     if report.findings.iter().any(|finding| has_source(finding.code) && finding.labels.is_empty()) {
         writeln!(
             out,
             "{BOLD}hint{BOLD:#}: build with -lineinfo to see the lines of source; it changes no instruction"
         )?;
     }
+    hint_at_better_input(out, report)?;
+    report.logs.iter().try_for_each(|log| logs::write_caveats(out, log))?;
     verdict(out, report, settings)?;
+    if report.findings.is_empty() && report.deepest.is_empty() {
+        report.logs.iter().try_for_each(|log| logs::write_figures(out, log, settings))?;
+    }
     if report.findings.is_empty() && !settings.all && !report.deepest.is_empty() {
         writeln!(out, "\nThe deepest kernels:")?;
         kernel_table(out, report.deepest.iter(), settings)?;
+    }
+    Ok(())
+}
+
+/// PTX and logs give no bounds.
+fn hint_at_better_input(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    if let Some(arch) = report.totals.ptx_arch {
+        let remedy = format!("with ptxas at hand, --arch {arch} or later gives exact ones");
+        writeln!(out, "{BOLD}hint{BOLD:#}: PTX gives only the least sizes; {remedy}")?;
+    } else if !report.logs.is_empty() && report.findings.is_empty() && !report.limit.is_complete {
+        let remedy = "for bounds, run `custack explain .` in the build folder";
+        writeln!(
+            out,
+            "{BOLD}hint{BOLD:#}: the log has no stack warning, but ptxas 12.4 to 13.4 can miss one; {remedy}"
+        )?;
     }
     Ok(())
 }

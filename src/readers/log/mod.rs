@@ -19,6 +19,10 @@ use crate::model::log::Log;
 use job::Job;
 use table::Table;
 
+/// What to say of a text that [`Log::is_empty`].
+pub const NO_MESSAGES: &str = "it is text with no device code, no stack warning and no figures of ptxas or nvlink \
+    (a build prints those with -Xptxas -v, on standard error)";
+
 /// Which functions the caller needs.
 #[derive(Clone, Copy, Debug)]
 pub enum Keep {

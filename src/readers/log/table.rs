@@ -12,7 +12,7 @@ use crate::model::log::{Figures, Log, Record, Tool};
 use crate::names;
 
 /// Memory for the records that the caller can do without.
-const SPARE_BYTES: usize = 24 << 20;
+const SPARE_BYTES: usize = 16 << 20;
 /// Memory for warned kernels, where the caller can do with one instance of each template.
 const WARNED_BYTES: usize = 32 << 20;
 const MAX_MODULES: usize = 1024;
@@ -134,8 +134,7 @@ impl Table {
     }
 
     pub fn add_module(&mut self, figures: Figures) {
-        let is_empty = figures.global_bytes == Some(0) && figures.constant_banks.is_empty();
-        if !is_empty && self.log.modules.len() < MAX_MODULES && !self.log.modules.contains(&figures) {
+        if self.log.modules.len() < MAX_MODULES && !self.log.modules.contains(&figures) {
             self.log.modules.push(figures);
         }
     }
