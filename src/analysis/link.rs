@@ -21,11 +21,14 @@ pub fn link<'a>(objects: Vec<Module<'a>>) -> Module<'a> {
         // What stays behind is reached by nothing.
         let dropped = &mut linked.functions[index];
         let (frame, calls, taken) = (dropped.frame, std::mem::take(&mut dropped.calls), dropped.address_taken.take());
+        let markers = std::mem::take(&mut dropped.markers);
         dropped.frame = Frame::Unread;
         let kept = &mut linked.functions[kept.index()];
         kept.address_taken = join_takers(kept.address_taken.take(), taken);
         if kept.linkage == Linkage::Weak && is_defined(frame) {
             cover(kept, frame, calls);
+            // What only some of the definitions state is not known of the one that the linker keeps.
+            kept.markers.retain(|marker| markers.contains(marker));
         }
     }
     linked
@@ -40,6 +43,7 @@ fn append<'a>(linked: &mut Module<'a>, mut object: Module<'a>, unit: usize) {
     redirect(&mut object, |id| FunctionId::new(first + id.index()));
     linked.functions.extend(object.functions.into_iter().map(|function| Function { unit, ..function }));
     linked.tables.extend(object.tables);
+    linked.stray_markers.extend(object.stray_markers);
     linked.inventories.extend(object.inventories);
     linked.source_maps.extend(object.source_maps);
 }

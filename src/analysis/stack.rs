@@ -58,7 +58,10 @@ impl Analysis {
         let mut cycles = FxHashMap::default();
         for (index, members) in components.members.iter().enumerate() {
             if members.len() > 1 || graph.successors(members[0]).any(|callee| callee == members[0]) {
-                let stated = |member| facts.depth(&module[graph.function(member)?].symbol);
+                let stated = |member| {
+                    let function = &module[graph.function(member)?];
+                    facts.depth(&function.symbol).or_else(|| function.marked_depth())
+                };
                 let cycle = Cycle::new(&graph, members.clone(), stated, |member| costs[member.index()].growth(0));
                 causes.extend(finder.causes(CycleId(index), &cycle));
                 cycles.insert(index, cycle);
@@ -160,7 +163,7 @@ fn own_costs(module: &Module, facts: &Lookup) -> (Vec<Cost>, Vec<Cause>) {
         let symbol = &function.symbol;
         let (kind, address, stated) = match function.frame {
             Frame::Moves(Moves { alloca: Some(alloca), .. }) => {
-                (CauseKind::Alloca, Some(alloca.address), facts.alloca(symbol))
+                (CauseKind::Alloca, Some(alloca.address), facts.alloca(symbol).or_else(|| function.marked_alloca()))
             }
             Frame::NotUnderstood(address) => (CauseKind::NotUnderstood, Some(address), facts.frame(symbol)),
             Frame::External => (CauseKind::MissingFunction, None, facts.frame(symbol)),
