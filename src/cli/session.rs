@@ -99,7 +99,8 @@ pub fn no_such_kernel(inputs: &[PathBuf], settings: &Settings) -> Error {
     let files: Vec<_> = inputs.iter().filter(|input| input.is_file() || input.is_dir()).cloned().collect();
     let scanned = Pipeline::new(settings).run(&files, |item| match item {
         Item::Code(unit) => unit.module.kernels().map(|kernel| unit.module[kernel].symbol.to_string()).collect(),
-        _ => Vec::new(),
+        Item::Log(_, log) => log.records.iter().filter(|it| it.is_kernel).map(|it| it.symbol.to_string()).collect(),
+        Item::Unreadable(..) => Vec::new(),
     });
     let symbols: std::collections::BTreeSet<_> = scanned.results.iter().flatten().map(String::as_str).collect();
     let pattern = &settings.kernels[0];

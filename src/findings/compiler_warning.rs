@@ -43,8 +43,9 @@ pub(super) fn finding(logs: &[Logged], has_code: bool, settings: &Settings) -> O
     finding.note(words::verb(count, "kernel", "kernels"), table(&rows, settings));
     finding.notes.extend(proofs(&rows, &warned, settings).map(|(topic, text)| super::Note { topic, text }));
     finding.note("help", next_step(&rows, &warned, has_code));
+    let silencers = suppression_flags(warned.iter().copied());
     finding
-        .note("help", "to silence it for chosen kernels only, see `custack wrap`; NVIDIA's flag silences it for all");
+        .note("help", format!("{silencers} silences it for every kernel;\n`custack wrap` can do so for chosen ones"));
     Some(finding)
 }
 
@@ -183,20 +184,19 @@ fn next_step(rows: &[Row], warned: &[&Record], has_code: bool) -> String {
     // A path that starts with a dash would be taken for an option.
     let operand = |path: &&str| shell_quote(&format!("{}{path}", if path.starts_with('-') { "./" } else { "" }));
     let inputs = outputs.as_ref().map_or(".".into(), |paths| paths.iter().map(operand).collect::<Vec<_>>().join(" "));
-    let is_one_template = rows.iter().all(|row| row.template == rows[0].template);
-    let pattern = Some(&rows[0].template).filter(|name| is_one_template && name.len() < 100 && !name.starts_with('-'));
-    let filter = pattern.map(|name| format!(" --kernel {}", shell_quote(name))).unwrap_or_default();
-    let failed: BTreeSet<_> = warned.iter().filter(|it| it.is_error).map(|it| it.tool == Tool::Nvlink).collect();
-    let flag = |is_link: &bool| format!("-X{} -suppress-stack-size-warning", if *is_link { "nvlink" } else { "ptxas" });
-    let flags: Vec<_> = failed.iter().map(flag).collect();
-    let lead = match (has_code, &flags[..]) {
-        (_, [_, ..]) => {
-            format!("as an error it left no output; build with {}, then in the build folder run", flags.join(" "))
-        }
-        (true, []) => {
-            "the code given beside the log has no such finding; in the folder of the log's own build, run".into()
-        }
-        (false, []) => "a log can't show the cause, but the built code does; in the build folder, run".into(),
+    let templates: BTreeSet<_> = rows.iter().map(|row| &row.template).collect();
+    let is_brief = templates.len() <= MAX_DETAILS && templates.iter().all(|it| it.len() < 100 && !it.starts_with('-'));
+    let filters = templates.iter().filter(|_| is_brief).map(|name| format!(" --kernel {}", shell_quote(name)));
+    let lead = match suppression_flags(warned.iter().copied().filter(|record| record.is_error)) {
+        flags if !flags.is_empty() => format!("as an error it left no output; build with\n  {flags}\nand then"),
+        _ if has_code => "the code given beside the log doesn't explain it; after the log's own build,".into(),
+        _ => "a log can't show the cause, but the built code does:".into(),
     };
-    format!("{lead}\n  custack explain {inputs}{filter}")
+    format!("{lead} in the build folder, run\n  custack explain {inputs}{}", filters.collect::<String>())
+}
+
+/// nvcc's flags against the warnings of these records.
+fn suppression_flags<'r>(records: impl Iterator<Item = &'r Record>) -> String {
+    let tools: BTreeSet<_> = records.map(|it| if it.tool == Tool::Nvlink { "nvlink" } else { "ptxas" }).collect();
+    tools.iter().map(|tool| format!("-X{tool} -suppress-stack-size-warning")).collect::<Vec<_>>().join(" ")
 }

@@ -11,7 +11,6 @@ use crate::input::Origin;
 use crate::model::log::{Figures, Log, Record, Tool};
 use crate::model::{CompilerStack, ModuleKind};
 use crate::names;
-use crate::readers::log::Keep;
 
 /// How many functions' figures are shown for a log with no warning.
 const NOTABLE_FUNCTIONS: usize = 8;
@@ -37,15 +36,6 @@ pub(super) struct Logged {
     /// One for each kernel and architecture.
     pub kernels: Vec<Record>,
     pub omitted_instances: Vec<(Arc<str>, usize)>,
-}
-
-/// How much of a log these settings need.
-pub(super) fn keep(settings: &Settings) -> Keep {
-    match settings {
-        Settings { all: true, .. } => Keep::All,
-        Settings { kernels, .. } if !kernels.is_empty() => Keep::Warned,
-        _ => Keep::Templates,
-    }
 }
 
 /// Adds the logs' kernels and their finding to those of the code.

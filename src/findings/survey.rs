@@ -7,13 +7,12 @@ use rustc_hash::FxHashMap;
 use super::causes::TYPICAL_DEPTH;
 use super::describe::Describer;
 use super::false_alarm::Misled;
-use super::logged::{self, Logged};
+use super::logged::Logged;
 use super::{Finding, Kernel, KernelCause, NotAnalysed, causes, false_alarm, kernel, overflow};
 use crate::analysis::{CauseKind, FactUse, Hop, Settings, Unit};
 use crate::model::{Arch, CompilerStack, Frame, FunctionId, ModuleKind};
 use crate::names;
 use crate::pipeline::Item;
-use crate::readers::log;
 
 /// How many of the deepest kernels are named for a clean input.
 pub(super) const DEEPEST_KERNELS: usize = 3;
@@ -85,19 +84,9 @@ impl Survey {
         };
         match item {
             Item::Code(unit) => Self::of_unit(unit, settings),
-            Item::Log(origin, text) => match log::read(text, logged::keep(settings)) {
-                Ok(log) if log.is_empty() => unreadable(origin, None, log::NO_MESSAGES.into()),
-                Ok(log) => Self { log: Some(Logged::new(origin, log, settings)), ..Self::default() },
-                Err(error) => unreadable(origin, None, format!("it could not be read: {error}")),
-            },
+            Item::Log(origin, log) => Self { log: Some(Logged::new(origin, log, settings)), ..Self::default() },
             Item::Unreadable(origin, arch, reason) => unreadable(origin, arch, reason),
         }
-    }
-
-    /// Why the item is no use at all, if it is a whole file that the user named.
-    pub fn bad_input(&self) -> Option<String> {
-        let image = self.not_analysed.as_ref().filter(|image| image.kernels.is_none())?;
-        (image.origin.named && image.origin.offset.is_none()).then(|| format!("{}: {}", image.origin, image.reason))
     }
 
     /// Surveys analysed code.

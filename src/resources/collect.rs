@@ -16,7 +16,6 @@ use crate::model::{
 };
 use crate::names;
 use crate::pipeline::Item;
-use crate::readers::log::{self, Keep};
 
 /// Makes the report of each item of the input, on any thread.
 pub struct Collector<'s> {
@@ -39,10 +38,7 @@ impl<'s> Collector<'s> {
         };
         match item {
             Item::Code(unit) => Report { fact_use: unit.analysis.fact_use.clone(), ..self.unit(unit) },
-            Item::Log(origin, text) => match log::read(text, Keep::All) {
-                Ok(log) => self.log(&log, &Arc::new(origin)),
-                Err(error) => unreadable(origin, None, format!("it can't be read: {error}")),
-            },
+            Item::Log(origin, log) => self.log(&log, &Arc::new(origin)),
             Item::Unreadable(origin, arch, reason) => unreadable(origin, arch, reason),
         }
     }

@@ -165,6 +165,14 @@ impl<'a> Elf<'a> {
         Arch { sm, suffix: ['a', 'f'].into_iter().find(|&suffix| is_noted(suffix)) }
     }
 
+    /// The `sm` number of the PTX that it was assembled from.
+    pub fn virtual_sm(&self) -> Option<u16> {
+        if self.has_old_abi() {
+            return Some((self.header.e_flags.get(LE).0 >> 16 & 0xff) as u16);
+        }
+        Some(u16::from_le_bytes(*self.named(".note.nv.cuinfo")?.get(26..)?.first_chunk()?))
+    }
+
     /// The toolkit's release times ten, where the header holds it.
     pub fn release(&self) -> Option<u32> {
         self.has_old_abi().then(|| self.header.e_version(LE))

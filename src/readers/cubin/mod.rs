@@ -52,6 +52,11 @@ pub fn relocatable_arch(bytes: &[u8], arch: Option<Arch>) -> Option<Arch> {
         .filter(|it| it.is_decoded())
 }
 
+/// The `sm` number of the PTX that a cubin was assembled from, where it is recorded.
+pub fn virtual_sm(bytes: &[u8]) -> Option<u16> {
+    Elf::parse(bytes).ok()?.virtual_sm()
+}
+
 /// Reads a cubin. `arch` is what its fatbin says that it is for.
 pub fn read(bytes: &[u8], arch: Option<Arch>) -> Result<Module<'_>, Error> {
     let cubin = Cubin::parse(bytes)?;

@@ -36,10 +36,8 @@ impl Assembler {
         folders.filter(|it| it.is_absolute()).map(|it| it.join(&program)).find(|it| it.is_file()).map(Self)
     }
 
-    /// The cubin that the driver would make of `text` on `gpu`, if it had this ptxas. `module` is `text` as read.
-    pub fn assemble(&self, text: &[u8], module: &Module, gpu: Arch) -> Result<Vec<u8>, AssemblyError> {
-        // PTX for `sm_90a` is refused for plain `sm_90`.
-        let arch = Arch { suffix: module.arch.and_then(|own| own.suffix).or(gpu.suffix), ..gpu };
+    /// The cubin that the driver would make of `text` on `arch`, if it had this ptxas. `module` is `text` as read.
+    pub fn assemble(&self, text: &[u8], module: &Module, arch: Arch) -> Result<Vec<u8>, AssemblyError> {
         let failure = |error: io::Error| AssemblyError { ptxas: self.0.clone(), arch, reason: error.to_string() };
         self.run(text, &flags(text, module), arch).map_err(failure)
     }

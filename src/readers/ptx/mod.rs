@@ -22,7 +22,7 @@ use syntax::{Kind, Statement, Statements};
 
 /// Why a text is not valid PTX.
 #[derive(Debug, thiserror::Error)]
-#[error("is not valid PTX: line {line}: {reason}")]
+#[error("it is not valid PTX: line {line}: {reason}")]
 pub struct Error {
     line: usize,
     reason: &'static str,

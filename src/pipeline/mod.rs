@@ -1,5 +1,7 @@
 //! Takes each image of the input through its reader and the analysis.
 
+mod ptx;
+
 use std::collections::BTreeSet;
 use std::io::BufRead;
 use std::path::PathBuf;
@@ -8,15 +10,17 @@ use rayon::prelude::*;
 
 use crate::analysis::{Settings, Unit, link};
 use crate::input::{self, CompanionPtx, Content, Image, Origin, Scanned};
+use crate::model::log::Log;
 use crate::model::{Arch, Module};
-use crate::readers::{cubin, ptx};
+use crate::readers::cubin;
+use crate::readers::log::{self, Keep};
 
 /// What the input holds.
 pub enum Item<'i, 'a> {
     /// Code, with its analysis.
     Code(&'i Unit<'a>),
     /// A build log.
-    Log(Origin, &'i mut dyn BufRead),
+    Log(Origin, Log),
     /// An image that can't be read, and why, as a sentence that starts with "it".
     Unreadable(Origin, Option<Arch>, String),
 }
@@ -40,7 +44,7 @@ struct Object {
 enum Outcome<T> {
     Done(T),
     Waiting(Object),
-    Unwanted,
+    Note(String),
 }
 
 impl<'p> Pipeline<'p> {
@@ -79,36 +83,62 @@ impl<'p> Pipeline<'p> {
         Ok(module)
     }
 
-    fn image<T>(self, Image { origin, arch, content }: Image, visit: &impl Fn(Item) -> T) -> Outcome<T> {
-        let module = match content {
-            Content::Cubin { bytes, ptx } => match cubin::relocatable_arch(bytes, arch) {
-                Some(arch) if !self.settings.wants_arch(Some(arch)) => return Outcome::Unwanted,
-                Some(arch) => return Outcome::Waiting(Object { origin, arch, bytes: bytes.to_vec() }),
-                None => self.read_cubin(bytes, arch, ptx),
-            },
-            Content::Ptx(text) => ptx::read(text).map_err(|error| error.to_string()),
-            Content::Log(text) => return Outcome::Done(visit(Item::Log(origin, text))),
-            Content::Unreadable(reason) => Err(reason.to_string()),
+    fn read_log(self, text: impl BufRead) -> Result<Log, String> {
+        let keep = match self.settings {
+            Settings { all: true, .. } | Settings { resources: true, .. } => Keep::All,
+            Settings { kernels, .. } if !kernels.is_empty() => Keep::Warned,
+            _ => Keep::Templates,
         };
-        Outcome::Done(match module {
-            Ok(module) if !self.settings.wants_arch(module.arch) => return Outcome::Unwanted,
-            Ok(module) => visit(Item::Code(&Unit::new(module, vec![origin], self.settings))),
-            Err(reason) => visit(Item::Unreadable(origin, arch, reason)),
-        })
+        let log = log::read(text, keep).map_err(|error| format!("it can't be read: {error}"))?;
+        if log.is_empty() { Err(log::NO_MESSAGES.into()) } else { Ok(log) }
     }
 
-    fn finish<T: Send>(self, scanned: Scanned<Outcome<T>>, visit: &(impl Fn(Item) -> T + Sync)) -> Scanned<T> {
-        let (mut results, mut objects) = (Vec::new(), Vec::new());
-        for outcome in scanned.results {
+    fn image<T>(self, Image { origin, arch, content }: Image, visit: &impl Fn(Item) -> T) -> Vec<Outcome<T>> {
+        let item = match content {
+            Content::Cubin { bytes, ptx } => return Vec::from_iter(self.cubin(bytes, origin, arch, ptx, visit)),
+            Content::Ptx(text) => return self.ptx(text, origin, arch, visit),
+            Content::Log(text) => match self.read_log(text) {
+                Ok(log) => Item::Log(origin, log),
+                Err(reason) => Item::Unreadable(origin, arch, reason),
+            },
+            Content::Unreadable(reason) => Item::Unreadable(origin, arch, reason.to_string()),
+        };
+        vec![Outcome::Done(visit(item))]
+    }
+
+    /// `None` if its architecture was not asked for.
+    fn cubin<T>(
+        self,
+        bytes: &[u8],
+        origin: Origin,
+        arch: Option<Arch>,
+        ptx: Option<CompanionPtx>,
+        visit: &impl Fn(Item) -> T,
+    ) -> Option<Outcome<T>> {
+        if let Some(arch) = cubin::relocatable_arch(bytes, arch) {
+            let object = || Outcome::Waiting(Object { origin, arch, bytes: bytes.to_vec() });
+            return self.settings.wants_arch(Some(arch)).then(object);
+        }
+        Some(Outcome::Done(match self.read_cubin(bytes, arch, ptx) {
+            Ok(module) if !self.settings.wants_arch(module.arch) => return None,
+            Ok(module) => visit(Item::Code(&self.narrowed(Unit::new(module, vec![origin], self.settings), bytes, ptx))),
+            Err(reason) => visit(Item::Unreadable(origin, arch, reason)),
+        }))
+    }
+
+    fn finish<T: Send>(self, scanned: Scanned<Vec<Outcome<T>>>, visit: &(impl Fn(Item) -> T + Sync)) -> Scanned<T> {
+        let (mut results, mut objects, mut notes) = (Vec::new(), Vec::new(), scanned.notes);
+        for outcome in scanned.results.into_iter().flatten() {
             match outcome {
                 Outcome::Done(result) => results.push(result),
                 Outcome::Waiting(object) => objects.push(object),
-                Outcome::Unwanted => {}
+                Outcome::Note(note) => notes.push(note),
             }
         }
         let archs: BTreeSet<_> = objects.iter().map(|object| object.arch).collect();
         results.par_extend(archs.into_par_iter().flat_map_iter(|arch| self.link(arch, &objects, visit)));
-        Scanned { results, errors: scanned.errors, notes: scanned.notes }
+        notes.dedup();
+        Scanned { results, errors: scanned.errors, notes }
     }
 
     /// Links the objects of one architecture, with the callees in files that have only an earlier, compatible one.

@@ -1,0 +1,67 @@
+//! What PTX adds to the pipeline: machine code made on request, and prototypes for machine code that has none.
+
+use super::{Item, Outcome, Pipeline};
+use crate::analysis::{CauseKind, Unit};
+use crate::input::{CompanionPtx, Origin};
+use crate::model::{Arch, Module};
+use crate::readers::cubin;
+use crate::readers::ptx::{self, Assembler};
+
+impl Pipeline<'_> {
+    /// Analyses PTX as it is, or with `--arch` the machine code that ptxas makes of it for each architecture.
+    pub(super) fn ptx<T>(
+        self,
+        text: &[u8],
+        origin: Origin,
+        arch: Option<Arch>,
+        visit: &impl Fn(Item) -> T,
+    ) -> Vec<Outcome<T>> {
+        let module = match ptx::read(text) {
+            Ok(module) => module,
+            Err(error) => return vec![Outcome::Done(visit(Item::Unreadable(origin, arch, error.to_string())))],
+        };
+        let can_run = |gpu: &&Arch| module.arch.is_none_or(|own| own.assembles_for(**gpu));
+        let gpus: std::collections::BTreeSet<_> = self.settings.archs.iter().filter(can_run).collect();
+        let (mut outcomes, mut is_owed) = (Vec::new(), self.settings.archs.is_empty());
+        for &gpu in gpus {
+            match assemble(text, &module, gpu) {
+                Ok((arch, bytes)) => outcomes.extend(self.cubin(&bytes, origin.clone(), Some(arch), None, visit)),
+                Err(reason) => {
+                    outcomes.push(Outcome::Note(format!("{origin}: sizes from its PTX are only the least: {reason}")));
+                    is_owed = true;
+                }
+            }
+        }
+        if is_owed {
+            outcomes.push(Outcome::Done(visit(Item::Code(&Unit::new(module, vec![origin], self.settings)))));
+        }
+        outcomes
+    }
+
+    /// Analyses `unit` again with the prototypes in the PTX that it was made from, where they could rule out a cycle.
+    pub(super) fn narrowed<'a>(self, unit: Unit<'a>, bytes: &[u8], companion: Option<CompanionPtx>) -> Unit<'a> {
+        let has_doubt = || unit.analysis.causes.iter().any(|cause| cause.kind == CauseKind::IndirectRecursion);
+        let has_prototypes = || {
+            let mut targets = unit.module.functions.iter().filter_map(|function| function.address_taken.as_ref());
+            targets.any(|target| target.prototype.is_some())
+        };
+        // PTX for another architecture may have been compiled from other code.
+        let is_source = |it: &CompanionPtx| cubin::virtual_sm(bytes) == Some(it.arch().sm);
+        let text =
+            companion.filter(|it| has_doubt() && !has_prototypes() && is_source(it)).and_then(|it| it.read().ok());
+        let Some(source) = text.as_deref().and_then(|text| ptx::read(text).ok()) else { return unit };
+        let Unit { mut module, origins, .. } = unit;
+        ptx::narrow(&mut module, &source);
+        Unit::new(module, origins, self.settings)
+    }
+}
+
+fn assemble(text: &[u8], module: &Module, gpu: Arch) -> Result<(Arch, Vec<u8>), String> {
+    // PTX for `sm_90a` is refused for plain `sm_90`.
+    let arch = Arch { suffix: gpu.suffix.or(module.arch.and_then(|own| own.suffix)), ..gpu };
+    if !arch.is_decoded() {
+        return Err(format!("custack does not decode machine code for {arch}"));
+    }
+    let ptxas = Assembler::find().ok_or("no ptxas was found; put one on PATH, or name it in CUSTACK_PTXAS")?;
+    Ok((arch, ptxas.assemble(text, module, arch).map_err(|error| error.to_string())?))
+}
