@@ -21,11 +21,21 @@ pub struct State {
     slots: FxHashMap<Slot, Value>,
     /// Set once a store went unrecorded. A missing slot then holds an unknown value.
     has_lost_slots: bool,
+    tracked: Tracked,
+}
+
+/// Which values are remembered. Any other counts as unknown.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tracked {
+    Everything,
+    /// They are few, so the state is quick to copy and to merge.
+    StackAddresses,
 }
 
 impl State {
-    pub fn new(stack_pointer: Value) -> Self {
-        let mut state = Self { registers: FxHashMap::default(), slots: FxHashMap::default(), has_lost_slots: false };
+    pub fn new(stack_pointer: Value, tracked: Tracked) -> Self {
+        let has_lost_slots = tracked == Tracked::StackAddresses;
+        let mut state = Self { registers: FxHashMap::default(), slots: FxHashMap::default(), has_lost_slots, tracked };
         state.set(Register::STACK_POINTER, stack_pointer);
         state
     }
@@ -34,9 +44,13 @@ impl State {
         self.registers.get(&register).cloned().unwrap_or(Value::Unknown)
     }
 
+    fn ignores(&self, value: &Value) -> bool {
+        self.tracked == Tracked::StackAddresses && !matches!(value, Value::Stack(_))
+    }
+
     pub fn set(&mut self, register: Register, value: Value) {
         match value {
-            Value::Unknown => self.registers.remove(&register),
+            _ if value == Value::Unknown || self.ignores(&value) => self.registers.remove(&register),
             _ => self.registers.insert(register, value),
         };
     }
@@ -51,7 +65,9 @@ impl State {
     }
 
     pub fn store(&mut self, slot: Slot, value: Value) {
-        if self.slots.len() < MAX_SLOTS || self.slots.contains_key(&slot) {
+        if self.ignores(&value) {
+            self.slots.remove(&slot);
+        } else if self.slots.len() < MAX_SLOTS || self.slots.contains_key(&slot) {
             self.slots.insert(slot, value);
         } else {
             self.has_lost_slots = true;
@@ -115,13 +131,16 @@ fn merge<K: Copy + Eq + Hash>(
         }
     }
     let mut changed = false;
-    for (key, value) in ours {
+    ours.retain(|key, value| {
         let merged = match (&*value, theirs.get(key).unwrap_or(&their_missing)) {
+            (ours, theirs) if ours == theirs => return true,
             (Value::Stack(ours), Value::Stack(theirs)) if closes_loop => Value::Stack(ours.widened(*theirs)),
             (ours, theirs) => ours.join(theirs),
         };
         changed |= merged != *value;
         *value = merged;
-    }
+        // Every block has a copy of the state, so it holds nothing that goes without saying.
+        *value != Value::Unknown || our_missing != Value::Unknown
+    });
     changed
 }

@@ -10,9 +10,9 @@ use super::code::Code;
 use super::depth::Depth;
 use super::flow::Flow;
 use super::instruction::{Access, Instruction, Operand, Operation, Register, Space, Target};
-use super::state::State;
+use super::state::{State, Tracked};
 use super::value::{Origin, Place, Value, alignment_of};
-use crate::model::{Alloca, Frame};
+use crate::model::{Alloca, Frame, Moves};
 
 /// What the trace of one function found. Addresses are offsets in its section.
 pub struct Trace {
@@ -23,10 +23,25 @@ pub struct Trace {
 
 pub fn trace(code: Code, range: Range<u32>, is_kernel: bool, surroundings: &impl Surroundings) -> Trace {
     let flow = Flow::new(code, range, surroundings);
-    let tracer = Tracer { code, is_kernel, surroundings };
+    let follow = |tracked| follow(&flow, &Tracer { code, is_kernel, surroundings, tracked });
+    let needs_everything = |(_, instruction): &(u32, Instruction)| match instruction.operation {
+        Operation::Call(Target::Pointer { .. }) => true,
+        operation => operation == Operation::Other && instruction.writes(Register::STACK_POINTER),
+    };
+    if !flow.instructions.iter().any(needs_everything) {
+        // A frame that is fixed with every other value unknown is the same when they are known.
+        let quick = follow(Tracked::StackAddresses);
+        if matches!(quick.frame, Frame::Moves(Moves { alloca: None, .. })) {
+            return quick;
+        }
+    }
+    follow(Tracked::Everything)
+}
+
+fn follow(flow: &Flow, tracer: &Tracer<impl Surroundings>) -> Trace {
     let mut stack = StackWatch::default();
     let mut pointers = FxHashMap::default();
-    for (block, mut state) in flow.blocks.iter().zip(tracer.settle(&flow)) {
+    for (block, mut state) in flow.blocks.iter().zip(tracer.settle(flow)) {
         for &(offset, instruction) in &flow.instructions[block.instructions.clone()] {
             if let Operation::Call(Target::Pointer { pointer, .. }) = instruction.operation
                 && flow.is_complete
@@ -84,6 +99,7 @@ struct Tracer<'a, S> {
     code: Code<'a>,
     is_kernel: bool,
     surroundings: &'a S,
+    tracked: Tracked,
 }
 
 impl<S: Surroundings> Tracer<'_, S> {
@@ -97,7 +113,8 @@ impl<S: Surroundings> Tracer<'_, S> {
             if states[root].is_some() {
                 continue;
             }
-            states[root] = Some(State::new(Value::Stack(if root == 0 { deepest } else { deepest.inexact() })));
+            let entry = if root == 0 { deepest } else { deepest.inexact() };
+            states[root] = Some(State::new(Value::Stack(entry), self.tracked));
             let mut pending = BTreeSet::from([root]);
             while let Some(block) = pending.pop_first() {
                 let Some(mut state) = states[block].clone() else { continue };
@@ -257,8 +274,10 @@ impl<S: Surroundings> Tracer<'_, S> {
             _ => {}
         }
         let Some((first, count)) = instruction.result else { return };
-        let values: Vec<_> = (0..count).map(|word| self.evaluate(state, offset, instruction.operation, word)).collect();
-        for (register, value) in (first.0..).map(Register).zip(values) {
+        // All words are worked out before any is written, since a load may overwrite its own address.
+        let evaluate = |word| self.evaluate(state, offset, instruction.operation, word);
+        let (value, others) = (evaluate(0), (1..count).map(evaluate).collect::<Vec<_>>());
+        for (register, value) in (first.0..).map(Register).zip([value].into_iter().chain(others)) {
             state.set(register, if instruction.conditional { value.join(&state.get(register)) } else { value });
         }
     }

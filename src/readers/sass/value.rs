@@ -1,5 +1,6 @@
 //! What is known of the low 32 bits of a register.
 
+use std::ops::Deref;
 use std::rc::Rc;
 
 use super::depth::Depth;
@@ -34,13 +35,30 @@ pub enum Place {
 pub enum Value {
     Unknown,
     Stack(Depth),
-    /// Sorted, and never empty.
-    OneOf(Rc<[Origin]>),
+    OneOf(Origins),
+}
+
+/// Sorted, and never empty. Nearly every value has one origin, which needs no allocation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origins {
+    One(Origin),
+    Several(Rc<[Origin]>),
+}
+
+impl Deref for Origins {
+    type Target = [Origin];
+
+    fn deref(&self) -> &[Origin] {
+        match self {
+            Self::One(origin) => std::slice::from_ref(origin),
+            Self::Several(origins) => origins,
+        }
+    }
 }
 
 impl From<Origin> for Value {
     fn from(origin: Origin) -> Self {
-        Self::OneOf(Rc::new([origin]))
+        Self::OneOf(Origins::One(origin))
     }
 }
 
@@ -65,8 +83,11 @@ impl Value {
 
     /// Applies `change` to each origin. A value that has none, or loses one, is unknown.
     pub fn map(&self, change: impl Fn(Origin) -> Option<Origin>) -> Self {
-        let changed = self.origins().and_then(|origins| origins.iter().copied().map(change).collect());
-        changed.map_or(Self::Unknown, Self::one_of)
+        let changed = self.origins().and_then(|origins| match origins {
+            &[only] => change(only).map(Self::from),
+            _ => origins.iter().copied().map(change).collect::<Option<_>>().map(Self::one_of),
+        });
+        changed.unwrap_or(Self::Unknown)
     }
 
     /// Several offsets from one base merge, so that a pointer that walks through a loop settles at once.
@@ -81,7 +102,11 @@ impl Value {
                 _ => merged.push(origin),
             }
         }
-        if merged.len() > MAX_ORIGINS { Self::Unknown } else { Self::OneOf(merged.into()) }
+        match merged[..] {
+            [only] => only.into(),
+            _ if merged.len() > MAX_ORIGINS => Self::Unknown,
+            _ => Self::OneOf(Origins::Several(merged.into())),
+        }
     }
 
     /// The value where either may arrive.
