@@ -11,3 +11,4 @@ pub mod pipeline;
 pub mod readers;
 pub mod render;
 pub mod resources;
+pub mod wrap;

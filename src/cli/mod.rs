@@ -9,6 +9,8 @@ mod man;
 mod options;
 mod resources;
 mod session;
+mod supply;
+mod wrap;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -29,6 +31,12 @@ enum Command {
     Explain(Box<explain::Args>),
     /// Shows where each kernel's registers, stack, spills, shared and constant memory go
     Resources(Box<resources::Args>),
+    /// Runs nvcc, and prints custack's findings in place of its stack warning
+    Wrap(Box<wrap::Args>),
+    /// Prints custack.h, whose macros state a function's depth in its source
+    Header,
+    /// Prints a CMake module that runs every nvcc command through `custack wrap`
+    Cmake,
     /// Prints symbols as short readable names, or does so to the symbols in a text
     Demangle(demangle::Args),
     /// Explains a finding, or a figure that ptxas or nvlink prints
@@ -44,6 +52,9 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse_from(with_default_command(std::env::args_os().collect())).command {
         Command::Explain(args) => explain::run(&args),
         Command::Resources(args) => resources::run(&args),
+        Command::Wrap(args) => wrap::run(&args),
+        Command::Header => supply::run(supply::HEADER),
+        Command::Cmake => supply::run(supply::CMAKE_MODULE),
         Command::Demangle(args) => demangle::run(&args),
         Command::Doc(args) => doc::run(&args),
         Command::Completions(args) => completions::run(&args),

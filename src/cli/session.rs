@@ -91,6 +91,7 @@ pub fn report(inputs: &[PathBuf], settings: &Settings) -> Result<Outcome<Report>
         return Err(no_such_kernel(inputs, settings));
     }
     warn_of_unused_facts(&report.fact_use, settings);
+    report.marker_use.unused().for_each(warn);
     Ok(Outcome { value: report, had_trouble })
 }
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::logged::{self, LogSummary};
 use super::survey::{DEEPEST_KERNELS, Sighting, Topic};
-use super::{Finding, Kernel, Limit, NotAnalysed, Note, Severity, Survey, Totals, not_analysed, words};
+use super::{Finding, Kernel, Limit, MarkerUse, NotAnalysed, Note, Severity, Survey, Totals, not_analysed, words};
 use crate::analysis::{FactUse, Settings};
 
 /// What `explain` has to say.
@@ -27,6 +27,8 @@ pub struct Report {
     pub limit: Limit,
     /// Which of the user's facts applied.
     pub fact_use: FactUse,
+    /// Which of the markers in the code did.
+    pub marker_use: MarkerUse,
 }
 
 impl Report {
@@ -46,16 +48,17 @@ impl Report {
             all.deepest = deepest(all.deepest, survey.deepest);
             all.totals.add(survey.totals);
             all.fact_use.merge(survey.fact_use);
+            all.marker_use.merge(survey.marker_use);
             not_analysed.extend(survey.not_analysed);
             logs.extend(survey.log);
         }
-        let Survey { mut kernels, deepest, sightings, mut totals, fact_use, .. } = all;
+        let Survey { mut kernels, deepest, sightings, mut totals, fact_use, marker_use, .. } = all;
         let mut limit = Limit::of(&kernels, totals.unbounded_kernels == 0 && not_analysed.is_empty(), settings);
         let mut findings = conclude(sightings, &kernels, limit);
         findings.extend(not_analysed::findings(&not_analysed, &kernels, &findings));
         let logs = logged::add_to_report(logs, &mut kernels, &mut findings, &mut totals, settings);
         limit.is_complete &= totals.unbounded_kernels == 0 && (logs.is_empty() || totals.all_kernels() > 0);
-        Self { findings, kernels, deepest, not_analysed, logs, totals, limit, fact_use }
+        Self { findings, kernels, deepest, not_analysed, logs, totals, limit, fact_use, marker_use }
     }
 
     /// The kernels to list, with their indices: those that have a finding, or with [`Settings::all`] every one.

@@ -8,7 +8,7 @@ use super::causes::TYPICAL_DEPTH;
 use super::describe::Describer;
 use super::false_alarm::Misled;
 use super::logged::Logged;
-use super::{Finding, Kernel, KernelCause, NotAnalysed, causes, false_alarm, kernel, overflow};
+use super::{Finding, Kernel, KernelCause, MarkerUse, NotAnalysed, causes, false_alarm, kernel, overflow};
 use crate::analysis::{CauseKind, FactUse, Hop, Settings, Unit};
 use crate::model::{Arch, CompilerStack, Frame, FunctionId, ModuleKind};
 use crate::names;
@@ -73,6 +73,7 @@ pub struct Survey {
     pub(super) log: Option<Logged>,
     pub(super) totals: Totals,
     pub(super) fact_use: FactUse,
+    pub(super) marker_use: MarkerUse,
 }
 
 impl Survey {
@@ -92,7 +93,8 @@ impl Survey {
     /// Surveys analysed code.
     pub fn of_unit(unit: &Unit, settings: &Settings) -> Self {
         let Unit { module, analysis, .. } = unit;
-        let mut survey = Self { fact_use: analysis.fact_use.clone(), ..Self::default() };
+        let mut survey =
+            Self { fact_use: analysis.fact_use.clone(), marker_use: MarkerUse::of(unit), ..Self::default() };
         let mut bounded: Vec<_> = unit.kernels.iter().filter_map(|&id| Some((analysis.bound(id)?, id))).collect();
         survey.totals = Totals {
             kernels: Some((module.arch, unit.kernels.len())).filter(|(_, kernels)| *kernels > 0).into_iter().collect(),

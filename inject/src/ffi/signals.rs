@@ -21,8 +21,17 @@ pub struct SignalRelay([(c_int, usize); 4]);
 impl SignalRelay {
     /// Starts to relay to the process with this id.
     pub fn to(program: u32) -> Self {
+        Self::start(program, relay)
+    }
+
+    /// Likewise with the terminal's signals too, for a program that comes to no harm by getting one twice.
+    pub fn all_to(program: u32) -> Self {
+        Self::start(program, relay_any)
+    }
+
+    fn start(program: u32, handler: extern "C" fn(c_int)) -> Self {
         PROGRAM.store(program.cast_signed(), Ordering::SeqCst);
-        let handler = relay as extern "C" fn(c_int) as usize;
+        let handler = handler as usize;
         // SAFETY: the handler only reads an atomic and calls kill, both of which are safe in a signal handler.
         Self([SIGHUP, SIGINT, SIGQUIT, SIGTERM].map(|number| (number, unsafe { signal(number, handler) })))
     }
@@ -40,6 +49,10 @@ impl Drop for SignalRelay {
 extern "C" fn relay(number: c_int) {
     // A terminal sends its two to the program itself.
     if !matches!(number, SIGINT | SIGQUIT) {
-        kill(PROGRAM.load(Ordering::SeqCst), number);
+        relay_any(number);
     }
+}
+
+extern "C" fn relay_any(number: c_int) {
+    kill(PROGRAM.load(Ordering::SeqCst), number);
 }

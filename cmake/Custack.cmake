@@ -1,0 +1,106 @@
+# Runs every nvcc compile and device link of this folder and those below it through `custack wrap`, and puts
+# custack.h on their include path. SPDX-License-Identifier: MIT
+#
+#   include(Custack.cmake)                                          # anywhere after project()
+#   cmake -DCMAKE_PROJECT_INCLUDE=/full/path/to/Custack.cmake ...   # or this, with no change to the project
+#
+# CUSTACK_EXECUTABLE    the program; by default it is looked for on the PATH
+# CUSTACK_CONFIG        the custack.toml; by default the nearest one at or above this source folder
+# CUSTACK_WRAP_OPTIONS  more options for `custack wrap`, such as --deny
+#
+# `custack cmake` prints this file. It needs CMake 3.19, and a Ninja or Makefile generator.
+
+include_guard(DIRECTORY)
+
+if(CMAKE_VERSION VERSION_LESS 3.19)
+  message(FATAL_ERROR "custack's module needs CMake 3.19 or later")
+endif()
+
+find_program(CUSTACK_EXECUTABLE custack DOC "The custack program" REQUIRED)
+
+function(_custack_write_header folder)
+  execute_process(COMMAND "${CUSTACK_EXECUTABLE}" header OUTPUT_VARIABLE header COMMAND_ERROR_IS_FATAL ANY)
+  # This leaves the file alone if it is up to date, so that nothing is rebuilt.
+  file(CONFIGURE OUTPUT "${folder}/custack.h" CONTENT "@header@" @ONLY)
+endfunction()
+
+# The compiler runs in the build folder, from where custack would not find the sources' configuration.
+function(_custack_find_config result)
+  set(folder "${CMAKE_CURRENT_SOURCE_DIR}")
+  set(previous "")
+  while(NOT EXISTS "${folder}/custack.toml" AND NOT "${folder}" STREQUAL "${previous}")
+    set(previous "${folder}")
+    get_filename_component(folder "${folder}" DIRECTORY)
+  endwhile()
+  if(CUSTACK_CONFIG)
+    get_filename_component(config "${CUSTACK_CONFIG}" ABSOLUTE)
+  elseif(EXISTS "${folder}/custack.toml")
+    set(config "${folder}/custack.toml")
+  else()
+    set(config "")
+  endif()
+  set(${result} "${config}" PARENT_SCOPE)
+endfunction()
+
+# The launcher that CMake would use for a rule: the target's, its folder's, or the global one.
+function(_custack_rule_launcher result target folder property)
+  get_property(launcher TARGET ${target} PROPERTY ${property})
+  if(NOT launcher)
+    get_property(launcher DIRECTORY "${folder}" PROPERTY ${property})
+  endif()
+  if(NOT launcher)
+    get_property(launcher GLOBAL PROPERTY ${property})
+  endif()
+  set(${result} "${launcher}" PARENT_SCOPE)
+endfunction()
+
+# custack goes in front of any other launcher: inside ccache, it would not run on a cache hit.
+function(_custack_wrap_target target folder wrap)
+  list(JOIN wrap "\" \"" quoted)
+  _custack_rule_launcher(outer ${target} "${folder}" RULE_LAUNCH_COMPILE)
+  if(outer)
+    set_property(TARGET ${target} PROPERTY RULE_LAUNCH_COMPILE "\"${quoted}\" ${outer}")
+  else()
+    get_property(inner TARGET ${target} PROPERTY CUDA_COMPILER_LAUNCHER)
+    set_property(TARGET ${target} PROPERTY CUDA_COMPILER_LAUNCHER ${wrap} ${inner})
+  endif()
+  # No other launcher reaches the device link. Host links pass through.
+  _custack_rule_launcher(inner ${target} "${folder}" RULE_LAUNCH_LINK)
+  set_property(TARGET ${target} PROPERTY RULE_LAUNCH_LINK "\"${quoted}\" ${inner}")
+endfunction()
+
+function(_custack_wrap_folder folder wrap include_folder)
+  get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_property(type TARGET ${target} PROPERTY TYPE)
+    get_property(is_wrapped TARGET ${target} PROPERTY CUSTACK_WRAPPED)
+    if(NOT is_wrapped AND NOT type MATCHES "^(INTERFACE_LIBRARY|UTILITY)$")
+      set_property(TARGET ${target} PROPERTY CUSTACK_WRAPPED TRUE)
+      set_property(TARGET ${target} APPEND PROPERTY INCLUDE_DIRECTORIES "${include_folder}")
+      _custack_wrap_target(${target} "${folder}" "${wrap}")
+    endif()
+  endforeach()
+  get_property(children DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    _custack_wrap_folder("${child}" "${wrap}" "${include_folder}")
+  endforeach()
+endfunction()
+
+function(_custack_wrap_project)
+  if(NOT CMAKE_GENERATOR MATCHES "Ninja|Makefiles")
+    message(WARNING "custack can't wrap the compiler under ${CMAKE_GENERATOR}: run `custack check` on what is built")
+  elseif(CMAKE_CUDA_COMPILER_ID MATCHES "Clang")
+    message(WARNING "custack wraps only nvcc: run `custack check` on what is built")
+  endif()
+  set(wrap "${CUSTACK_EXECUTABLE}" wrap ${CUSTACK_WRAP_OPTIONS})
+  _custack_find_config(config)
+  if(config)
+    list(APPEND wrap --config "${config}")
+  endif()
+  set(include_folder "${CMAKE_BINARY_DIR}/custack-include")
+  _custack_write_header("${include_folder}")
+  _custack_wrap_folder("${CMAKE_CURRENT_SOURCE_DIR}" "${wrap};--" "${include_folder}")
+endfunction()
+
+# Only at the end of the folder are all its targets and launchers known.
+cmake_language(DEFER CALL _custack_wrap_project)
