@@ -45,3 +45,18 @@ fn every_kernel_is_listed_with_no_false_cause() {
         libraries().into_iter().filter(|library| !is_right(library)).map(|library| library.name).collect();
     assert!(wrong.is_empty(), "wrong counts for {wrong:?}");
 }
+
+#[test]
+fn registers_shared_and_constant_memory_equal_cuobjdumps() {
+    let differs = |library: &Library| {
+        let Some(toolkit) = &library.cuobjdump else {
+            println!("{}: cuobjdump can't read it", library.name);
+            return false;
+        };
+        let (listed, different) = support::usage::compare(toolkit, &library.binary());
+        println!("{}: {} of {listed} kernels differ {:?}", library.name, different.len(), different.first());
+        listed != library.kernels || !different.is_empty()
+    };
+    let wrong: Vec<_> = libraries().into_iter().filter(differs).map(|library| library.name).collect();
+    assert!(wrong.is_empty(), "wrong figures for {wrong:?}");
+}

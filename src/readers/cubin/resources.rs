@@ -50,8 +50,8 @@ pub fn read_resources<'a>(
     let cubin = Cubin::parse(bytes)?;
     let arch = module.arch.unwrap_or_else(|| cubin.elf.arch());
     let starts = module.functions.iter().map(|function| function.address).collect();
-    let (memory, is_unoptimised, by_owner, declared) = Default::default();
-    let mut stock = Stock { cubin, arch, starts, memory, is_unoptimised, by_owner, ptx: Box::new(ptx), declared };
+    let (memory, by_owner, declared) = Default::default();
+    let mut stock = Stock { cubin, arch, starts, memory, by_owner, ptx: Box::new(ptx), declared };
     let mut totals = stock.totals();
     for group in module.functions.chunk_by_mut(|one, next| section_of(one.address) == section_of(next.address)) {
         let index = section_of(group[0].address);
@@ -61,7 +61,7 @@ pub fn read_resources<'a>(
         // What is recorded for a clone is 0, or its kernel's total.
         for clone in &mut group[1..] {
             let moves = matches!(clone.frame, Frame::Moves(_)).then(|| clone.frame.moves());
-            clone.resources.frame_bytes = moves.map(Moves::fixed_bytes);
+            clone.resources.frame_bytes = moves.map(frame_as_ptxas_counts);
         }
     }
     let Totals { global, banks, .. } = totals.into_iter().next().unwrap_or_default();
@@ -77,7 +77,6 @@ struct Stock<'a> {
     /// The address of each function, sorted.
     starts: Vec<u64>,
     memory: ModuleMemory,
-    is_unoptimised: OnceCell<bool>,
     /// The named variables, by the code section that they belong to or 0.
     by_owner: OnceCell<FxHashMap<usize, Vec<Variable>>>,
     ptx: Box<dyn Fn() -> Option<Vec<u8>> + 'a>,
@@ -111,7 +110,7 @@ impl Inventory for Stock<'_> {
         let code = self.code(section)?;
         let range = self.extent(section, function.address, code)?;
         let marked = self.marked_spills(section);
-        let spills = function.resources.spill_store_bytes.map(|_| within(&marked, &range));
+        let spills = marked.as_deref().map(|marked| within(marked, &range));
         let surroundings = CodeSection::new(&self.cubin, section.index, code, Vec::new());
         let mut accesses = local::accesses(code, range, function.is_kernel, spills, &surroundings);
         accesses.iter_mut().for_each(|access| access.address = address(section.index, access.address as u32));
@@ -208,52 +207,38 @@ impl<'a> Stock<'a> {
 
     /// Counts the spills of the functions of one section. They stay unknown where spills may be there unmarked.
     fn fill_spills(&self, section: Section<'a>, functions: &mut [Function]) {
-        let marked = self.marked_spills(section);
         // A kernel's clones may keep their data in its frame, so only the whole section can be frameless.
         let is_frameless = functions.iter().all(|function| match function.frame {
             Frame::Moves(moves) => moves == Moves::default(),
             Frame::Unread => function.resources.frame_bytes == Some(0) && function.compiler_stack.bytes() == Some(0),
             _ => false,
         });
+        let marked = if is_frameless { None } else { self.marked_spills(section) };
         for function in functions {
             let count = || {
                 let code = self.code(section)?;
                 let range = self.extent(section, function.address, code)?;
-                let is_known = !marked.is_empty()
-                    || !local::is_used(code, range.clone())
-                    || self.marks_spills(section)
-                        && (function.is_kernel || local::saves(code, range.clone()).is_empty());
-                is_known.then(|| local::spill_bytes(code, within(&marked, &range)))
+                let spills = marked.as_deref().map(|marked| within(marked, &range));
+                local::spill_bytes(code, range, function.is_kernel, spills)
             };
-            let bytes = if is_frameless && marked.is_empty() { Some((0, 0)) } else { count() };
+            let bytes = if is_frameless { Some((0, 0)) } else { count() };
             (function.resources.spill_store_bytes, function.resources.spill_load_bytes) = bytes.unzip();
         }
     }
 
-    /// The offsets of a section's spills, sorted.
-    fn marked_spills(&self, section: Section<'a>) -> Vec<u32> {
+    /// The offsets of a section's spills, sorted. `None` where its toolkit may not have marked them.
+    fn marked_spills(&self, section: Section<'a>) -> Option<Vec<u32>> {
+        let records = self.elf().attributes(section.index);
         let mut offsets = Vec::new();
-        for data in attributes::of(self.elf().attributes(section.index), attributes::ANNOTATIONS) {
+        for data in attributes::of(records, attributes::ANNOTATIONS) {
             let mut words = words(data);
             while let (Some(SPILL_REFILL), Some(offset)) = (words.next(), words.next()) {
                 offsets.push(offset);
             }
         }
         offsets.sort_unstable();
-        offsets.dedup();
-        offsets
-    }
-
-    /// Whether a section without marks has no spills. `-G` and `-Ofast-compile` leave the marks out.
-    fn marks_spills(&self, section: Section<'a>) -> bool {
-        let elf = self.elf();
-        let release =
-            attributes::of(elf.attributes(section.index), attributes::CUDA_API_VERSION).flat_map(words).next();
-        let is_unoptimised = || {
-            let options = elf.named(".note.nv.tkinfo").unwrap_or_default();
-            elf.section_named(".debug_info").is_some() || memchr::memmem::find(options, b"-Ofc m").is_some()
-        };
-        release.is_some_and(|release| release >= MARKS_SPILLS) && !self.is_unoptimised.get_or_init(is_unoptimised)
+        let release = || attributes::of(records, attributes::CUDA_API_VERSION).flat_map(words).next();
+        (!offsets.is_empty() || release() >= Some(MARKS_SPILLS)).then_some(offsets)
     }
 
     fn code(&self, section: Section<'a>) -> Option<Code<'a>> {
@@ -271,4 +256,9 @@ impl<'a> Stock<'a> {
 fn within<'o>(offsets: &'o [u32], range: &Range<u32>) -> &'o [u32] {
     let position = |bound: u32| offsets.partition_point(|&offset| offset < bound);
     &offsets[position(range.start)..position(range.end)]
+}
+
+/// ptxas adds the most that a realignment can take, given that the stack pointer is a multiple of 8.
+fn frame_as_ptxas_counts(moves: Moves) -> u64 {
+    moves.fixed_bytes().saturating_add(moves.alignment.saturating_sub(8))
 }

@@ -14,29 +14,26 @@ use crate::model::{LocalAccess, Purpose};
 /// The registers that a call's return address is passed in.
 const RETURN_ADDRESS: Range<u16> = 20..22;
 
-/// The bytes that ptxas counts as spill stores and spill loads, given the offsets that it marked as spills.
-pub fn spill_bytes(code: Code, spills: &[u32]) -> (u64, u64) {
+/// The bytes that ptxas counts as the spill stores and loads of the function in `range`: its marked spills, and its
+/// saves. `spills` is sorted, and `None` where the toolkit didn't mark them.
+pub fn spill_bytes(code: Code, range: Range<u32>, is_kernel: bool, spills: Option<&[u32]>) -> Option<(u64, u64)> {
+    let all = code.local_accesses(range.clone());
+    let saves = if is_kernel || all.is_empty() { FxHashSet::default() } else { saves(code, range) };
     let (mut stored, mut loaded) = (0, 0);
-    for &offset in spills {
-        match code.instruction(offset).operation {
-            Operation::Store(Access { space: Space::Local, .. }, _) => stored += u64::from(code.access_bytes(offset)),
-            Operation::Load(Access { space: Space::Local, .. }) => loaded += u64::from(code.access_bytes(offset)),
-            _ => {}
+    for offset in all {
+        if saves.contains(&offset) || spills?.binary_search(&offset).is_ok() {
+            let is_store = matches!(code.instruction(offset).operation, Operation::Store(..));
+            *(if is_store { &mut stored } else { &mut loaded }) += u64::from(code.access_bytes(offset));
         }
     }
-    (stored, loaded)
-}
-
-/// Whether the code in `range` loads from or stores to local memory by name, as every spill does.
-pub fn is_used(code: Code, range: Range<u32>) -> bool {
-    !code.local_accesses(range).is_empty()
+    Some((stored, loaded))
 }
 
 /// The offsets at which the device function in `range` saves its caller's registers and puts them back.
 ///
 /// A save stores a register that the caller owns before the function has written it, and a load from the same slot
 /// restores that register.
-pub fn saves(code: Code, range: Range<u32>) -> FxHashSet<u32> {
+fn saves(code: Code, range: Range<u32>) -> FxHashSet<u32> {
     let slot = |access: Access| {
         let on_stack = access.space == Space::Local && access.base == Operand::Register(Register::STACK_POINTER);
         on_stack.then_some(access.offset)
@@ -91,8 +88,8 @@ pub fn accesses(
         };
         let purpose = match spills.map(|spills| spills.binary_search(&offset).is_ok()) {
             Some(true) if !is_local => Purpose::SharedSpill,
-            Some(true) | None if saves.contains(&offset) => Purpose::Save,
             Some(true) => Purpose::Spill,
+            _ if saves.contains(&offset) => Purpose::Save,
             Some(false) => Purpose::Data,
             None => Purpose::Unrecorded,
         };

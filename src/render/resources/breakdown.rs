@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::overview::{arch, file_name};
 use super::{Page, figure, unless_zero};
 use crate::analysis::occupancy::{Limit, Occupancy};
-use crate::findings::words::count;
+use crate::findings::words::{count, list};
 use crate::model::{Purpose, SourceLine, Storage};
 use crate::render::table::{Cells, Table};
 use crate::resources::{Basis, Breakdown, ModuleRow, NamedVariable, Report, Row, StackUse, Traffic};
@@ -89,7 +89,7 @@ fn write_traffic(page: &mut Page<impl Write>, breakdown: &Breakdown) -> io::Resu
 
     let any = |test: fn(&Traffic) -> bool| lines.iter().any(test);
     if any(|line| line.purpose == Purpose::Unrecorded) {
-        page.say("This code doesn't tell spills from arrays. CUDA 12.9 and later mark spills, but not under -G.")?;
+        page.say("This code doesn't tell spills from arrays. CUDA 12.9 and later mark the spills.")?;
     }
     if any(|line| line.source.is_some()) { Ok(()) } else { page.say("Build with -lineinfo to see the lines.") }
 }
@@ -203,7 +203,9 @@ fn limits(occupancy: &Occupancy) -> String {
         Limit::Warps => "places for warps",
         Limit::Blocks => "places for blocks",
     };
-    occupancy.limited_by.iter().map(words).collect::<Vec<_>>().join(" and ")
+    // At full occupancy the other limits don't matter.
+    let limits = if occupancy.warps == occupancy.max_warps { &[Limit::Warps][..] } else { &occupancy.limited_by };
+    list(limits.iter().map(words), usize::MAX)
 }
 
 fn next_step(occupancy: &Occupancy) -> Option<String> {

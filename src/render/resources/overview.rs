@@ -19,7 +19,7 @@ const NOTES: [Note; 8] = [
     (|row| stack(row).ends_with('*'), "* the compiler's figure, unchecked: it can leave out recursion and alloca."),
     (
         |row| row.spill_bytes().is_none() && matches!(row.basis, Basis::Linked | Basis::Relocatable),
-        "? spills: they are marked only by CUDA 12.9 and later, and not under -G.",
+        "? spills: this toolkit didn't mark them. CUDA 12.9 and later do.",
     ),
     (|row| row.basis == Basis::Undecoded, "? custack does not decode the instructions of every architecture."),
     (
