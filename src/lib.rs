@@ -11,4 +11,6 @@ pub mod pipeline;
 pub mod readers;
 pub mod render;
 pub mod resources;
+#[cfg(target_os = "linux")]
+pub mod run;
 pub mod wrap;

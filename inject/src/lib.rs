@@ -23,7 +23,6 @@ mod waiter;
 pub use ffi::driver::find_gpu;
 pub use ffi::library::check_loadable;
 pub use ffi::signals::SignalRelay;
-pub use limit::{DEFAULT_LIMIT, MAX_LIMIT};
 pub use painter::painter_ptx;
 
 /// This crate as a shared library. It is empty for a target without glibc.

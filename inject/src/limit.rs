@@ -3,7 +3,7 @@
 /// The driver's limit until a program sets one.
 pub const DEFAULT_LIMIT: u32 = 1024;
 /// The largest limit that the driver accepts.
-pub const MAX_LIMIT: u32 = 523_712;
+const MAX_LIMIT: u32 = 523_712;
 
 /// The stacks may take one part in this many of the free memory.
 const MEMORY_SHARE: u64 = 8;

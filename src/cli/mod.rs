@@ -7,7 +7,10 @@ mod error;
 mod explain;
 mod man;
 mod options;
+#[cfg(target_os = "linux")]
+mod output;
 mod resources;
+mod run;
 mod session;
 mod supply;
 mod wrap;
@@ -37,6 +40,8 @@ enum Command {
     Header,
     /// Prints a CMake module that runs every nvcc command through `custack wrap`
     Cmake,
+    /// Runs a program, and measures how deep each of its kernels really goes (needs a GPU)
+    Run(run::Args),
     /// Prints symbols as short readable names, or does so to the symbols in a text
     Demangle(demangle::Args),
     /// Explains a finding, or a figure that ptxas or nvlink prints
@@ -55,6 +60,7 @@ pub fn main() -> ExitCode {
         Command::Wrap(args) => wrap::run(&args),
         Command::Header => supply::run(supply::HEADER),
         Command::Cmake => supply::run(supply::CMAKE_MODULE),
+        Command::Run(args) => run::run(&args),
         Command::Demangle(args) => demangle::run(&args),
         Command::Doc(args) => doc::run(&args),
         Command::Completions(args) => completions::run(&args),

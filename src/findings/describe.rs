@@ -11,7 +11,7 @@ const MAX_PATH_STEPS: usize = 10;
 const MAX_PATH_WIDTH: usize = 100;
 
 #[derive(Clone, Copy)]
-pub(super) struct Describer<'d> {
+pub(crate) struct Describer<'d> {
     pub unit: &'d Unit<'d>,
     pub settings: &'d Settings,
 }

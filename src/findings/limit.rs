@@ -52,14 +52,22 @@ impl Limit {
             let memory = self.gpu.memory_gib;
             return format!("this can't fit: a limit of {bytes} reserves {cost}, and {gpu} has {memory} GiB; {remedy}");
         }
-        let step = match self.front_end {
-            FrontEnd::Cuda => format!("call cudaDeviceSetLimit(cudaLimitStackSize, {bytes}) before the launch"),
-            FrontEnd::OpenMp => format!("run with LIBOMPTARGET_STACK_SIZE={bytes}"),
-            FrontEnd::Nvhpc => format!("run with NV_ACC_CUDA_STACKSIZE={bytes}"),
-            FrontEnd::Julia => format!("call CUDA.limit!(CUDA.LIMIT_STACK_SIZE, {bytes}) before the launch"),
-            FrontEnd::Optix => return "OptiX sizes its own stacks: see optixPipelineSetStackSize".into(),
-        };
+        let step = how_to_set_limit(self.front_end, bytes);
+        if self.front_end == FrontEnd::Optix {
+            return step;
+        }
         let caveat = if self.is_complete { "" } else { "\n(that is the least: some kernels have no bound yet)" };
         format!("{step}; that reserves {cost} on {gpu}{caveat}")
+    }
+}
+
+/// What a program of this front end does to set the limit.
+pub fn how_to_set_limit(front_end: FrontEnd, bytes: u64) -> String {
+    match front_end {
+        FrontEnd::Cuda => format!("call cudaDeviceSetLimit(cudaLimitStackSize, {bytes}) before the launch"),
+        FrontEnd::OpenMp => format!("run with LIBOMPTARGET_STACK_SIZE={bytes}"),
+        FrontEnd::Nvhpc => format!("run with NV_ACC_CUDA_STACKSIZE={bytes}"),
+        FrontEnd::Julia => format!("call CUDA.limit!(CUDA.LIMIT_STACK_SIZE, {bytes}) before the launch"),
+        FrontEnd::Optix => "OptiX sizes its own stacks: see optixPipelineSetStackSize".into(),
     }
 }

@@ -16,9 +16,11 @@ mod report;
 mod survey;
 pub mod words;
 
+#[cfg(target_os = "linux")]
+pub(crate) use describe::Describer;
 pub use finding::{Code, Finding, Label, Note, Severity};
 pub use kernel::{Kernel, KernelCause};
-pub use limit::Limit;
+pub use limit::{Limit, how_to_set_limit};
 pub use logged::LogSummary;
 pub use markers::MarkerUse;
 pub use not_analysed::NotAnalysed;

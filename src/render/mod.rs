@@ -4,6 +4,8 @@ pub mod finding;
 pub mod json;
 pub mod limit;
 pub mod resources;
+#[cfg(target_os = "linux")]
+pub mod run;
 pub mod table;
 pub mod text;
 

@@ -13,9 +13,10 @@ pub fn hand_over(mut command: Command) -> io::Result<ExitStatus> {
 
 /// Runs `command` to its end, and meanwhile passes on the signals that would end this process.
 pub fn supervise(command: &mut Command) -> io::Result<Output> {
-    let child = command.spawn()?;
     #[cfg(target_os = "linux")]
-    let _relay = custack_inject::SignalRelay::all_to(child.id());
+    let (child, _relay) = custack_inject::SignalRelay::spawn_relaying_all(command)?;
+    #[cfg(not(target_os = "linux"))]
+    let child = command.spawn()?;
     child.wait_with_output()
 }
 

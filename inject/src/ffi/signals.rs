@@ -1,39 +1,59 @@
 //! Lets `custack` outlive the program that it runs, so that an interrupted run is still reported.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::io;
+use std::process::{Child, Command};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::SeqCst;
 
 const SIGHUP: c_int = 1;
 const SIGINT: c_int = 2;
 const SIGQUIT: c_int = 3;
 const SIGTERM: c_int = 15;
+const SIG_IGN: usize = 1;
 
 unsafe extern "C" {
     fn signal(number: c_int, handler: usize) -> usize;
     safe fn kill(process: c_int, number: c_int) -> c_int;
 }
 
+/// The program's id, or 0 until it has started.
 static PROGRAM: AtomicI32 = AtomicI32::new(0);
+/// A signal that has yet to be passed on, or 0.
+static CAUGHT: AtomicI32 = AtomicI32::new(0);
 
-/// While this lives, the signals that would end this process go to the program.
+/// While this lives, the signals that would end this process go to the program. It holds their former handlers.
 pub struct SignalRelay([(c_int, usize); 4]);
 
 impl SignalRelay {
-    /// Starts to relay to the process with this id.
-    pub fn to(program: u32) -> Self {
-        Self::start(program, relay)
+    /// Starts a program, and relays to it all but the two signals that a terminal sends to it anyway.
+    pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
+        Self::start(command, relay)
     }
 
     /// Likewise with the terminal's signals too, for a program that comes to no harm by getting one twice.
-    pub fn all_to(program: u32) -> Self {
-        Self::start(program, relay_any)
+    pub fn spawn_relaying_all(command: &mut Command) -> io::Result<(Child, Self)> {
+        Self::start(command, relay_any)
     }
 
-    fn start(program: u32, handler: extern "C" fn(c_int)) -> Self {
-        PROGRAM.store(program.cast_signed(), Ordering::SeqCst);
-        let handler = handler as usize;
-        // SAFETY: the handler only reads an atomic and calls kill, both of which are safe in a signal handler.
-        Self([SIGHUP, SIGINT, SIGQUIT, SIGTERM].map(|number| (number, unsafe { signal(number, handler) })))
+    /// The handlers come first, so that no signal finds the program started and this process unprepared.
+    fn start(command: &mut Command, handler: extern "C" fn(c_int)) -> io::Result<(Child, Self)> {
+        PROGRAM.store(0, SeqCst);
+        let relay = Self([SIGHUP, SIGINT, SIGQUIT, SIGTERM].map(|number| {
+            // SAFETY: the handler only uses atomics and calls kill, both of which are safe in a signal handler.
+            unsafe {
+                let former = signal(number, handler as usize);
+                // The program must inherit this, as under nohup.
+                if former == SIG_IGN {
+                    signal(number, SIG_IGN);
+                }
+                (number, former)
+            }
+        }));
+        let child = command.spawn()?;
+        PROGRAM.store(child.id().cast_signed(), SeqCst);
+        pass_on();
+        Ok((child, relay))
     }
 }
 
@@ -47,12 +67,20 @@ impl Drop for SignalRelay {
 }
 
 extern "C" fn relay(number: c_int) {
-    // A terminal sends its two to the program itself.
     if !matches!(number, SIGINT | SIGQUIT) {
         relay_any(number);
     }
 }
 
 extern "C" fn relay_any(number: c_int) {
-    kill(PROGRAM.load(Ordering::SeqCst), number);
+    CAUGHT.store(number, SeqCst);
+    pass_on();
+}
+
+fn pass_on() {
+    if let program @ 1.. = PROGRAM.load(SeqCst)
+        && let number @ 1.. = CAUGHT.swap(0, SeqCst)
+    {
+        kill(program, number);
+    }
 }
