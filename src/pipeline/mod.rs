@@ -9,11 +9,12 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use crate::analysis::{Settings, Unit, link};
-use crate::input::{self, CompanionPtx, Content, Image, Origin, Scanned};
+use crate::input::{self, Content, Image, Origin, Scanned};
 use crate::model::log::Log;
 use crate::model::{Arch, Module};
 use crate::readers::cubin;
 use crate::readers::log::{self, Keep};
+use ptx::Source;
 
 /// What the input holds.
 pub enum Item<'i, 'a> {
@@ -74,11 +75,11 @@ impl<'p> Pipeline<'p> {
         self,
         bytes: &'a [u8],
         arch: Option<Arch>,
-        ptx: Option<CompanionPtx<'a>>,
+        ptx: Option<Source<'a>>,
     ) -> Result<Module<'a>, String> {
         let mut module = cubin::read(bytes, arch).map_err(|error| error.to_string())?;
         if self.settings.resources {
-            cubin::read_resources(bytes, move || ptx?.read().ok(), &mut module).map_err(|error| error.to_string())?;
+            cubin::read_resources(bytes, move || ptx?.read(), &mut module).map_err(|error| error.to_string())?;
         }
         Ok(module)
     }
@@ -95,7 +96,9 @@ impl<'p> Pipeline<'p> {
 
     fn image<T>(self, Image { origin, arch, content }: Image, visit: &impl Fn(Item) -> T) -> Vec<Outcome<T>> {
         let item = match content {
-            Content::Cubin { bytes, ptx } => return Vec::from_iter(self.cubin(bytes, origin, arch, ptx, visit)),
+            Content::Cubin { bytes, ptx } => {
+                return Vec::from_iter(self.cubin(bytes, origin, arch, ptx.map(Source::Companion), visit));
+            }
             Content::Ptx(text) => return self.ptx(text, origin, arch, visit),
             Content::Log(text) => match self.read_log(text) {
                 Ok(log) => Item::Log(origin, log),
@@ -112,7 +115,7 @@ impl<'p> Pipeline<'p> {
         bytes: &[u8],
         origin: Origin,
         arch: Option<Arch>,
-        ptx: Option<CompanionPtx>,
+        ptx: Option<Source>,
         visit: &impl Fn(Item) -> T,
     ) -> Option<Outcome<T>> {
         if let Some(arch) = cubin::relocatable_arch(bytes, arch) {

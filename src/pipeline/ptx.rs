@@ -7,6 +7,32 @@ use crate::model::{Arch, Module};
 use crate::readers::cubin;
 use crate::readers::ptx::{self, Assembler};
 
+/// PTX that came with a cubin.
+#[derive(Clone, Copy)]
+pub(super) enum Source<'a> {
+    /// In its fatbin.
+    Companion(CompanionPtx<'a>),
+    /// The cubin was just assembled from it.
+    Assembled(&'a [u8]),
+}
+
+impl Source<'_> {
+    pub fn read(self) -> Option<Vec<u8>> {
+        match self {
+            Self::Companion(ptx) => ptx.read().ok(),
+            Self::Assembled(text) => Some(text.to_vec()),
+        }
+    }
+
+    /// PTX for another architecture may have been compiled from other code.
+    fn is_origin_of(self, bytes: &[u8]) -> bool {
+        match self {
+            Self::Companion(ptx) => cubin::virtual_sm(bytes) == Some(ptx.arch().sm),
+            Self::Assembled(_) => true,
+        }
+    }
+}
+
 impl Pipeline<'_> {
     /// Analyses PTX as it is, or with `--arch` the machine code that ptxas makes of it for each architecture.
     pub(super) fn ptx<T>(
@@ -25,7 +51,13 @@ impl Pipeline<'_> {
         let (mut outcomes, mut is_owed) = (Vec::new(), self.settings.archs.is_empty());
         for &gpu in gpus {
             match assemble(text, &module, gpu) {
-                Ok((arch, bytes)) => outcomes.extend(self.cubin(&bytes, origin.clone(), Some(arch), None, visit)),
+                Ok((arch, bytes)) => outcomes.extend(self.cubin(
+                    &bytes,
+                    origin.clone(),
+                    Some(arch),
+                    Some(Source::Assembled(text)),
+                    visit,
+                )),
                 Err(reason) => {
                     outcomes.push(Outcome::Note(format!("{origin}: sizes from its PTX are only the least: {reason}")));
                     is_owed = true;
@@ -39,16 +71,14 @@ impl Pipeline<'_> {
     }
 
     /// Analyses `unit` again with the prototypes in the PTX that it was made from, where they could rule out a cycle.
-    pub(super) fn narrowed<'a>(self, unit: Unit<'a>, bytes: &[u8], companion: Option<CompanionPtx>) -> Unit<'a> {
+    pub(super) fn narrowed<'a>(self, unit: Unit<'a>, bytes: &[u8], source: Option<Source>) -> Unit<'a> {
         let has_doubt = || unit.analysis.causes.iter().any(|cause| cause.kind == CauseKind::IndirectRecursion);
         let has_prototypes = || {
             let mut targets = unit.module.functions.iter().filter_map(|function| function.address_taken.as_ref());
             targets.any(|target| target.prototype.is_some())
         };
-        // PTX for another architecture may have been compiled from other code.
-        let is_source = |it: &CompanionPtx| cubin::virtual_sm(bytes) == Some(it.arch().sm);
         let text =
-            companion.filter(|it| has_doubt() && !has_prototypes() && is_source(it)).and_then(|it| it.read().ok());
+            source.filter(|it| has_doubt() && !has_prototypes() && it.is_origin_of(bytes)).and_then(Source::read);
         let Some(source) = text.as_deref().and_then(|text| ptx::read(text).ok()) else { return unit };
         let Unit { mut module, origins, .. } = unit;
         ptx::narrow(&mut module, &source);

@@ -67,7 +67,8 @@ fn flags(text: &[u8], module: &Module) -> Vec<&'static str> {
         None if memmem::find(text, b".file").is_some() => vec!["--generate-line-info"],
         None => Vec::new(),
     };
-    if module.functions.iter().any(|function| function.frame == Frame::External) {
+    // Such a module is part of a larger program.
+    if module.kernels().next().is_none() || module.functions.iter().any(|function| function.frame == Frame::External) {
         flags.push("--compile-only");
     }
     flags
