@@ -62,7 +62,8 @@ impl Build<'_> {
         // The 12.0 front end loops for ever on some uses of alloca.
         let mut nvcc = Command::new("timeout");
         nvcc.arg("60").arg(bin.join("nvcc"));
-        nvcc.args([&arch, "-cubin", "-w", "-I"]).arg(repo("tests/cases")).arg(files.source());
+        nvcc.args([&arch, "-cubin", "-w"]).arg(files.source());
+        nvcc.args(["tests/cases", "tests/tricks"].map(|headers| format!("-I{}", repo(headers).display())));
         nvcc.args(Self::usable_flags(self.mode, flags)).args((self.mode == "debug").then_some("-G"));
         if self.mode != "rdc" {
             return stdout(nvcc.arg("-o").arg(files.cubin())).map(drop);

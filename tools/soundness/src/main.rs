@@ -99,7 +99,8 @@ fn judge_all(folder: &Path, custack: &Path, loosest: usize) -> Result<ExitCode> 
     let mut comparisons = Vec::new();
     for (files, verdict) in trials.iter().zip(&verdicts) {
         let unmeasured = verdict.unmeasured.iter().map(|reason| format!("not measured: {reason}"));
-        for line in verdict.faults.iter().cloned().chain(unmeasured) {
+        let unbounded = verdict.unbounded.iter().map(|causes| format!("no bound: {causes}"));
+        for line in verdict.faults.iter().cloned().chain(unbounded).chain(unmeasured) {
             println!("{}: {line}", files.cubin().display());
         }
         comparisons.extend(verdict.comparisons.iter().map(|comparison| (files, comparison)));
@@ -116,7 +117,9 @@ fn judge_all(folder: &Path, custack: &Path, loosest: usize) -> Result<ExitCode> 
     }
     let measured = verdicts.iter().filter(|verdict| verdict.unmeasured.is_none()).count();
     let faulty = verdicts.iter().filter(|verdict| !verdict.faults.is_empty()).count();
-    println!("{} builds, {measured} measured, {faulty} with faults", trials.len());
+    let unbounded =
+        verdicts.iter().filter(|verdict| verdict.unmeasured.is_none() && verdict.unbounded.is_some()).count();
+    println!("{} builds, {faulty} with faults; {measured} measured, of which {unbounded} got no bound", trials.len());
     if let Some(last) = comparisons.len().checked_sub(1) {
         let exact = comparisons.iter().filter(|(_, run)| run.bound == run.peak).count();
         let [median, high, worst] =

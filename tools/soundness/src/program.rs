@@ -166,6 +166,21 @@ impl Program {
         }
     }
 
+    /// The calls of a function, each with an id that goes into the names of the tables and helpers that it uses.
+    pub fn calls(&self, caller: usize) -> impl Iterator<Item = (String, &Call)> {
+        (1..).zip(&self.nodes[caller].calls).map(move |(way, call)| (format!("{caller}_{way}"), call))
+    }
+
+    /// The functions that stand between `target` and its callers, and that a false cycle can run through.
+    pub fn helpers_of(&self, target: usize) -> impl Iterator<Item = String> {
+        let calls = (0..self.nodes.len()).flat_map(|caller| self.calls(caller));
+        calls.filter(move |(_, call)| call.target == target).filter_map(|(id, call)| match call.via {
+            Via::Callback => Some(format!("apply{id}")),
+            Via::NestedArray => Some(format!("Shelf{id}::Shelf{id}")),
+            _ => None,
+        })
+    }
+
     pub fn certain_causes(&self) -> Vec<Cause> {
         let mut causes = Vec::new();
         for (index, node) in self.nodes.iter().enumerate() {
@@ -181,7 +196,10 @@ impl Program {
         let mut seen = vec![false; self.nodes.len()];
         let mut pending = vec![start];
         while let Some(caller) = pending.pop() {
-            for call in self.nodes[caller].calls.iter().filter(|call| !call.tail) {
+            // With no array to read afterwards, `sum += itself()` can become a loop.
+            let may_be_loop =
+                |call: &Call| call.tail || (call.target == caller && self.nodes[caller].scratch_words < 2);
+            for call in self.nodes[caller].calls.iter().filter(|call| !may_be_loop(call)) {
                 if !std::mem::replace(&mut seen[call.target], true) {
                     pending.push(call.target);
                 }

@@ -98,32 +98,34 @@ fn append(route: &mut Vec<u32>, path: &[Step], amounts: &[u32]) -> Launch {
 
 fn describe(program: &Program, paths: &[Vec<Step>], amounts: &[u32]) -> Run {
     let mut run = Run::default();
+    let fact = |flag: &str, name: &str, value: usize| [flag.to_owned(), format!("{name}={value}")];
     for (index, node) in program.nodes.iter().enumerate() {
         let name = program.qualified_name(index);
         let depth = paths.iter().map(|path| path.iter().filter(|step| step.node == index).count()).fold(1, usize::max);
-        let depth = ["--depth".to_owned(), format!("{name}={depth}")];
-        if program.nodes[index..].iter().any(|later| later.calls.iter().any(|call| call.target == index))
-            && (index < program.chain_length || !node.calls.is_empty())
-        {
-            run.few_facts.extend(depth.clone());
-        }
         if index > 0 {
-            run.facts.extend(depth);
+            run.facts.extend(fact("--depth", &name, depth));
+            run.facts.extend(program.helpers_of(index).flat_map(|helper| fact("--depth", &helper, depth)));
+        }
+        // Every cycle has a call that goes back up.
+        if program.nodes[index..].iter().flat_map(|later| &later.calls).any(|call| call.target == index) {
+            run.few_facts.extend(fact("--depth", &name, depth));
         }
         if let Some(alloca) = node.alloca {
-            let fact = ["--alloca".to_owned(), format!("{name}={}", alloca.bytes(amounts[index]))];
-            run.few_facts.extend(fact.clone());
-            run.facts.extend(fact);
+            let bytes = alloca.bytes(amounts[index]) as usize;
+            run.facts.extend(fact("--alloca", &name, bytes));
+            run.few_facts.extend(fact("--alloca", &name, bytes));
         }
     }
-    let live_bytes = |step: &Step| {
-        let node = &program.nodes[step.node];
-        // An array of one word may live in a register.
-        let scratch = if node.scratch_words > 1 { node.scratch_words * 4 } else { 0 };
-        let alloca = node.alloca.filter(|alloca| alloca.is_dynamic());
-        let arrays = scratch + alloca.map_or(0, |alloca| alloca.bytes(amounts[step.node]));
-        if step.call.is_some_and(|call| node.calls[call].tail) { 0 } else { u64::from(arrays) }
-    };
-    run.least_bytes = paths.iter().map(|path| path.iter().map(live_bytes).sum()).fold(0, u64::max);
+    let least_bytes = |path: &Vec<Step>| path.iter().map(|&step| live_bytes(program, step, amounts)).sum();
+    run.least_bytes = paths.iter().map(least_bytes).fold(0, u64::max);
     run
+}
+
+/// The bytes of a function's arrays that must be on the stack while it makes its call.
+fn live_bytes(program: &Program, step: Step, amounts: &[u32]) -> u64 {
+    let node = &program.nodes[step.node];
+    // An array of one word may live in a register.
+    let scratch = if node.scratch_words > 1 { node.scratch_words * 4 } else { 0 };
+    let alloca = node.alloca.filter(|alloca| alloca.is_dynamic()).map_or(0, |alloca| alloca.bytes(amounts[step.node]));
+    if step.call.is_some_and(|call| node.calls[call].tail) { 0 } else { u64::from(scratch + alloca) }
 }

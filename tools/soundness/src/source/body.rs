@@ -44,8 +44,8 @@ impl Writer<'_> {
     fn dispatch(&mut self, index: usize) -> Vec<String> {
         let as_switch = one_in(self.rng, 3);
         let mut lines = Vec::new();
-        for (way, call) in (1..).zip(&self.program.nodes[index].calls) {
-            let (before, expression) = self.call(format!("{index}_{way}"), call);
+        for (way, (id, call)) in (1..).zip(self.program.calls(index)) {
+            let (before, expression) = self.call(id, call);
             let statement = match self.program.nodes[call.target].signature {
                 _ if call.tail => format!("return {expression};"),
                 Signature::Void => format!("{expression};"),
