@@ -109,7 +109,7 @@ fn sources(words: &Words) -> Vec<&Path> {
 fn is_relocatable(words: &Words) -> bool {
     let mut targets = ["-arch", "-code", "-gencode"].into_iter().flat_map(|option| words.items(option));
     words.last("-rdc") == Some("true")
-        || words.has(&["-dc", "--device-c"])
+        || words.has(&["-dc", "--device-c", "-dlto", "--dlink-time-opt", "-lto", "--lto"])
         || targets.any(|target| target.starts_with("lto_"))
         || words.items("-Xptxas").any(|item| matches!(item, "-c" | "--compile-only"))
 }
@@ -168,6 +168,7 @@ mod tests {
             "nvcc -M a.cu",
             "nvcc -c host.cpp -include a.cu",
             "nvcc -dc a.cu",
+            "nvcc -c -dlto a.cu",
             "nvcc -c --relocatable-device-code true a.cu",
             "nvcc -c -gencode=arch=compute_90,code=[lto_90] a.cu",
             "nvcc -c a.cu -o /dev/null",
