@@ -77,6 +77,7 @@ fn every_way_to_launch_gives_the_same_peak() {
         ("threads", "probe"),
         ("reset", "probe"),
         ("devices", "probe"),
+        ("resizing", "probe"),
     ] {
         let (output, report) = measure(&[], way);
         assert!(output.status.success(), "{way}: {output:?}");

@@ -68,7 +68,8 @@ impl Context {
             kernels: HashMap::new(),
             headroom,
             program_limit: DEFAULT_LIMIT,
-            limit_alone: limit,
+            // Not `limit`, which a green context shares with one that may have been raised.
+            limit_alone: DEFAULT_LIMIT,
             limit,
         })
     }

@@ -19,8 +19,8 @@ static PROCESS: OnceLock<Process> = OnceLock::new();
 
 thread_local! {
     static UNOBSERVED: Cell<bool> = const { Cell::new(false) };
-    // With no destructor it stays usable while the thread ends, when C++ destructors may still launch kernels.
-    static LAUNCHING: Cell<Option<ManuallyDrop<Launching>>> = const { Cell::new(None) };
+    static LAUNCHING: Slot<Result<Paint, Outcome>> = const { Slot(Cell::new(None)) };
+    static SETTING_LIMIT: Slot<()> = const { Slot(Cell::new(None)) };
 }
 
 struct Process {
@@ -40,11 +40,26 @@ struct Gate {
     module_unloaded: AtomicBool,
 }
 
-/// A launch between its two callbacks.
-struct Launching {
+/// A gate that this thread holds, and what it did on entering.
+struct Held<T> {
     handle: driver::Context,
     context: MutexGuard<'static, Option<Context>>,
-    painted: Result<Paint, Outcome>,
+    result: T,
+}
+
+/// Keeps a gate held from a call's first callback to its second.
+///
+/// With no destructor it stays usable while the thread ends, when C++ destructors may still launch kernels.
+struct Slot<T>(Cell<Option<ManuallyDrop<Held<T>>>>);
+
+impl<T> Slot<T> {
+    fn keep(&self, held: Option<Held<T>>) {
+        self.0.set(held.map(ManuallyDrop::new));
+    }
+
+    fn take(&self) -> Option<Held<T>> {
+        self.0.take().map(ManuallyDrop::into_inner)
+    }
 }
 
 /// Connects to `custack` and starts to listen to CUPTI. Whatever fails, the program runs on.
@@ -92,7 +107,9 @@ fn notify(notice: Notice<'_>) {
 impl Process {
     fn before(&'static self, call: Call<'_>) {
         match call {
-            Call::Launch(stream, target) => LAUNCHING.set(self.begin_launch(stream, &target).map(ManuallyDrop::new)),
+            Call::Launch(stream, target) => self.begin_launch(stream, &target),
+            // A limit that fell under another thread's paint would make the painter overflow.
+            Call::SetStackLimit(_) => SETTING_LIMIT.with(|slot| slot.keep(self.enter(Stream::default(), |_| ()))),
             Call::BeginCapture(stream) => {
                 // The gate is held until the capture counts, so no other thread is measuring then.
                 let _gate = self.enter(stream, |context| self.raise_limit(context));
@@ -113,10 +130,7 @@ impl Process {
             }
             (Call::BeginCapture(_), Err(_)) | (Call::EndCapture, Ok(())) => self.end_capture(),
             (Call::EndCapture, Err(error)) if error.ends_capture() => self.end_capture(),
-            (Call::SetStackLimit(bytes), Ok(())) => {
-                self.enter(Stream::default(), |context| context.limit_was_set(bytes as u32));
-                self.link.tell(&Event::LimitSet(bytes as u32));
-            }
+            (Call::SetStackLimit(bytes), _) => self.end_setting_limit(bytes as u32, result),
             // A program that doubles its limit must not double ours.
             (Call::GetStackLimit(answer), _) => {
                 self.enter(Stream::default(), |context| *answer = context.limit_alone() as usize);
@@ -132,21 +146,20 @@ impl Process {
         }
     }
 
-    fn begin_launch(&'static self, stream: Stream, target: &Target) -> Option<Launching> {
-        let (handle, context, painted) = self.enter(stream, |context| {
+    fn begin_launch(&'static self, stream: Stream, target: &Target) {
+        let held = self.enter(stream, |context| {
             context.meet(target);
             match self.captures.load(SeqCst) {
                 0 => context.prepare(target),
                 _ if self.driver.is_capturing(stream) => Err(Outcome::Captured),
                 _ => Err(Outcome::DuringCapture),
             }
-        })?;
-        Some(Launching { handle, context, painted })
+        });
+        LAUNCHING.with(|slot| slot.keep(held));
     }
 
     fn end_launch(&self, target: &Target, result: driver::Result<()>) {
-        let Some(launching) = LAUNCHING.take() else { return };
-        let Launching { handle, mut context, painted } = ManuallyDrop::into_inner(launching);
+        let Some(Held { handle, mut context, result: painted }) = LAUNCHING.with(Slot::take) else { return };
         let Some(context) = context.as_mut() else { return };
         let outcome = match (result, painted) {
             // Under CUDA_LAUNCH_BLOCKING the call itself returns the kernel's fault.
@@ -158,6 +171,15 @@ impl Process {
         };
         self.fault_told.fetch_or(matches!(outcome, Outcome::Failed(_)), SeqCst);
         context.report(target, outcome);
+    }
+
+    fn end_setting_limit(&self, bytes: u32, result: driver::Result<()>) {
+        if let Some(mut held) = SETTING_LIMIT.with(Slot::take)
+            && let (Some(context), Ok(())) = (held.context.as_mut(), result)
+        {
+            context.limit_was_set(bytes);
+            self.link.tell(&Event::LimitSet(bytes));
+        }
     }
 
     fn raise_limit(&self, context: &mut Context) {
@@ -172,11 +194,7 @@ impl Process {
 
     /// Does `work` in the stream's context, and returns with its gate held.
     /// A stream with no sound context yields nothing: the program's own call fails then.
-    fn enter<T>(
-        &'static self,
-        stream: Stream,
-        work: impl FnOnce(&mut Context) -> T,
-    ) -> Option<(driver::Context, MutexGuard<'static, Option<Context>>, T)> {
+    fn enter<T>(&'static self, stream: Stream, work: impl FnOnce(&mut Context) -> T) -> Option<Held<T>> {
         let handle = self.driver.stream_context(stream).ok()?;
         let gate = self.gate(handle);
         let mut held = lock(&gate.context);
@@ -191,7 +209,7 @@ impl Process {
             }
             Some(work(context))
         });
-        Some((handle, held, result.ok()??))
+        Some(Held { handle, context: held, result: result.ok()?? })
     }
 
     /// Gates are leaked, so that one can be held from one callback to the next.

@@ -101,6 +101,14 @@ static void doubling() {
   plain();
 }
 
+static void resizing() {
+  std::thread resizer([] {
+    for (int i = 0; i < 50; ++i) check(cudaDeviceSetLimit(cudaLimitStackSize, 2560 + i % 2 * 512));
+  });
+  for (int i = 0; i < 50; ++i) plain();
+  resizer.join();
+}
+
 static void timed(const char *name, void (*launch)()) {
   launch();
   auto start = std::chrono::steady_clock::now();
@@ -119,7 +127,8 @@ int main(int argc, char **argv) {
   const std::map<std::string, void (*)()> ways = {
       {"plain", plain},     {"wide", wide},         {"cooperative", cooperative}, {"extended", extended},
       {"threads", threads}, {"graph", graph},       {"handshake", handshake},     {"reset", reset},
-      {"devices", devices}, {"doubling", doubling}, {"fault", fault},             {"cost", cost}};
+      {"devices", devices}, {"doubling", doubling}, {"fault", fault},             {"cost", cost},
+      {"resizing", resizing}};
   depth = atoi(argv[2]);
   if (argc > 3) check(cudaDeviceSetLimit(cudaLimitStackSize, atoi(argv[3])));
   check(cudaMalloc(&out, sizeof(int)));
