@@ -2,12 +2,14 @@
 
 pub mod analysis;
 pub mod cli;
+pub mod diff;
 pub mod findings;
 pub mod glossary;
 pub mod input;
 pub mod model;
 pub mod names;
 pub mod pipeline;
+pub mod policy;
 pub mod readers;
 pub mod render;
 pub mod resources;

@@ -1,8 +1,9 @@
 //! What the user knows and the binary can't show.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use crate::model::SourceLine;
 use crate::names::Pattern;
 
 /// The user's statements about their program. Where several match one function, the last holds.
@@ -18,6 +19,8 @@ pub struct Facts {
     pub calls: Vec<(Pattern, Vec<Pattern>)>,
     /// A variable that matches keeps the function pointers that it is initialised with.
     pub const_tables: Vec<Pattern>,
+    /// The lines of those that stand in a file.
+    pub places: BTreeMap<FactId, SourceLine>,
 }
 
 /// One pattern of [`Facts`], by its list and its index there.

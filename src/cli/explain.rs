@@ -34,7 +34,7 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let settings = args.options.settings();
+    let settings = args.options.settings()?;
     let outcome = session::report(&args.inputs.inputs, &settings)?;
     let report = &outcome.value;
     let mut out: Box<dyn Write> = match args.format {

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::{Facts, Gpu, MAX_LIMIT, Settings};
+use super::error::Error;
+use crate::analysis::{Gpu, MAX_LIMIT, Settings};
 use crate::model::Arch;
 use crate::names::Pattern;
+use crate::policy::{Config, config};
 
 /// The files to read.
 #[derive(clap::Args)]
@@ -32,6 +34,12 @@ pub struct Options {
     /// The GPU to give memory costs for, such as H100 [default: a typical one of the architecture]
     #[arg(long, value_name = "NAME")]
     gpu: Option<Gpu>,
+    /// The project's settings [default: the nearest custack.toml in the working folder or above it]
+    #[arg(long, value_name = "FILE", env = "CUSTACK_CONFIG")]
+    config: Option<PathBuf>,
+    /// Read no custack.toml
+    #[arg(long)]
+    no_config: bool,
     #[command(flatten)]
     facts: FactOptions,
 }
@@ -60,20 +68,32 @@ struct FactOptions {
 }
 
 impl Options {
-    pub fn settings(&self) -> Settings {
+    /// The settings of the command line and of `custack.toml` together.
+    pub fn settings(&self) -> Result<Settings, Error> {
+        Ok(self.settings_with(&self.config()?))
+    }
+
+    pub fn config(&self) -> Result<Config, Error> {
+        let found = || config::find(&std::env::current_dir().ok()?);
+        let path = self.config.clone().or_else(found).filter(|_| !self.no_config);
+        path.map_or(Ok(Config::default()), |path| Config::load(&path).map_err(Error::Message))
+    }
+
+    /// Where the two differ, the command line holds.
+    pub fn settings_with(&self, config: &Config) -> Settings {
         let FactOptions { depth, alloca, frame, calls, const_table, stack_limit } = &self.facts;
+        let mut facts = config.facts();
+        facts.depths.extend_from_slice(depth);
+        facts.allocas.extend_from_slice(alloca);
+        facts.frames.extend_from_slice(frame);
+        facts.calls.extend_from_slice(calls);
+        facts.const_tables.extend_from_slice(const_table);
         Settings {
             archs: self.arch.clone(),
             kernels: self.kernel.clone(),
-            facts: Facts {
-                depths: depth.clone(),
-                allocas: alloca.clone(),
-                frames: frame.clone(),
-                calls: calls.clone(),
-                const_tables: const_table.clone(),
-            },
-            stack_limit: *stack_limit,
-            gpu: self.gpu,
+            facts,
+            stack_limit: stack_limit.or(config.stack_limit()),
+            gpu: self.gpu.or(config.gpu),
             all: self.all,
             full_names: self.full_names,
             resources: false,

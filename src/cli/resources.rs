@@ -57,7 +57,7 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let settings = Settings { resources: true, ..args.options.settings() };
+    let settings = Settings { resources: true, ..args.options.settings()? };
     let Outcome { value: mut report, had_trouble } = report(args, &settings)?;
     let top = args.top.map(|top| top as usize);
     let mut out: Box<dyn Write> =

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::error::{Error, Result, TROUBLE, complain, warn};
-use crate::analysis::{FactId, FactUse, Settings};
-use crate::findings::{Report, Survey, words};
-use crate::names::{self, Pattern, printable};
+use crate::analysis::{FactUse, Settings};
+use crate::findings::{Finding, Report, Survey, unused};
+use crate::names::printable;
 use crate::pipeline::{Item, Pipeline};
+use crate::render::finding::shortened;
 
 /// Work that ends sooner shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -108,33 +109,14 @@ pub fn no_such_kernel(inputs: &[PathBuf], settings: &Settings) -> Error {
     Error::Message(format!(
         "no kernel matches `{}`{}",
         printable(&pattern.to_string()),
-        nearest(pattern, symbols.into_iter())
+        unused::nearest(pattern, symbols.into_iter())
     ))
 }
 
 /// A fact that applies to nothing is probably misspelt.
 pub fn warn_of_unused_facts(usage: &FactUse, settings: &Settings) {
-    for (id, pattern) in settings.facts.patterns().filter(|(id, _)| !usage.matched.contains(id)) {
-        let (flag, subject) = match id {
-            FactId::Depth(_) => ("--depth", "recursive function"),
-            FactId::Alloca(_) => ("--alloca", "function that uses alloca"),
-            FactId::Frame(_) => ("--frame", "function that is missing from the input"),
-            FactId::Caller(_) => ("--calls", "function that calls a pointer"),
-            FactId::Target(caller, _) if !usage.matched.contains(&FactId::Caller(caller)) => continue,
-            FactId::Target(..) => ("--calls", "possible target, so the whole statement was not used"),
-            FactId::ConstTable(_) => ("--const-table", "table that a call reads"),
-        };
-        let others = nearest(pattern, usage.candidates.iter().map(String::as_str));
-        warn(format!("{flag}: `{}` matches no {subject}{others}", printable(&pattern.to_string())));
-    }
-}
-
-fn nearest<'a>(pattern: &Pattern, candidates: impl Iterator<Item = &'a str>) -> String {
-    match &names::nearest(pattern, candidates)[..] {
-        [] => String::new(),
-        near => {
-            let quoted = near.iter().map(|name| format!("`{}`", printable(name)));
-            format!("; the nearest {} {}", words::verb(near.len(), "is", "are"), words::list(quoted, near.len()))
-        }
+    for Finding { message, labels, .. } in unused::facts(usage, settings) {
+        let place = labels.first().map(|label| format!("{}:{}: ", shortened(&label.place.file), label.place.line));
+        warn(printable(&(place.unwrap_or_default() + &message)));
     }
 }

@@ -42,7 +42,7 @@ fn cannot_run(args: &Args) -> impl Fn(io::Error) -> Error {
 }
 
 fn guard(args: &Args, job: &Job) -> Result<ExitCode> {
-    let settings = args.options.settings();
+    let settings = args.options.settings()?;
     // Without the folder, the whole output is judged.
     let folder = job.needs_intermediates.then(tempfile::tempdir).and_then(io::Result::ok);
     let intermediates = folder.as_ref().map(|folder| folder.path());

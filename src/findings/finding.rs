@@ -27,6 +27,10 @@ pub enum Code {
     CompilerWarning,
     /// Code that custack can't read.
     NotAnalysed,
+    /// A kernel breaks a budget of `custack.toml`.
+    Budget,
+    /// A fact, an exception, a budget or a marker matches nothing.
+    Unused,
 }
 
 impl Code {
@@ -41,6 +45,8 @@ impl Code {
             Self::StackOverflow => "stack-overflow",
             Self::CompilerWarning => "compiler-warning",
             Self::NotAnalysed => "not-analysed",
+            Self::Budget => "budget",
+            Self::Unused => "unused",
         }
     }
 }

@@ -9,11 +9,12 @@ mod kernel;
 mod limit;
 mod logged;
 mod markers;
-mod not_analysed;
+pub mod not_analysed;
 mod overflow;
 mod pointers;
 mod report;
 mod survey;
+pub mod unused;
 pub mod words;
 
 #[cfg(target_os = "linux")]

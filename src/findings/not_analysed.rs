@@ -30,7 +30,7 @@ impl NotAnalysed {
 }
 
 /// One finding for each reason. `explained` are the findings so far.
-pub(super) fn findings(images: &[NotAnalysed], kernels: &[Kernel], explained: &[Finding]) -> Vec<Finding> {
+pub fn findings(images: &[NotAnalysed], kernels: &[Kernel], explained: &[Finding]) -> Vec<Finding> {
     let mut by_reason: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for image in images {
         by_reason.entry(&image.reason).or_default().push(image);

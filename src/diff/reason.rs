@@ -1,0 +1,149 @@
+//! Which frame or call changed a kernel's stack.
+//!
+//! Both deepest paths are walked: growth shows on the new one, and a saving on the old one.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Cause, Figure, Id, Kernel, Snapshot, Step};
+
+/// One thing that changed a kernel's stack. Functions are given by their short names.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[expect(missing_docs, reason = "the fields' names say it all")]
+pub enum Reason {
+    /// There is a new reason why it has no bound.
+    NewCause(Cause),
+    /// Such a reason went.
+    CauseGone(Cause),
+    /// A function's frame changed.
+    Frame { function: String, old_bytes: u64, new_bytes: u64 },
+    /// A function is on the stack more or fewer times.
+    Depth { function: String, old: u64, new: u64 },
+    /// The old build had no such call. `bytes` is the callee's frame.
+    NewCall { caller: String, callee: String, bytes: u64 },
+    /// The new build has no such call.
+    CallGone { caller: String, callee: String, bytes: u64 },
+    /// No frame or direct call differs, but another function is on the deepest path, as the target of a pointer can be.
+    Path { function: String },
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NewCause(Cause { code, function }) => write!(f, "new {code} in `{function}`"),
+            Self::CauseGone(Cause { code, function }) => write!(f, "no more {code} in `{function}`"),
+            Self::Frame { function, old_bytes, new_bytes } => {
+                write!(f, "the frame of `{function}`: {old_bytes} → {new_bytes} B")
+            }
+            Self::Depth { function, old, new } => write!(f, "the depth of `{function}`: {old} → {new}"),
+            Self::NewCall { caller, callee, bytes } => write!(f, "new call from `{caller}` to `{callee}` ({bytes} B)"),
+            Self::CallGone { caller, callee, bytes } => write!(f, "`{caller}` no longer calls `{callee}` ({bytes} B)"),
+            Self::Path { function } => write!(f, "the deepest path now goes through `{function}`"),
+        }
+    }
+}
+
+/// A kernel in one of the two builds.
+#[derive(Clone, Copy)]
+pub struct Side<'a> {
+    build: &'a Snapshot,
+    pub id: &'a Id,
+    pub kernel: &'a Kernel,
+}
+
+impl<'a> Side<'a> {
+    pub fn new(build: &'a Snapshot, id: &'a Id) -> Self {
+        Self { build, id, kernel: &build.kernels[id] }
+    }
+
+    fn name(self, key: &'a str) -> &'a str {
+        self.build.function(key, self.id.1).map_or(key, |function| &function.name)
+    }
+
+    fn frame_bytes(self, key: &str) -> Option<u64> {
+        self.build.function(key, self.id.1)?.frame_bytes
+    }
+
+    fn may_call(self, caller: &str, callee: &str) -> bool {
+        let [caller, known] = [caller, callee].map(|key| self.build.function(key, self.id.1));
+        caller.is_some_and(|caller| caller.calls.contains(callee) || (caller.calls_pointers && known.is_some()))
+    }
+
+    /// Each step of this path, set against the other build.
+    fn walk(self, other: Self) -> impl Iterator<Item = (&'a Step, Found<'a>)> {
+        let mut caller = (self.kernel.name.as_str(), other.id.0.as_str());
+        let is_gone = move |step: &&Step| self.build.function(&step.key, self.id.1).is_none();
+        self.kernel.path.iter().map(move |step| {
+            let (name, theirs) = (self.name(&step.key), || other.kernel.path.iter());
+            let renamed = || theirs().filter(is_gone).find(|theirs| other.name(&theirs.key) == name);
+            let twin = theirs().find(|theirs| theirs.key == step.key).or_else(renamed);
+            let found = match twin {
+                Some(twin) => Found::OnPath(twin),
+                None if other.may_call(caller.1, &step.key) => Found::OffPath,
+                None => Found::NotCalled { caller: caller.0 },
+            };
+            caller = (name, &twin.unwrap_or(step).key);
+            (step, found)
+        })
+    }
+}
+
+/// Where the other build has a step of this one's path.
+enum Found<'a> {
+    OnPath(&'a Step),
+    OffPath,
+    NotCalled { caller: &'a str },
+}
+
+/// Why the stack of `new` is not that of `old`.
+pub fn find(old: Side, new: Side) -> Vec<Reason> {
+    let (was, is) = (&old.kernel.causes, &new.kernel.causes);
+    let mut reasons: Vec<_> = is.difference(was).cloned().map(Reason::NewCause).collect();
+    reasons.extend(was.difference(is).cloned().map(Reason::CauseGone));
+    if [Figure::Stack, Figure::PerLevel].iter().any(|figure| figure.compare(old.kernel, new.kernel).is_ne()) {
+        reasons.extend(frame(&new.kernel.name, old.kernel.frame_bytes, new.kernel.frame_bytes));
+        reasons.extend(along_paths(old, new));
+    }
+    reasons
+}
+
+fn frame(function: &str, old: Option<u64>, new: Option<u64>) -> Option<Reason> {
+    let (old_bytes, new_bytes) = old.zip(new).filter(|(old, new)| old != new)?;
+    Some(Reason::Frame { function: function.into(), old_bytes, new_bytes })
+}
+
+fn along_paths(old: Side, new: Side) -> Vec<Reason> {
+    let off_path = |name: &str, step: &Step| frame(name, old.frame_bytes(&step.key), new.frame_bytes(&step.key));
+    let (mut reasons, mut detour) = (Vec::new(), None);
+    for (step, found) in new.walk(old) {
+        let name = new.name(&step.key);
+        match found {
+            Found::OnPath(twin) => {
+                reasons.extend(frame(name, Some(twin.frame_bytes), Some(step.frame_bytes)));
+                if twin.times != step.times {
+                    reasons.push(Reason::Depth { function: name.into(), old: twin.times, new: step.times });
+                }
+            }
+            Found::OffPath => {
+                detour.get_or_insert(Reason::Path { function: name.into() });
+                reasons.extend(off_path(name, step));
+            }
+            Found::NotCalled { caller } => {
+                reasons.push(Reason::NewCall { caller: caller.into(), callee: name.into(), bytes: step.frame_bytes });
+            }
+        }
+    }
+    for (step, found) in old.walk(new) {
+        let name = old.name(&step.key);
+        match found {
+            Found::OnPath(_) => {}
+            Found::OffPath => reasons.extend(off_path(name, step)),
+            Found::NotCalled { caller } => {
+                reasons.push(Reason::CallGone { caller: caller.into(), callee: name.into(), bytes: step.frame_bytes });
+            }
+        }
+    }
+    if reasons.is_empty() { detour.into_iter().collect() } else { reasons }
+}
