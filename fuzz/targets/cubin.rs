@@ -1,6 +1,6 @@
 //! A cubin's headers, tables, attributes and line information.
 #![no_main]
 
-mod read_cubin;
+mod explain;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| read_cubin::read(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| explain::explain(bytes));

@@ -1,14 +1,14 @@
 //! Machine code. Each input is a real cubin, of which only the instructions are changed.
 #![no_main]
 
-mod read_cubin;
+mod explain;
 
 use object::{Object, ObjectSection, SectionKind};
 
 /// Few enough instructions that a change keeps the rest of the function whole.
 const WINDOW: usize = 64;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| read_cubin::read(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| explain::explain(bytes));
 
 libfuzzer_sys::fuzz_mutator!(|bytes: &mut [u8], size: usize, _most: usize, seed: u32| {
     let starts = instruction_starts(&bytes[..size]);

@@ -1,7 +1,6 @@
 //! Build logs, in any encoding.
 #![no_main]
 
-use custack::input::decoded;
-use custack::readers::log::{self, Keep};
+mod explain;
 
-libfuzzer_sys::fuzz_target!(|text: &[u8]| drop(log::read(decoded(text), Keep::All)));
+libfuzzer_sys::fuzz_target!(|text: &[u8]| explain::explain(text));

@@ -1,4 +1,6 @@
 //! PTX text.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &[u8]| drop(custack::readers::ptx::read(text)));
+mod explain;
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| explain::explain(text));
