@@ -205,7 +205,7 @@ fn limits(occupancy: &Occupancy) -> String {
     };
     // At full occupancy the other limits don't matter.
     let limits = if occupancy.warps == occupancy.max_warps { &[Limit::Warps][..] } else { &occupancy.limited_by };
-    list(limits.iter().map(words), usize::MAX)
+    list(limits.iter().map(words), limits.len())
 }
 
 fn next_step(occupancy: &Occupancy) -> Option<String> {
