@@ -13,8 +13,9 @@ use super::graph::{CallGraph, Components, Node};
 use super::need::{CycleId, Need};
 use crate::model::Moves;
 
-/// A kernel's stack starts at a multiple of this, as measured on sm_90.
-const START_ALIGNMENT: u64 = 64;
+/// A kernel's stack starts at a multiple of this and of no more: the start moves once any module in the context uses
+/// printf, assert or malloc.
+const START_ALIGNMENT: u64 = 16;
 /// Remainders are tracked up to this. A larger alignment is charged its worst case.
 const MAX_MODULUS: u64 = 512;
 

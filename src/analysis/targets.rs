@@ -1,7 +1,7 @@
 //! Builds the call graph: decides where each call through a pointer can go.
 
 use petgraph::graph::DiGraph;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::facts::{FactId, Lookup};
 use super::graph::{CallGraph, Evidence, Link, Node, node};
@@ -23,7 +23,10 @@ enum Group<'m> {
     /// What a variable or a struct can hold. C++ gives no way to put a virtual function there.
     OutsideVtables,
     Slot(i64),
+    /// All that a variable starts out holding.
     Initialiser(&'m str),
+    /// What it holds at one offset, or with `None` at offsets that are not known.
+    Field(&'m str, Option<u64>),
 }
 
 pub(super) fn call_graph(module: &Module, facts: &Lookup, narrowing: Narrowing) -> CallGraph {
@@ -33,13 +36,20 @@ pub(super) fn call_graph(module: &Module, facts: &Lookup, narrowing: Narrowing) 
         edges.add_node(());
     }
     let graph = CallGraph { edges, functions, dead_ends: Vec::new() };
-    let mut builder = Builder { module, facts, graph, groups: groups(module), sets: Default::default() };
+    let mut builder = Builder {
+        module,
+        facts,
+        graph,
+        groups: groups(module),
+        called: called_prototypes(module),
+        sets: Default::default(),
+    };
     let mut stated_sets = FxHashMap::default();
     for (caller, function) in module.iter() {
         let needs_targets = narrowing == Narrowing::Full && function.calls.iter().any(|c| c.callee.direct().is_none());
         let statement = if needs_targets { facts.calls(&function.symbol) } else { None };
         for (index, call) in function.calls.iter().enumerate() {
-            let scope = if let Callee::Pointer(pointer) = &call.callee { pointer.scope } else { Scope::Module };
+            let scope = call.callee.pointer().map_or(Scope::Module, |pointer| pointer.scope);
             let mut stated = || {
                 let statement = statement?;
                 *stated_sets.entry((statement, scope)).or_insert_with(|| builder.stated_set(statement, scope))
@@ -76,10 +86,21 @@ fn groups<'m>(module: &'m Module) -> Groups<'m> {
     }
     for table in &module.tables {
         for entry in &table.entries {
-            add(table.scope, entry.slot.map_or(Group::Initialiser(&table.symbol), Group::Slot), entry.function);
+            match entry.slot {
+                Some(slot) => add(table.scope, Group::Slot(slot), entry.function),
+                None => {
+                    add(table.scope, Group::Initialiser(&table.symbol), entry.function);
+                    add(table.scope, Group::Field(&table.symbol, entry.offset), entry.function);
+                }
+            }
         }
     }
     groups
+}
+
+fn called_prototypes<'m>(module: &'m Module) -> FxHashSet<&'m str> {
+    let calls = module.functions.iter().flat_map(|function| &function.calls);
+    calls.filter_map(|call| call.callee.pointer()).flat_map(|call| &call.prototypes).map(AsRef::as_ref).collect()
 }
 
 struct Builder<'m, 'a> {
@@ -87,6 +108,8 @@ struct Builder<'m, 'a> {
     facts: &'m Lookup<'m>,
     graph: CallGraph,
     groups: Groups<'m>,
+    /// The prototypes of all pointer calls.
+    called: FxHashSet<&'m str>,
     /// `None` for a set that is empty.
     sets: FxHashMap<(Scope, Group<'m>, Option<&'m str>), Option<Node>>,
 }
@@ -113,7 +136,9 @@ impl<'m> Builder<'m, '_> {
         }
         let fits = |member: &FunctionId| {
             let own = self.module[*member].address_taken.as_ref().and_then(|taken| taken.prototype.as_deref());
-            own.zip(prototype).is_none_or(|(own, called)| own == called)
+            // A function in a table whose own type is never called must have been cast to the table's.
+            let is_cast = |own| matches!(group, Group::Initialiser(_) | Group::Field(..)) && !self.called.contains(own);
+            own.zip(prototype).is_none_or(|(own, called)| own == called || is_cast(own))
         };
         let members: Vec<_> = self.members(scope, group).filter(fits).collect();
         let set = (!members.is_empty()).then(|| self.add_set(members));
@@ -133,14 +158,16 @@ impl<'m> Builder<'m, '_> {
                     groups.push((Group::Slot(*slot), Evidence::Slot(*slot)));
                     groups.push((Group::OutsideVtables, Evidence::AddressTaken));
                 }
-                PointerSource::Variable(name)
-                    if self.members(call.scope, Group::Initialiser(name)).next().is_none() =>
-                {
-                    groups.push((Group::OutsideVtables, Evidence::AddressTaken));
-                }
-                PointerSource::Variable(name) => {
-                    groups.push((Group::Initialiser(name), Evidence::Initialiser(index)));
-                    if !self.facts.is_const_table(name) {
+                PointerSource::Variable(name, offset) => {
+                    let mut initial = match offset {
+                        Some(_) => vec![Group::Field(name, *offset), Group::Field(name, None)],
+                        None => vec![Group::Initialiser(name)],
+                    };
+                    initial.retain(|&group| self.members(call.scope, group).next().is_some());
+                    groups.extend(initial.iter().map(|&group| (group, Evidence::Initialiser(index))));
+                    if initial.is_empty() {
+                        groups.push((Group::OutsideVtables, Evidence::AddressTaken));
+                    } else if !self.facts.is_const_table(name) {
                         groups.push((Group::OutsideVtables, Evidence::Rewritten(index)));
                     }
                 }

@@ -128,7 +128,7 @@ impl Describer<'_> {
                 Some(format!("{compiler} warns that the stack size \"cannot be statically determined\""))
             }
             (CompilerStack::Bytes(bytes), _) => {
-                Some(format!("{compiler} printed no warning and recorded {bytes} bytes, which is too low"))
+                Some(format!("{compiler} printed no warning and recorded {bytes} bytes"))
             }
             (CompilerStack::Absent, ModuleKind::Relocatable) => Some("this code has yet to be device-linked".into()),
             (CompilerStack::Absent, _) => None,

@@ -4,23 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::describe::Describer;
 use crate::analysis::{Cause, Evidence, Hop, Likelihood};
-use crate::model::{Callee, PointerCall, PointerSource};
+use crate::model::{PointerCall, PointerSource};
 use crate::names;
 
 /// The targets that are named for each kind of evidence.
 const MAX_TARGETS: usize = 5;
 
 pub(super) fn pointer_call<'d>(words: Describer<'d>, hop: Hop) -> Option<&'d PointerCall<'d>> {
-    match &words.unit.module[hop.caller].calls[hop.call].callee {
-        Callee::Pointer(call) => Some(call),
-        Callee::Direct(_) | Callee::Lost => None,
-    }
+    words.unit.module[hop.caller].calls[hop.call].callee.pointer()
 }
 
 /// The variable that is the call's source at `index`.
 fn variable<'d>(words: Describer<'d>, hop: Hop, index: usize) -> Option<&'d str> {
     match pointer_call(words, hop)?.sources.get(index)? {
-        PointerSource::Variable(name) => Some(name),
+        PointerSource::Variable(name, _) => Some(name),
         _ => None,
     }
 }

@@ -24,7 +24,15 @@ pub enum Callee<'a> {
     Lost,
 }
 
-impl Callee<'_> {
+impl<'a> Callee<'a> {
+    /// What is known of the pointer, if the call is through one.
+    pub fn pointer(&self) -> Option<&PointerCall<'a>> {
+        match self {
+            Self::Pointer(call) => Some(call),
+            Self::Direct(_) | Self::Lost => None,
+        }
+    }
+
     /// The function, if the call is direct.
     pub fn direct(&self) -> Option<FunctionId> {
         match self {
@@ -62,8 +70,9 @@ pub struct PointerCall<'a> {
 pub enum PointerSource<'a> {
     /// It is a constant.
     Function(FunctionId),
-    /// It is read from this variable, which the program may have written since it was initialised.
-    Variable(Cow<'a, str>),
+    /// It is read from this variable, at an offset if that is known. The program may have written the variable since it
+    /// was initialised.
+    Variable(Cow<'a, str>, Option<u64>),
     /// It is read this many bytes past a pointer that was itself read from memory: a vtable slot, or a field of a
     /// struct of pointers.
     Slot(i64),
@@ -98,6 +107,8 @@ pub struct Table<'a> {
 pub struct TableEntry {
     /// The function.
     pub function: FunctionId,
+    /// Its offset in the variable, if that is known.
+    pub offset: Option<u64>,
     /// In a vtable, the bytes from where an object's vtable pointer points. An entry is repeated for each slot that it
     /// could be.
     pub slot: Option<i64>,

@@ -48,8 +48,15 @@ pub struct Alloca {
     pub alignment: u64,
     /// Fixed bytes below it: arguments passed on the stack, and the rounding of further allocas.
     pub extra: u64,
+    /// What it reserves besides on each turn of a loop, where its allocations pile up.
+    pub per_turn: u64,
     /// How many places in the code do so. Some may belong to functions that were inlined.
     pub sites: u32,
+}
+
+impl Alloca {
+    /// Each allocation takes a multiple of this. In a loop, the user's total must count them so.
+    pub const GRAIN: u64 = 16;
 }
 
 impl Moves {
@@ -74,6 +81,7 @@ impl Moves {
             address: ours.address,
             alignment: ours.alignment.max(theirs.alignment),
             extra: ours.extra.max(theirs.extra),
+            per_turn: ours.per_turn.max(theirs.per_turn),
             sites: ours.sites.max(theirs.sites),
         });
         Self {
@@ -88,9 +96,9 @@ impl Moves {
     pub fn deepen(self, depth: u64, alloca_bytes: u64) -> u64 {
         let round = |depth: u64, multiple: u64| depth.checked_next_multiple_of(multiple.max(1)).unwrap_or(u64::MAX);
         let fixed = round(depth.saturating_add(self.reserved), self.alignment).saturating_add(self.after_alignment);
-        match self.alloca {
-            Some(alloca) => round(fixed.saturating_add(alloca_bytes), alloca.alignment).saturating_add(alloca.extra),
-            None => fixed,
-        }
+        let Some(alloca) = self.alloca else { return fixed };
+        let turns = alloca_bytes.div_ceil(Alloca::GRAIN);
+        let allocated = alloca_bytes.saturating_add(turns.saturating_mul(alloca.per_turn));
+        round(fixed.saturating_add(allocated), alloca.alignment).saturating_add(alloca.extra)
     }
 }

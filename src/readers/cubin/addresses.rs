@@ -154,9 +154,10 @@ impl<'d, 'a> Takers<'d, 'a> {
             for (offset, function) in found.into_iter().filter(|&(_, function)| !module[function].is_kernel) {
                 let before = entries.len();
                 let slots = vtable.iter().flat_map(|vtable| vtable.slots(offset));
-                entries.extend(slots.map(|slot| TableEntry { function, slot: Some(slot) }));
+                entries.extend(slots.map(|slot| TableEntry { function, offset: Some(offset), slot: Some(slot) }));
                 if vtable.is_none() {
-                    entries.push(TableEntry { function, slot: None });
+                    let offset = variable.has_every_occurrence().then_some(offset);
+                    entries.push(TableEntry { function, offset, slot: None });
                 } else if entries.len() == before && self.scope == Scope::Module {
                     // The layout is not one that we know, so any slot may hold it.
                     self.only_in_vtables.insert(function, false);

@@ -53,7 +53,7 @@ impl<'a> Resolver<'_, 'a> {
             Origin::Loaded(Place::Slot(slot), 0) => PointerSource::Slot(slot.into()),
             Origin::Loaded(Place::Symbol(symbol, offset), 0) => match self.section.cubin.symbol_name(symbol) {
                 name if is_vtable(&name) => function(offset.and_then(|offset| self.vtable_entry(symbol, offset))),
-                name => PointerSource::Variable(name),
+                name => PointerSource::Variable(name, offset.and_then(|offset| offset.try_into().ok())),
             },
             Origin::Loaded(Place::Bank(USER_BANK), 0) => return self.constant_variables(),
             _ => PointerSource::Unknown,
@@ -83,6 +83,6 @@ impl<'a> Resolver<'_, 'a> {
             return vec![PointerSource::Unknown];
         }
         let large_enough = variables.iter().filter(|variable| variable.symbol.size >= 8);
-        large_enough.map(|variable| PointerSource::Variable(variable.name.clone())).collect()
+        large_enough.map(|variable| PointerSource::Variable(variable.name.clone(), None)).collect()
     }
 }

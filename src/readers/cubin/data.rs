@@ -19,6 +19,13 @@ pub struct Variable<'a> {
     pub bytes: &'a [u8],
 }
 
+impl Variable<'_> {
+    /// Whether [`Data::occurrences`] lists each place of a number in it. A large array may be full of small numbers.
+    pub fn has_every_occurrence(&self) -> bool {
+        self.bytes.len() <= 4096 || crate::readers::vtable::is_vtable(&self.name)
+    }
+}
+
 /// A section of data in the GPU's memory.
 pub struct Region<'a> {
     pub bytes: &'a [u8],
@@ -100,8 +107,7 @@ impl<'a> Data<'a> {
         Some(&self.regions[*self.banks.get(&(bank, section)).or_else(|| self.banks.get(&(bank, 0)))?])
     }
 
-    /// Where a variable is initialised with `number` as an aligned 64-bit word. A variable that is no vtable is listed
-    /// once.
+    /// Where a variable is initialised with `number` as an aligned 64-bit word.
     pub fn occurrences(&self, number: u32) -> &[Occurrence] {
         self.numbers.get_or_init(|| self.index_numbers()).get(&number).map_or(&[], Vec::as_slice)
     }
@@ -116,11 +122,11 @@ impl<'a> Data<'a> {
                     continue;
                 }
                 covered = variable.symbol.value + variable.bytes.len() as u64;
-                let is_vtable = crate::readers::vtable::is_vtable(&variable.name);
+                let lists_all = variable.has_every_occurrence();
                 for (word, offset) in variable.bytes.as_chunks().0.iter().zip((0..).step_by(8)) {
                     let Ok(number @ 1..) = u32::try_from(u64::from_le_bytes(*word)) else { continue };
                     let found = numbers.entry(number).or_default();
-                    if is_vtable || found.last().is_none_or(|last| (last.0, last.1) != (region_index, index)) {
+                    if lists_all || found.last().is_none_or(|last| (last.0, last.1) != (region_index, index)) {
                         found.push((region_index, index, offset));
                     }
                 }

@@ -55,7 +55,8 @@ impl<'a> Reader<'a> {
         let slots = (is_vtable(name) && element_bytes(head) == Some(8)).then(|| self.vtable(name, values().collect()));
         let slots = slots.flatten();
         functions.iter().for_each(|&function| self.take_address(function, slots.is_some()));
-        let unslotted = || functions.iter().map(|&function| TableEntry { function, slot: None }).collect();
+        let unslotted =
+            || functions.iter().map(|&function| TableEntry { function, offset: None, slot: None }).collect();
         let mut entries = slots.unwrap_or_else(unslotted);
         entries.dedup();
         self.module.tables.push(Table { symbol: name.into(), scope: Scope::Module, entries });
@@ -72,7 +73,7 @@ impl<'a> Reader<'a> {
         for (offset, function) in (0..).step_by(8).zip(operands(values).map(function)) {
             let Some(function) = function else { continue };
             vtable.slots(offset).next()?;
-            entries.extend(vtable.slots(offset).map(|slot| TableEntry { function, slot: Some(slot) }));
+            entries.extend(vtable.slots(offset).map(|slot| TableEntry { function, offset: None, slot: Some(slot) }));
         }
         Some(entries)
     }

@@ -120,7 +120,7 @@ impl<'t, 'a> Trace<'t, '_, 'a> {
     /// The pointer is read at `base` plus `offset`, or plus an amount that is not known.
     fn place(&mut self, base: &'a str, offset: Option<i64>) -> Option<()> {
         if self.registers.reader.variables.contains(base) && !self.is_register(base) {
-            self.sources.push(PointerSource::Variable(base.into()));
+            self.sources.push(PointerSource::Variable(base.into(), None));
             return Some(());
         }
         self.writes(base)?.iter().try_for_each(|write| match *write {

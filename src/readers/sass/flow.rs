@@ -74,6 +74,17 @@ impl Flow {
         flow
     }
 
+    /// For each block, whether it may lie in a loop: whether it is passed over by a jump backwards.
+    pub fn may_loop(&self) -> Vec<bool> {
+        let mut earliest_target = usize::MAX;
+        let mut may_loop = vec![false; self.blocks.len()];
+        for (index, block) in self.blocks.iter().enumerate().rev() {
+            earliest_target = block.successors.iter().copied().fold(earliest_target, usize::min);
+            may_loop[index] = earliest_target <= index;
+        }
+        may_loop
+    }
+
     fn last_operation(&self, block: usize) -> Operation {
         self.instructions[self.blocks[block].instructions.end - 1].1.operation
     }

@@ -6,6 +6,8 @@ pub struct Register(pub u16);
 
 impl Register {
     pub const STACK_POINTER: Self = Self(1);
+    /// Holds a return address, and serves to park another register for a moment.
+    pub const RETURN_ADDRESS: Self = Self(255);
     pub const UNIFORM: u16 = 256;
 
     /// Whether the calling convention has a callee leave it as it was.

@@ -13,6 +13,7 @@ mod state;
 mod trace;
 mod value;
 mod volta;
+mod watch;
 
 use std::ops::Range;
 
@@ -90,6 +91,9 @@ pub fn read(
     }
 
     let plain = plain_frame(code, is_kernel, &stack_writes);
+    if plain.is_none() && is_kernel && calls.is_empty() && has_no_stack(code, range.clone(), &stack_writes) {
+        return Body { frame: Frame::Moves(Moves::default()), calls: Vec::new() };
+    }
     if has_neighbours || plain.is_some_and(|frame| frame.bytes > 0) {
         for offset in code.branches(range.clone()) {
             match code.instruction(offset).operation {
@@ -128,6 +132,24 @@ fn is_entry(code: Code, function: &Range<u32>, label: u32) -> bool {
     code.landing(label) == code.landing(function.start)
 }
 
+/// Hand-scheduled kernels use the stack pointer as one more register. They never set it up, nor touch local memory.
+fn has_no_stack(code: Code, range: Range<u32>, stack_writes: &[(u32, Operation)]) -> bool {
+    !stack_writes.iter().any(|&(_, operation)| sets_up_stack(code, operation)) && code.local_accesses(range).is_empty()
+}
+
+/// Whether it fetches the stack pointer that a kernel starts with.
+fn sets_up_stack(code: Code, operation: Operation) -> bool {
+    match operation {
+        Operation::Load(Access { space: Space::Constant(0), base: Operand::ZERO, offset, words: 1, .. }) => {
+            offset as u32 == code.stack_top()
+        }
+        Operation::Sum([only, Operand::ZERO, Operand::ZERO] | [Operand::ZERO, only, Operand::ZERO]) => {
+            only == Operand::Constant { bank: 0, offset: code.stack_top() }
+        }
+        _ => false,
+    }
+}
+
 /// A frame that one instruction reserves.
 #[derive(Clone, Copy, Default)]
 struct PlainFrame {
@@ -137,24 +159,17 @@ struct PlainFrame {
 
 /// The frame, if the only writes of the stack pointer set it up, subtract one constant and add constants back.
 fn plain_frame(code: Code, is_kernel: bool, stack_writes: &[(u32, Operation)]) -> Option<PlainFrame> {
-    let stack_top = Operand::Constant { bank: 0, offset: code.stack_top() };
-    let stack_pointer = Operand::Register(Register::STACK_POINTER);
     let mut frame = PlainFrame::default();
     for &(offset, operation) in stack_writes {
         match operation {
-            Operation::Load(Access { space: Space::Constant(0), base: Operand::ZERO, offset, words: 1, .. })
-                if is_kernel && offset as u32 == code.stack_top() => {}
-            Operation::Sum([a, b, Operand::ZERO]) => match (a, b) {
-                (only, Operand::ZERO) | (Operand::ZERO, only) if is_kernel && only == stack_top => {}
-                (base, Operand::Immediate(added)) if base == stack_pointer => match added as i32 {
+            _ if is_kernel && sets_up_stack(code, operation) => {}
+            Operation::Sum([Operand::Register(Register::STACK_POINTER), Operand::Immediate(added), Operand::ZERO]) => {
+                match added as i32 {
                     0.. => {}
-                    negative if frame.bytes == 0 => {
-                        frame = PlainFrame { offset, bytes: negative.unsigned_abs().into() }
-                    }
+                    taken if frame.bytes == 0 => frame = PlainFrame { offset, bytes: taken.unsigned_abs().into() },
                     _ => return None,
-                },
-                _ => return None,
-            },
+                }
+            }
             _ => return None,
         }
     }

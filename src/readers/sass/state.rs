@@ -75,17 +75,15 @@ impl State {
     }
 
     /// After code that may have written any register that `survives` does not vouch for.
-    ///
-    /// Stack addresses stay as limits: the compiler saves the stack pointer only where it will be kept.
     pub fn forget_registers(&mut self, survives: impl Fn(Register) -> bool) {
-        self.registers.retain(|&register, value| match value {
-            _ if register == Register::STACK_POINTER || survives(register) => true,
-            Value::Stack(depth) => {
-                *depth = depth.inexact();
-                true
-            }
-            _ => false,
-        });
+        self.registers.retain(|&register, value| survives(register) || outlasts_doubt(register, value));
+    }
+
+    /// After code that may have written this register.
+    pub fn forget_register(&mut self, register: Register) {
+        if self.registers.get_mut(&register).is_some_and(|value| !outlasts_doubt(register, value)) {
+            self.registers.remove(&register);
+        }
     }
 
     /// After code that may have written any variable of the frame. No variable can hold what `is_private` accepts.
@@ -111,6 +109,18 @@ impl State {
         changed |= other.has_lost_slots && !self.has_lost_slots;
         self.has_lost_slots |= other.has_lost_slots;
         changed
+    }
+}
+
+/// A stack address stays, as a limit: the compiler saves the stack pointer only where it will be kept.
+fn outlasts_doubt(register: Register, value: &mut Value) -> bool {
+    match value {
+        _ if register == Register::STACK_POINTER => true,
+        Value::Stack(depth) => {
+            *depth = depth.inexact();
+            true
+        }
+        _ => false,
     }
 }
 

@@ -11,8 +11,9 @@ use super::depth::Depth;
 use super::flow::Flow;
 use super::instruction::{Access, Instruction, Operand, Operation, Register, Space, Target};
 use super::state::{State, Tracked};
-use super::value::{Origin, Place, Value, alignment_of};
-use crate::model::{Alloca, Frame, Moves};
+use super::value::{Origin, Place, Value};
+use super::watch::StackWatch;
+use crate::model::{Frame, Moves};
 
 /// What the trace of one function found. Addresses are offsets in its section.
 pub struct Trace {
@@ -24,11 +25,7 @@ pub struct Trace {
 pub fn trace(code: Code, range: Range<u32>, is_kernel: bool, surroundings: &impl Surroundings) -> Trace {
     let flow = Flow::new(code, range, surroundings);
     let follow = |tracked| follow(&flow, &Tracer { code, is_kernel, surroundings, tracked });
-    let needs_everything = |(_, instruction): &(u32, Instruction)| match instruction.operation {
-        Operation::Call(Target::Pointer { .. }) => true,
-        operation => operation == Operation::Other && instruction.writes(Register::STACK_POINTER),
-    };
-    if !flow.instructions.iter().any(needs_everything) {
+    if !flow.instructions.iter().any(|(_, it)| matches!(it.operation, Operation::Call(Target::Pointer { .. }))) {
         // A frame that is fixed with every other value unknown is the same when they are known.
         let quick = follow(Tracked::StackAddresses);
         if matches!(quick.frame, Frame::Moves(Moves { alloca: None, .. })) {
@@ -41,58 +38,19 @@ pub fn trace(code: Code, range: Range<u32>, is_kernel: bool, surroundings: &impl
 fn follow(flow: &Flow, tracer: &Tracer<impl Surroundings>) -> Trace {
     let mut stack = StackWatch::default();
     let mut pointers = FxHashMap::default();
-    for (block, mut state) in flow.blocks.iter().zip(tracer.settle(flow)) {
+    for ((block, mut state), in_loop) in flow.blocks.iter().zip(tracer.settle(flow)).zip(flow.may_loop()) {
         for &(offset, instruction) in &flow.instructions[block.instructions.clone()] {
             if let Operation::Call(Target::Pointer { pointer, .. }) = instruction.operation
                 && flow.is_complete
             {
                 pointers.insert(offset, tracer.read(&state, pointer));
             }
+            let before = state.get(Register::STACK_POINTER);
             tracer.step(&mut state, offset, instruction);
-            if instruction.writes(Register::STACK_POINTER) {
-                stack.observe(offset, instruction.operation, &state.get(Register::STACK_POINTER));
-            }
+            stack.observe(offset, instruction, in_loop, [&before, &state.get(Register::STACK_POINTER)]);
         }
     }
     Trace { frame: stack.frame(), pointers }
-}
-
-/// Collects the values that the stack pointer takes.
-#[derive(Default)]
-struct StackWatch {
-    deepest: Option<Depth>,
-    alloca: Option<Alloca>,
-    not_understood: Option<u32>,
-}
-
-impl StackWatch {
-    fn observe(&mut self, offset: u32, operation: Operation, value: &Value) {
-        let &Value::Stack(depth) = value else {
-            self.not_understood.get_or_insert(offset);
-            return;
-        };
-        self.deepest = Some(self.deepest.unwrap_or(Depth::ENTRY).deepest(depth));
-        if !depth.is_dynamic() {
-            return;
-        }
-        let alloca = self.alloca.get_or_insert(Alloca { address: offset.into(), ..Alloca::default() });
-        if let Operation::Sum(terms) = operation {
-            let variables = terms.iter().filter(|term| !matches!(term, Operand::Immediate(_)));
-            alloca.sites += u32::from(variables.count() > 1);
-        }
-        if let Operation::And(_, mask) = operation {
-            // The user states one total, and each alloca is rounded on its own.
-            alloca.extra += alloca.alignment.min(alignment_of(mask).unwrap_or(0).into());
-            alloca.alignment = alloca.alignment.max(alignment_of(mask).unwrap_or(0).into());
-        }
-    }
-
-    fn frame(self) -> Frame {
-        match self.not_understood {
-            Some(offset) => Frame::NotUnderstood(offset.into()),
-            None => Frame::Moves(self.deepest.unwrap_or(Depth::ENTRY).moves(self.alloca.unwrap_or_default())),
-        }
-    }
 }
 
 struct Tracer<'a, S> {
@@ -215,7 +173,9 @@ impl<S: Surroundings> Tracer<'_, S> {
         let address = self.address(state, access);
         let depth = match &address {
             Value::Stack(depth) if depth.slot().is_some() => *depth,
-            Value::OneOf(origins) if origins.iter().all(|origin| matches!(origin, Origin::Address(..))) => return,
+            Value::OneOf(origins) if origins.iter().all(|origin| matches!(origin, Origin::Address(_, Some(_)))) => {
+                return;
+            }
             _ => return self.forget_slots(state),
         };
         for word in 0..access.words.max(1) {
@@ -278,6 +238,11 @@ impl<S: Surroundings> Tracer<'_, S> {
         let evaluate = |word| self.evaluate(state, offset, instruction.operation, word);
         let (value, others) = (evaluate(0), (1..count).map(evaluate).collect::<Vec<_>>());
         for (register, value) in (first.0..).map(Register).zip([value].into_iter().chain(others)) {
+            if instruction.operation == Operation::Other && register != first {
+                // Of such an instruction we know only the widest result that it may have.
+                state.forget_register(register);
+                continue;
+            }
             state.set(register, if instruction.conditional { value.join(&state.get(register)) } else { value });
         }
     }

@@ -59,6 +59,13 @@ pub fn decode(bytes: [u8; 16], offset: u32, sm: u16) -> Instruction {
     if let Some((operation, conditional)) = encoded.control() {
         return Instruction { operation, result: None, conditional: guarded || conditional };
     }
+    if let Some((source, destination)) = encoded.return_address_move() {
+        return Instruction {
+            operation: Operation::copy(source),
+            result: result(destination, 1),
+            conditional: guarded,
+        };
+    }
     let (operation, written) = encoded.arithmetic().or_else(|| encoded.memory()).unwrap_or_else(|| encoded.other());
     let first = if written == 0 { Operand::ZERO } else { encoded.register(16) };
     Instruction { operation, result: result(first, written), conditional: guarded }
@@ -175,6 +182,16 @@ impl Encoded {
             0x0ca | 0x1c2 => (Operation::copy(bits.register(24)), 1),
             _ => return None,
         })
+    }
+
+    /// The source and destination of an `RPCMOV.32` of the low half.
+    fn return_address_move(&self) -> Option<(Operand, Operand)> {
+        let special = Operand::Register(Register::RETURN_ADDRESS);
+        match (self.bits.field(0, 12), self.bits.field(24, 8)) {
+            (0x352, 0) => Some((self.bits.register(32), special)),
+            (0x353, 0) => Some((special, self.bits.register(16))),
+            _ => None,
+        }
     }
 
     fn memory(&self) -> Option<(Operation, u16)> {
