@@ -111,10 +111,11 @@ fn code_that_the_driver_compiles_has_a_static_side_too() {
 
 #[test]
 fn kernels_of_one_name_are_told_apart() {
-    let files = ["plain_chain", "self_recursion"].map(|name| cubin(&case(name), "13.0/sm_90/release", &[]));
+    let files = ["big_frame", "self_recursion"].map(|name| cubin(&case(name), "13.0/sm_90/release", &[]));
     let report = measure_files("20", &files);
-    let rows = report["kernels"].as_array().unwrap().iter().map(|row| json!([row["peak_bytes"], row["stack_bytes"]]));
-    assert_eq!(rows.collect::<Vec<_>>(), [json!([PEAK, null]), json!([160, 160])]);
+    let rows =
+        report["kernels"].as_array().unwrap().iter().map(|row| json!([row["peak_bytes"], row["implied"][0]["name"]]));
+    assert_eq!(rows.collect::<Vec<_>>(), [json!([4960, "count"]), json!([PEAK, "descend"])]);
 }
 
 #[test]

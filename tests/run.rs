@@ -21,6 +21,8 @@ const PROBE: &str = "_Z5probePii";
 struct Process {
     socket: UnixStream,
     limit: u32,
+    /// The image that it says its next kernel is from.
+    image: Option<u32>,
 }
 
 impl Process {
@@ -34,7 +36,13 @@ impl Process {
 
     fn meet(&mut self, symbol: Option<&str>, reserved: u32) -> Plan {
         let device = Device { name: "H100".into(), sm: 90, multiprocessors: 132, threads_per_multiprocessor: 2048 };
-        self.tell(Event::Kernel(Kernel { symbol: symbol.map(Into::into), registers: 0, reserved, device }));
+        self.tell(Event::Kernel(Kernel {
+            symbol: symbol.map(Into::into),
+            image: self.image,
+            registers: 0,
+            reserved,
+            device,
+        }));
         Plan::take(&mut self.socket).unwrap()
     }
 
@@ -65,7 +73,7 @@ fn play(flags: &[&str], script: impl FnOnce(&mut Process)) -> (i32, String) {
     let mut custack = command(flags, &shell(&format!("echo ${SOCKET_VARIABLE}; cat")));
     let mut child = custack.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let path = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-    let mut process = Process { socket: UnixStream::connect(&path).unwrap(), limit: 1024 };
+    let mut process = Process { socket: UnixStream::connect(&path).unwrap(), limit: 1024, image: None };
     Settings::take(&mut process.socket).unwrap();
     script(&mut process);
     // The socket stays open, as that of a process which outlives the program does.
@@ -178,6 +186,19 @@ fn a_frame_that_the_driver_makes_room_for_needs_no_limit() {
         process.launch(&plan, Outcome::Peak(8000));
     });
     assert_eq!(report["advice"]["limit_bytes"], 1024);
+}
+
+#[test]
+fn a_kernel_is_taken_from_the_image_that_it_names_or_else_from_the_last() {
+    play(&[], |process| {
+        process.tell(Event::Image(b"no cubin".to_vec()));
+        process.load(&built("plain_chain"));
+        process.load(&built("self_recursion"));
+        for (image, bound) in [(Some(1), Some(160)), (Some(2), None), (Some(0), None), (Some(9), None), (None, None)] {
+            process.image = image;
+            assert_eq!(process.meet(Some(PROBE), 0).bound, bound, "{image:?}");
+        }
+    });
 }
 
 #[test]

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use crate::ffi::cupti::Target;
-use crate::ffi::driver::{self, Driver};
+use crate::ffi::driver::{self, Driver, LoadedKernel};
 use crate::limit::{DEFAULT_LIMIT, Headroom};
 use crate::link::Link;
+use crate::origins;
 use crate::painter::{Paint, Painter};
 use crate::protocol::{Device, Event, Kernel, Launch, Outcome, Plan, Settings};
 use crate::waiter::Waiter;
@@ -107,9 +108,10 @@ impl Context {
             // Loading a module may move the stacks, so it must not be left to the launch, after the paint.
             // A kernel that does not load is not launched either, and the launch reports why.
             let loaded = target.as_ref().and_then(|&(function, _)| self.driver.load_kernel(function).ok());
-            let (registers, reserved) = loaded.unwrap_or_default();
+            let image = loaded.as_ref().and_then(|loaded| origins::image_of(loaded.module));
+            let LoadedKernel { registers, stack: reserved, .. } = loaded.unwrap_or_default();
             let symbol = target.as_ref().map(|(_, symbol)| symbol.clone());
-            let plan = self.link.plan(Kernel { symbol, registers, reserved, device: self.device.clone() });
+            let plan = self.link.plan(Kernel { symbol, image, registers, reserved, device: self.device.clone() });
             self.kernels.insert(target.clone(), Tracked { plan, reserved, bound_confirmed: false });
         }
         self.limit_alone = self.limit_alone.max(self.kernels[target].reserved.next_multiple_of(16));

@@ -11,9 +11,9 @@ use crate::context::Context;
 use crate::ffi::cupti::{self, Call, Notice, Target};
 use crate::ffi::driver::{self, Driver, Error, Stream};
 use crate::link::Link;
-use crate::lock;
 use crate::painter::Paint;
 use crate::protocol::{Event, Outcome, Settings};
+use crate::{lock, origins};
 
 static PROCESS: OnceLock<Process> = OnceLock::new();
 
@@ -93,7 +93,7 @@ fn notify(notice: Notice<'_>) {
     let Some(process) = PROCESS.get() else { return };
     match notice {
         // These two also come in the middle of a launch, so they must not wait for a gate.
-        Notice::ModuleLoaded(cubin) => process.link.tell(&Event::Image(cubin.to_vec())),
+        Notice::ModuleLoaded(cubin) => origins::image_loaded(process.link.send_image(cubin)),
         Notice::ModuleUnloading => {
             lock(&process.gates).values().for_each(|gate| gate.module_unloaded.store(true, SeqCst))
         }
@@ -106,6 +106,7 @@ fn notify(notice: Notice<'_>) {
 
 impl Process {
     fn before(&'static self, call: Call<'_>) {
+        origins::begin_call();
         match call {
             Call::Launch(stream, target) => self.begin_launch(stream, &target),
             // A limit that fell under another thread's paint would make the painter overflow.
@@ -131,6 +132,8 @@ impl Process {
             (Call::BeginCapture(_), Err(_)) | (Call::EndCapture, Ok(())) => self.end_capture(),
             (Call::EndCapture, Err(error)) if error.ends_capture() => self.end_capture(),
             (Call::SetStackLimit(bytes), _) => self.end_setting_limit(bytes as u32, result),
+            (Call::GotModule(module), _) => _ = origins::image_of(module),
+            (Call::GotFunction(function), _) => _ = self.driver.module_of(function).map(origins::image_of),
             // A program that doubles its limit must not double ours.
             (Call::GetStackLimit(answer), _) => {
                 self.enter(Stream::default(), |context| *answer = context.limit_alone() as usize);

@@ -6,7 +6,7 @@
 //! The driver loads the library because `CUDA_INJECTION64_PATH` names it, and CUPTI tells it of each driver call.
 //! It decides and sums up nothing: it reports to `custack` over a socket, in the messages of [`protocol`].
 //!
-//! `hooks` → `context` → `painter`, `waiter`, `limit`, `link` → `ffi`, which holds all the unsafe code.
+//! `hooks` → `context` → `painter`, `waiter`, `limit`, `link`, `origins` → `ffi`, which holds all the unsafe code.
 
 #![cfg(target_os = "linux")]
 
@@ -16,6 +16,7 @@ mod ffi;
 mod hooks;
 mod limit;
 mod link;
+mod origins;
 mod painter;
 pub mod protocol;
 mod waiter;

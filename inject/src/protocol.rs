@@ -130,7 +130,9 @@ wire_struct! {
     Kernel {
         /// The mangled name. None stands for every launch of a graph.
         symbol: Option<String>,
-        /// Tells apart kernels of one name.
+        /// Which of the images that this process has sent holds it, where that is known.
+        image: Option<u32>,
+        /// Tells apart kernels of one name otherwise.
         registers: u32,
         /// The stack that the driver reserves for it unasked.
         reserved: u32,
@@ -290,7 +292,13 @@ mod tests {
         assert_crosses(Settings { stack_limit: None, timeout_ms: 5, cupti: vec![odd_path, "libcupti.so".into()] });
         assert_crosses(Plan { kernel: 3, launches: Some(0), bound: None, imports: vec!["cudaGraphLaunch".into()] });
         assert_crosses(Event::Image(vec![0, 1, 255]));
-        assert_crosses(Event::Kernel(Kernel { symbol: Some("_Z1kv".into()), registers: 8, reserved: 16, device }));
+        assert_crosses(Event::Kernel(Kernel {
+            symbol: Some("_Z1kv".into()),
+            image: Some(2),
+            registers: 8,
+            reserved: 16,
+            device,
+        }));
         assert_crosses(Event::Launch(Launch { kernel: 1, program_limit: 2, limit_alone: 3, limit: 4, outcome }));
         assert_crosses(Event::OutOfMemory);
     }

@@ -56,8 +56,8 @@ pub struct Record {
 /// What is known of one process.
 #[derive(Default)]
 struct Process {
-    /// In the order of loading.
-    images: Vec<ImageId>,
+    /// In the order of loading. None for one that could not be kept.
+    images: Vec<Option<ImageId>>,
     unmeasured: BTreeSet<usize>,
 }
 
@@ -111,7 +111,7 @@ impl<'a> Session<'a> {
                 Event::Kernel(kernel) => recording.plan(kernel, &process, self.options).send(&mut socket)?,
                 Event::Launch(launch) => recording.launch(launch, &mut process)?,
                 // Without its image a kernel is still measured, and the report says that it lacks the static side.
-                Event::Image(cubin) => process.images.extend(recording.images.add(&cubin)),
+                Event::Image(cubin) => process.images.push(recording.images.add(&cubin).ok()),
                 Event::LimitSet(bytes) => recording.limit_set = recording.limit_set.max(Some(bytes)),
                 Event::Fault(error) => recording.stray_faults.push((error, process.unmeasured.clone())),
                 Event::OutOfMemory => recording.out_of_memory = true,
@@ -130,13 +130,19 @@ impl Recording {
     }
 
     fn plan(&mut self, kernel: Kernel, process: &Process, options: &Options) -> Plan {
-        let Kernel { symbol, registers, reserved, device } = kernel;
-        let found = symbol.as_deref().and_then(|symbol| self.find(symbol, registers, process));
+        let Kernel { symbol, image, registers, reserved, device } = kernel;
+        let known = image.and_then(|number| process.images.get(number as usize..=number as usize));
+        let found = symbol.as_deref().and_then(|symbol| {
+            known
+                .and_then(|image| self.find(symbol, registers, image))
+                .or_else(|| self.find(symbol, registers, &process.images))
+        });
         let (image, outline) = found.unzip();
 
         // A graph may hold any kernel of its process.
-        let possible_images = if symbol.is_some() { image.as_slice() } else { &process.images };
-        let imports: BTreeSet<_> = possible_images.iter().flat_map(|&id| self.images.imports(id)).cloned().collect();
+        let possible_images = if symbol.is_some() { &[image][..] } else { &process.images };
+        let imports: BTreeSet<_> =
+            possible_images.iter().flatten().flat_map(|&id| self.images.imports(id)).cloned().collect();
         let launches_from_device = match outline {
             Some(outline) => outline.launches_from_device,
             None => imports.iter().any(|name| statics::is_device_launch(name)),
@@ -163,11 +169,11 @@ impl Recording {
         Plan { kernel: index as u32, launches, bound, imports: imports.into_iter().collect() }
     }
 
-    /// The image that a kernel came from. Of several with its name and its registers, that is the one loaded last.
-    fn find(&mut self, symbol: &str, registers: u32, process: &Process) -> Option<(ImageId, Outline)> {
+    /// The image that a kernel came from. Of several with its name and its registers, it is taken to be the last.
+    fn find(&mut self, symbol: &str, registers: u32, among: &[Option<ImageId>]) -> Option<(ImageId, Outline)> {
         let defining = self.images.defining(symbol);
         let mut fallback = None;
-        for &id in process.images.iter().rev().filter(|id| defining.contains(id)) {
+        for &id in among.iter().flatten().rev().filter(|id| defining.contains(id)) {
             let outlines = (self.outlines.entry(id))
                 .or_insert_with(|| self.images.read(id).map(|cubin| statics::outlines(&cubin)).unwrap_or_default());
             match outlines.get(symbol) {

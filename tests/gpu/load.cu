@@ -1,10 +1,11 @@
-// Launches probe(out, DEPTH) of each cubin or PTX file in turn, through the driver API.
+// Loads cubins or PTX files, and then launches probe(out, DEPTH) of each, through the driver API.
 // usage: load DEPTH FILE...
 #include <cuda.h>
 #include <dlfcn.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <vector>
 
 // The pinned toolkits have no libcuda to link against. Passing through CALL expands a name to its current version.
 #define NAME(function) #function
@@ -24,10 +25,10 @@ int main(int argc, char **argv) {
   CALL(cuDevicePrimaryCtxRetain, &context, 0);
   CALL(cuCtxSetCurrent, context);
   CALL(cuMemAlloc, &out, sizeof(int));
-  for (int i = 2; i < argc; ++i) {
-    CUmodule module;
+  std::vector<CUmodule> modules(argc - 2);
+  for (int i = 2; i < argc; ++i) CALL(cuModuleLoad, &modules[i - 2], argv[i]);
+  for (CUmodule module : modules) {
     CUfunction probe;
-    CALL(cuModuleLoad, &module, argv[i]);
     CALL(cuModuleGetFunction, &probe, module, "_Z5probePii");
     CALL(cuLaunchKernel, probe, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr);
     CALL(cuStreamSynchronize, nullptr);

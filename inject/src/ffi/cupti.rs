@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::path::Path;
 use std::{ptr, slice};
 
-use super::driver::{self, Context, Function, LIMIT_STACK_SIZE, Stream};
+use super::driver::{self, Context, Function, LIMIT_STACK_SIZE, Module, Stream};
 use super::library::{Library, text};
 
 /// What CUPTI reports.
@@ -28,6 +28,10 @@ pub enum Call<'a> {
     GetStackLimit(&'a mut usize),
     /// Fixes the stack that a graph's kernels will have.
     InstantiateGraph,
+    /// A call that has yielded this module, and may have loaded it.
+    GotModule(Module),
+    /// Likewise for the module of this function.
+    GotFunction(Function),
     Other,
 }
 
@@ -138,6 +142,7 @@ unsafe fn api_notice(data: &CallbackData) -> Notice<'_> {
     // SAFETY: the caller vouches for the pointers. The return value is read only on exit, the symbol only for a launch.
     unsafe {
         let result = (data.site != API_ENTER).then(|| data.return_value.as_ref().map_or(Ok(()), |&s| driver::check(s)));
+        let succeeded = result == Some(Ok(()));
         let name = CStr::from_ptr(data.function_name).to_bytes();
         let (name, per_thread) = name.strip_suffix(b"_ptsz").map_or((name, false), |name| (name, true));
         let stream = |stream| if per_thread && stream == Stream::default() { STREAM_PER_THREAD } else { stream };
@@ -163,11 +168,23 @@ unsafe fn api_notice(data: &CallbackData) -> Notice<'_> {
                 _ => Call::Other,
             },
             b"cuCtxGetLimit" => match *parameters.cast::<Pair<*mut usize, c_int>>() {
-                Pair(answer, LIMIT_STACK_SIZE) if result == Some(Ok(())) => Call::GetStackLimit(&mut *answer),
+                Pair(answer, LIMIT_STACK_SIZE) if succeeded => Call::GetStackLimit(&mut *answer),
                 _ => Call::Other,
             },
             b"cuStreamBeginCapture" | b"cuStreamBeginCapture_v2" | b"cuStreamBeginCaptureToGraph" => {
                 Call::BeginCapture(stream(*parameters.cast()))
+            }
+            b"cuModuleLoad"
+            | b"cuModuleLoadData"
+            | b"cuModuleLoadDataEx"
+            | b"cuModuleLoadFatBinary"
+            | b"cuLibraryGetModule"
+                if succeeded =>
+            {
+                Call::GotModule(**parameters.cast::<*const Module>())
+            }
+            b"cuModuleGetFunction" | b"cuKernelGetFunction" if succeeded => {
+                Call::GotFunction(**parameters.cast::<*const Function>())
             }
             _ if name.starts_with(b"cuGraphInstantiate") => Call::InstantiateGraph,
             _ => Call::Other,

@@ -38,6 +38,11 @@ pub(super) fn check(status: c_int) -> Result<()> {
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Context(pub(super) usize);
 
+/// A `CUmodule`.
+#[repr(transparent)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Module(usize);
+
 /// A `CUstream`.
 #[repr(transparent)]
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -92,9 +97,10 @@ entry_points! {
         stream_context = c"cuStreamGetCtx"(Stream, *mut Context);
         is_capturing = c"cuStreamIsCapturing"(Stream, *mut c_int);
         function_attribute = c"cuFuncGetAttribute"(*mut c_int, c_int, Function);
-        load_module = c"cuModuleLoadData"(*mut usize, *const c_char);
-        module_function = c"cuModuleGetFunction"(*mut Function, usize, *const c_char);
-        module_global = c"cuModuleGetGlobal_v2"(*mut u64, *mut usize, usize, *const c_char);
+        function_module = c"cuFuncGetModule"(*mut Module, Function);
+        load_module = c"cuModuleLoadData"(*mut Module, *const c_char);
+        module_function = c"cuModuleGetFunction"(*mut Function, Module, *const c_char);
+        module_global = c"cuModuleGetGlobal_v2"(*mut u64, *mut usize, Module, *const c_char);
         fill = c"cuMemsetD32_v2"(u64, c_uint, usize);
         copy_to_host = c"cuMemcpyDtoH_v2"(*mut c_void, u64, usize);
         launch = c"cuLaunchKernel"(
@@ -201,8 +207,13 @@ impl Driver {
         output(|status| unsafe { (self.is_capturing)(stream, status) }).is_ok_and(|status| status != 0)
     }
 
-    /// Loads a kernel now, which the driver would put off until its launch. Returns its registers and its stack.
-    pub fn load_kernel(&self, handle: Function) -> Result<(u32, u32)> {
+    pub fn module_of(&self, function: Function) -> Result<Module> {
+        // SAFETY: the handle is the driver's, and it writes one handle.
+        output(|module| unsafe { (self.function_module)(module, function) })
+    }
+
+    /// Loads a kernel now, which the driver would put off until its launch.
+    pub fn load_kernel(&self, handle: Function) -> Result<LoadedKernel> {
         // SAFETY: it writes one int, and refuses a CUkernel as an invalid handle.
         let attribute = |which, function| output(|value| unsafe { (self.function_attribute)(value, which, function) });
         let function = match (attribute(FUNCTION_NUM_REGS, handle), self.kernel_function) {
@@ -214,7 +225,11 @@ impl Driver {
             // SAFETY: the handle is a CUfunction.
             check(unsafe { load(function) })?;
         }
-        Ok((attribute(FUNCTION_NUM_REGS, function)? as u32, attribute(FUNCTION_LOCAL_SIZE_BYTES, function)? as u32))
+        Ok(LoadedKernel {
+            module: self.module_of(function)?,
+            registers: attribute(FUNCTION_NUM_REGS, function)? as u32,
+            stack: attribute(FUNCTION_LOCAL_SIZE_BYTES, function)? as u32,
+        })
     }
 
     /// Compiles the painter's PTX into the current context.
@@ -228,6 +243,14 @@ impl Driver {
             Ok(Sweeper { driver: self, kernel, tally })
         }
     }
+}
+
+#[derive(Default)]
+pub struct LoadedKernel {
+    pub module: Module,
+    pub registers: u32,
+    /// The stack that the driver reserves for it unasked.
+    pub stack: u32,
 }
 
 /// The painter's kernel, which takes four words and leaves four.
