@@ -5,6 +5,7 @@ pub mod cli;
 pub mod diff;
 pub mod findings;
 pub mod glossary;
+pub mod graph;
 pub mod input;
 pub mod model;
 pub mod names;

@@ -21,9 +21,9 @@ const MAX_MODULUS: u64 = 512;
 
 /// A node's moves, and its stated alloca.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Cost {
-    pub moves: Moves,
-    pub alloca_bytes: u64,
+pub struct Cost {
+    pub(super) moves: Moves,
+    pub(super) alloca_bytes: u64,
 }
 
 impl Cost {

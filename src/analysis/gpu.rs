@@ -59,6 +59,9 @@ const GPUS: &[Gpu] = &[
 ];
 
 impl Gpu {
+    /// Every GPU that custack knows.
+    pub const ALL: &[Self] = GPUS;
+
     /// A common GPU of this architecture, or of the nearest one before it.
     pub fn typical(arch: Arch) -> Self {
         let sm = GPUS.iter().map(|gpu| gpu.sm).filter(|&sm| sm <= arch.sm).max();

@@ -62,9 +62,21 @@ impl Evidence {
 
 /// An edge from a function. One from a target set carries nothing.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Link {
+pub struct Link {
+    /// The index in the function's calls.
     pub call: usize,
+    /// Why that call can take this edge.
     pub evidence: Evidence,
+}
+
+/// What an edge leads to: a function, or a set of targets that calls share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Target(pub(super) Node);
+
+impl From<FunctionId> for Target {
+    fn from(function: FunctionId) -> Self {
+        Self(node(function))
+    }
 }
 
 /// One call, with one of its targets.

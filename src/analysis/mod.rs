@@ -15,12 +15,13 @@ mod stack;
 mod targets;
 mod unit;
 
+pub use bound::Cost;
 pub use cause::{Cause, CauseKind};
 pub use compiler_view::CompilerView;
 pub use driver::{DEFAULT_LIMIT, MAX_LIMIT, round_limit};
 pub use facts::{FactId, FactUse, Facts};
 pub use gpu::Gpu;
-pub use graph::{Evidence, Hop, Likelihood};
+pub use graph::{Evidence, Hop, Likelihood, Link, Target};
 pub use link::link;
 pub use need::{CycleId, Formula, Need};
 pub use stack::Analysis;

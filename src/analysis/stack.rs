@@ -1,12 +1,13 @@
 //! The stack analysis of one module.
 
+use petgraph::visit::EdgeRef;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bound::{Bounds, Cost};
 use super::cause::{Cause, CauseKind, CycleFinder};
 use super::cycle::Cycle;
 use super::facts::{FactUse, Facts, Lookup};
-use super::graph::{CallGraph, Components, Hop, Likelihood, Node, node};
+use super::graph::{CallGraph, Components, Hop, Likelihood, Link, Node, Target, node};
 use super::need::{CycleId, Need};
 use super::targets::{Narrowing, call_graph};
 use crate::model::{Frame, FunctionId, Module, Moves};
@@ -90,14 +91,14 @@ impl Analysis {
     }
 
     /// The most stack that `function` and its callees can use, if that is known.
-    pub fn bound(&self, function: FunctionId) -> Option<u64> {
-        let is_known = self.has_exact_frames && self.reach(node(function)) < Reach::Unstated;
+    pub fn bound(&self, function: impl Into<Target> + Copy) -> Option<u64> {
+        let is_known = self.has_exact_frames && self.reach(function.into().0) < Reach::Unstated;
         is_known.then(|| self.need(function).floor)
     }
 
     /// What `function` and its callees need, as far as that is known.
-    pub fn need(&self, function: FunctionId) -> Need {
-        self.bounds.need(node(function))
+    pub fn need(&self, function: impl Into<Target>) -> Need {
+        self.bounds.need(function.into().0)
     }
 
     /// The bytes that `function` itself adds to a stack that is `depth` bytes deep.
@@ -124,6 +125,40 @@ impl Analysis {
     /// Every target of every call of `caller`, in the order of the calls. A target may come with several reasons.
     pub fn hops(&self, caller: FunctionId) -> Vec<Hop> {
         self.graph.hops(caller)
+    }
+
+    /// The edges from `caller`, in the order of its calls, the surest first. Unlike hops, they leave sets whole.
+    pub fn links(&self, caller: FunctionId) -> Vec<(Link, Target)> {
+        let edges = self.graph.edges.edges(node(caller));
+        let mut links: Vec<_> = edges.filter_map(|edge| Some(((*edge.weight())?, Target(edge.target())))).collect();
+        links.sort_by_key(|&(link, target)| (link.call, link.evidence, target));
+        links
+    }
+
+    /// The function that `target` is, unless it is a set.
+    pub fn function(&self, target: Target) -> Option<FunctionId> {
+        self.graph.function(target.0)
+    }
+
+    /// The functions that `target` stands for, in order.
+    pub fn members(&self, target: Target) -> Vec<FunctionId> {
+        let in_set = || self.graph.successors(target.0).filter_map(|member| self.graph.function(member)).collect();
+        let mut members = self.function(target).map_or_else(in_set, |function| vec![function]);
+        members.sort_unstable();
+        members
+    }
+
+    /// What `target` itself adds to the stack.
+    pub fn cost(&self, target: Target) -> Cost {
+        self.costs[target.0.index()]
+    }
+
+    /// The cycle that `target` lies on.
+    pub fn cycle(&self, target: Target) -> Option<CycleId> {
+        let component = self.components.of(target.0);
+        let is_cycle =
+            self.components.members[component].len() > 1 || self.graph.edges.contains_edge(target.0, target.0);
+        is_cycle.then_some(CycleId(component))
     }
 
     /// Whether the two functions lie on one cycle, or are the same.

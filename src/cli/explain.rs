@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use super::error::{Error, Result};
+use super::html::{self, TableOptions};
 use super::options::{Inputs, Options};
 use super::session::{self, plain_stdout, stdout};
 use crate::findings::Report;
@@ -27,6 +28,8 @@ enum Format {
     Text,
     /// One document, for programs
     Json,
+    /// One page for a browser, with every kernel and a drawing of its stack
+    Html,
     /// Only the stack limit to set, in bytes
     Limit,
     /// A C header that defines CUSTACK_STACK_LIMIT as that
@@ -35,6 +38,9 @@ enum Format {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let settings = args.options.settings()?;
+    if let Format::Html = args.format {
+        return html::run(&args.inputs.inputs, settings, TableOptions::default());
+    }
     let outcome = session::report(&args.inputs.inputs, &settings)?;
     let report = &outcome.value;
     let mut out: Box<dyn Write> = match args.format {
@@ -44,6 +50,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     match args.format {
         Format::Text => render::text::write(&mut out, report, &settings)?,
         Format::Json => render::json::write(&mut out, report, &settings)?,
+        Format::Html => unreachable!("a page needs more than this report"),
         Format::Limit => render::limit::write_number(&mut out, sure_limit(report, outcome.had_trouble)?)?,
         Format::Header => render::limit::write_header(&mut out, sure_limit(report, outcome.had_trouble)?)?,
     }

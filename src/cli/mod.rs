@@ -5,6 +5,8 @@ mod demangle;
 mod doc;
 mod error;
 mod explain;
+mod graph;
+mod html;
 mod man;
 mod options;
 #[cfg(target_os = "linux")]
@@ -34,6 +36,8 @@ enum Command {
     Explain(Box<explain::Args>),
     /// Shows where each kernel's registers, stack, spills, shared and constant memory go
     Resources(Box<resources::Args>),
+    /// Draws who calls whom, with which frames
+    Graph(Box<graph::Args>),
     /// Runs nvcc, and prints custack's findings in place of its stack warning
     Wrap(Box<wrap::Args>),
     /// Prints custack.h, whose macros state a function's depth in its source
@@ -57,6 +61,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse_from(with_default_command(std::env::args_os().collect())).command {
         Command::Explain(args) => explain::run(&args),
         Command::Resources(args) => resources::run(&args),
+        Command::Graph(args) => graph::run(&args),
         Command::Wrap(args) => wrap::run(&args),
         Command::Header => supply::run(supply::HEADER),
         Command::Cmake => supply::run(supply::CMAKE_MODULE),

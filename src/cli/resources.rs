@@ -4,15 +4,13 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use super::error::Result;
+use super::html::{self, TableOptions};
 use super::options::{Inputs, Options};
 use super::session::{self, Outcome, plain_stdout, stdout};
 use crate::analysis::Settings;
 use crate::analysis::occupancy::{Launch, MAX_BLOCK_SIZE};
-use crate::render::resources::{self as render, View};
+use crate::render::resources::{self as render, USUAL_ROWS, View};
 use crate::resources::{Collector, Report, SortKey};
-
-/// The rows of a table, unless the user asks for another number.
-const USUAL_ROWS: usize = 30;
 
 #[derive(clap::Args)]
 #[command(mut_arg("all", |all| all.help("List every function, unfolded, and with --kernel each breakdown")))]
@@ -26,7 +24,7 @@ pub struct Args {
     /// What makes a kernel the worst, and so the first
     #[arg(long, value_enum, value_name = "FIGURE", default_value_t)]
     sort: SortKey,
-    /// Only the first N rows [default: 30 in a table; all in JSON and CSV]
+    /// Only the first N rows [default: 30 in a table; all in JSON, CSV and HTML]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     top: Option<u32>,
     /// Give each instance of a template a row of its own
@@ -54,12 +52,18 @@ enum Format {
     /// The same tables as text, for a pull request
     #[value(alias = "md")]
     Markdown,
+    /// One page for a browser, with the findings and a drawing of each stack
+    Html,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let settings = Settings { resources: true, ..args.options.settings()? };
-    let Outcome { value: mut report, had_trouble } = report(args, &settings)?;
+    let launch = Launch { block_size: args.block_size, dynamic_shared_bytes: args.dynamic_shared };
     let top = args.top.map(|top| top as usize);
+    if args.format == Format::Html {
+        return html::run(&args.inputs.inputs, settings, TableOptions { launch, sort: args.sort, top });
+    }
+    let Outcome { value: mut report, had_trouble } = report(args, &settings, launch)?;
     let mut out: Box<dyn Write> =
         if args.format == Format::Text { Box::new(stdout()) } else { Box::new(plain_stdout()) };
     match args.format {
@@ -72,6 +76,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             };
             render::write(&mut out, &report, view)?;
         }
+        Format::Html => unreachable!("a page needs more than this report"),
         Format::Json => render::write_json(&mut out, report.first(top))?,
         Format::Csv => {
             render::gaps(&report, str::to_owned).for_each(super::error::warn);
@@ -82,11 +87,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(Outcome { value: (), had_trouble }.status())
 }
 
-fn report(args: &Args, settings: &Settings) -> Result<Outcome<Report>> {
-    let launch = Launch { block_size: args.block_size, dynamic_shared_bytes: args.dynamic_shared };
+fn report(args: &Args, settings: &Settings, launch: Launch) -> Result<Outcome<Report>> {
     let collector = Collector::new(settings, launch);
     let Outcome { value: parts, had_trouble } =
-        session::visit(&args.inputs.inputs, settings, |item| collector.part(item))?;
+        session::visit(&args.inputs.inputs, settings, |item| collector.part(&item))?;
     let report = Report::new(parts, args.sort);
     if report.functions.is_empty() && !settings.kernels.is_empty() {
         return Err(session::no_such_kernel(&args.inputs.inputs, settings));

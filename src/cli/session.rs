@@ -86,7 +86,12 @@ fn progress_bar(total: u64) -> ProgressBar {
 
 /// The findings of `inputs`.
 pub fn report(inputs: &[PathBuf], settings: &Settings) -> Result<Outcome<Report>> {
-    let Outcome { value, had_trouble } = visit(inputs, settings, |item| Survey::of(item, settings))?;
+    conclude(visit(inputs, settings, |item| Survey::of(item, settings))?, inputs, settings)
+}
+
+/// The findings of the `surveys` of `inputs`.
+pub fn conclude(surveys: Outcome<Vec<Survey>>, inputs: &[PathBuf], settings: &Settings) -> Result<Outcome<Report>> {
+    let Outcome { value, had_trouble } = surveys;
     let report = Report::new(value, settings);
     if report.totals.all_kernels() == 0 && !settings.kernels.is_empty() {
         return Err(no_such_kernel(inputs, settings));

@@ -8,7 +8,7 @@ use crate::model::{FunctionId, ModuleKind};
 /// A cycle's calls that get a label.
 const MAX_LABELS: usize = 6;
 /// The depth at which a kernel's formulas are compared, to show the one that matters.
-pub(super) const TYPICAL_DEPTH: u64 = 16;
+pub(crate) const TYPICAL_DEPTH: u64 = 16;
 
 /// Describes `cause` as `kernel` meets it. The message says only what happens; its consequence is added once all the
 /// kernels are counted.

@@ -19,7 +19,7 @@ pub(super) enum Misled {
 
 /// `closing` is the call that closes a cycle in the compiler's view.
 pub(super) fn diagnose(words: Describer, kernel: FunctionId, closing: Option<Hop>) -> Misled {
-    let Some((hop, call)) = closing.and_then(|hop| Some((hop, pointer_call(words, hop)?))) else {
+    let Some((hop, call)) = closing.and_then(|hop| Some((hop, pointer_call(words, hop.caller, hop.call)?))) else {
         return if words.unit.compiler_view().calls_pointers(kernel) {
             Misled::OtherTargets
         } else {

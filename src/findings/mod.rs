@@ -11,13 +11,13 @@ mod logged;
 mod markers;
 pub mod not_analysed;
 mod overflow;
-mod pointers;
+pub(crate) mod pointers;
 mod report;
 mod survey;
 pub mod unused;
 pub mod words;
 
-#[cfg(target_os = "linux")]
+pub(crate) use causes::TYPICAL_DEPTH;
 pub(crate) use describe::Describer;
 pub use finding::{Code, Finding, Label, Note, Severity};
 pub use kernel::{Kernel, KernelCause};

@@ -20,7 +20,7 @@ pub struct NotAnalysed {
 }
 
 impl NotAnalysed {
-    pub(super) fn undecoded(origin: Origin, arch: Option<Arch>, kernels: usize) -> Self {
+    pub(crate) fn undecoded(origin: Origin, arch: Option<Arch>, kernels: usize) -> Self {
         let reason = match arch {
             Some(Arch { sm: ..50, .. }) => "it is for an architecture before sm_50, which custack does not decode",
             _ => "it is for an architecture that this release of custack does not know",

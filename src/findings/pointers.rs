@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::describe::Describer;
 use crate::analysis::{Cause, Evidence, Hop, Likelihood};
-use crate::model::{PointerCall, PointerSource};
+use crate::model::{FunctionId, PointerCall, PointerSource};
 use crate::names;
 
 /// The targets that are named for each kind of evidence.
 const MAX_TARGETS: usize = 5;
 
-pub(super) fn pointer_call<'d>(words: Describer<'d>, hop: Hop) -> Option<&'d PointerCall<'d>> {
-    words.unit.module[hop.caller].calls[hop.call].callee.pointer()
+pub(super) fn pointer_call<'d>(words: Describer<'d>, caller: FunctionId, call: usize) -> Option<&'d PointerCall<'d>> {
+    words.unit.module[caller].calls[call].callee.pointer()
 }
 
 /// The variable that is the call's source at `index`.
-fn variable<'d>(words: Describer<'d>, hop: Hop, index: usize) -> Option<&'d str> {
-    match pointer_call(words, hop)?.sources.get(index)? {
+fn variable<'d>(words: Describer<'d>, caller: FunctionId, call: usize, index: usize) -> Option<&'d str> {
+    match pointer_call(words, caller, call)?.sources.get(index)? {
         PointerSource::Variable(name, _) => Some(name),
         _ => None,
     }
@@ -25,7 +25,7 @@ fn variable<'d>(words: Describer<'d>, hop: Hop, index: usize) -> Option<&'d str>
 /// The table that must be rewritten for the cycle to close.
 pub(super) fn rewritten_table<'d>(words: Describer<'d>, cause: &Cause) -> Option<&'d str> {
     cause.round.iter().rev().find_map(|&hop| match hop.evidence {
-        Evidence::Rewritten(index) => variable(words, hop, index),
+        Evidence::Rewritten(index) => variable(words, hop.caller, hop.call, index),
         _ => None,
     })
 }
@@ -38,24 +38,29 @@ pub(super) fn targets(words: Describer, closing: Hop) -> String {
     for hop in hops.filter(|hop| hop.call == closing.call && seen.insert(hop.callee)) {
         by_evidence.entry(hop.evidence).or_default().push(hop.callee);
     }
-    let table = |index| words.settings.name(variable(words, closing, index).unwrap_or_default());
-    let has_prototype = pointer_call(words, closing).is_some_and(|call| !call.prototypes.is_empty());
-    let taken = if has_prototype { "address taken, same machine prototype" } else { "address taken" };
     let line = |(evidence, mut targets): (Evidence, Vec<_>)| {
         targets.sort_by_key(|&target| {
             (target != closing.callee, !words.unit.analysis.share_cycle(target, closing.caller))
         });
-        let why = match evidence {
-            Evidence::Direct | Evidence::Constant => "the pointer is this constant".into(),
-            Evidence::Stated => "as you stated".into(),
-            Evidence::Slot(bytes) => format!("in slot {} of a vtable, the slot that the call reads", bytes / 8),
-            Evidence::Initialiser(index) => format!("in the initialiser of `{}`, which the call reads", table(index)),
-            Evidence::AddressTaken => format!("{taken}, and nothing in the binary rules it out"),
-            Evidence::Rewritten(index) => format!("{taken}; only if the program stores it in `{}`", table(index)),
-        };
+        let why = reason(words, closing.caller, closing.call, evidence);
         format!("{}: {why}", words.quoted_names(&targets, MAX_TARGETS))
     };
     by_evidence.into_iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Why a call of `caller` can go to the targets that have this evidence.
+pub(crate) fn reason(words: Describer, caller: FunctionId, call: usize, evidence: Evidence) -> String {
+    let table = |index| words.settings.name(variable(words, caller, call, index).unwrap_or_default());
+    let has_prototype = pointer_call(words, caller, call).is_some_and(|pointer| !pointer.prototypes.is_empty());
+    let taken = if has_prototype { "address taken, same machine prototype" } else { "address taken" };
+    match evidence {
+        Evidence::Direct | Evidence::Constant => "the pointer is this constant".into(),
+        Evidence::Stated => "as you stated".into(),
+        Evidence::Slot(bytes) => format!("in slot {} of a vtable, the slot that the call reads", bytes / 8),
+        Evidence::Initialiser(index) => format!("in the initialiser of `{}`, which the call reads", table(index)),
+        Evidence::AddressTaken => format!("{taken}, and nothing in the binary rules it out"),
+        Evidence::Rewritten(index) => format!("{taken}; only if the program stores it in `{}`", table(index)),
+    }
 }
 
 /// How to state that the cycle is false, and with `depth` how to bound it if it is real.

@@ -35,7 +35,7 @@ fn note<'a>(topic: &'static str, text: &str) -> Element<'a> {
     Level::NOTE.with_name(topic).message(lines.join("\n")).into()
 }
 
-fn inlining(label: &Label) -> String {
+pub(super) fn inlining(label: &Label) -> String {
     let place = |at: &SourceLine| format!("at {}:{}", printable(&shortened(&at.file)), at.line);
     let mut places: Vec<_> = label.inlined_at.iter().map(place).collect();
     if places.len() > MAX_INLINED_FRAMES {
@@ -66,6 +66,12 @@ fn snippets<'a>(labels: &[Label]) -> Vec<Element<'a>> {
         }
     }
     elements
+}
+
+/// The text of a line, if its file is at hand.
+pub(super) fn source_line(place: &SourceLine) -> Option<String> {
+    let source = read_source(&place.file)?;
+    Some(source[span_of_line(&source, place.line)?].into())
 }
 
 /// The path comes from the input, so only a regular file is opened: a device or a pipe could block for ever.

@@ -57,7 +57,7 @@ struct Row<'r> {
 }
 
 #[derive(Serialize)]
-struct Formula {
+pub(super) struct Formula {
     base_bytes: i128,
     bytes_per_level: u64,
 }
@@ -100,9 +100,11 @@ pub(super) fn image(image: &NotAnalysed) -> Image<'_> {
     }
 }
 
+pub(super) fn formula(formula: &crate::analysis::Formula) -> Formula {
+    Formula { base_bytes: formula.base(), bytes_per_level: formula.slope() }
+}
+
 fn row<'r>(kernel: &'r Kernel, name: &'r str, settings: &Settings) -> Row<'r> {
-    let formula =
-        |formula: &crate::analysis::Formula| Formula { base_bytes: formula.base(), bytes_per_level: formula.slope() };
     Row {
         input: &kernel.origin.input,
         member: kernel.origin.member.as_deref(),

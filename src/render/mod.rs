@@ -1,6 +1,8 @@
 //! One file for each format of output.
 
 pub mod finding;
+pub mod graph;
+pub mod html;
 pub mod json;
 pub mod limit;
 pub mod resources;

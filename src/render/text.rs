@@ -32,7 +32,9 @@ pub fn write(out: &mut impl Write, report: &Report, settings: &Settings) -> io::
     }
     hint_at_better_input(out, report)?;
     report.logs.iter().try_for_each(|log| logs::write_caveats(out, log))?;
-    verdict(out, report, settings)?;
+    let (colour, word, text) = verdict(report, settings);
+    let style = colour.on_default().bold();
+    writeln!(out, "{style}{word}{style:#}: {text}")?;
     if report.findings.is_empty() && report.deepest.is_empty() {
         report.logs.iter().try_for_each(|log| logs::write_figures(out, log, settings))?;
     }
@@ -58,7 +60,8 @@ fn hint_at_better_input(out: &mut impl Write, report: &Report) -> io::Result<()>
     Ok(())
 }
 
-fn verdict(out: &mut impl Write, report: &Report, settings: &Settings) -> io::Result<()> {
+/// One word for the whole input, with its colour and its reason.
+pub(super) fn verdict(report: &Report, settings: &Settings) -> (AnsiColor, &'static str, String) {
     let (total, unbounded) = (report.totals.all_kernels(), report.totals.unbounded_kernels);
     let overflowing = report.kernels.iter().filter(|kernel| kernel.overflows(settings)).count();
     let unreadable = report.not_analysed.iter().filter(|image| image.kernels.is_none()).count();
@@ -76,7 +79,7 @@ fn verdict(out: &mut impl Write, report: &Report, settings: &Settings) -> io::Re
         (unreadable, format!("{} not read", words::count(unreadable, "image"))),
     ];
     let doubts: Vec<_> = doubts.into_iter().filter(|(number, _)| *number > 0).map(|(_, text)| text).collect();
-    let (colour, word, text) = match (doubts.is_empty(), total) {
+    match (doubts.is_empty(), total) {
         (true, 0) => {
             let functions = words::count(report.totals.functions, "device function");
             (AnsiColor::Cyan, "no kernels", format!("{functions}; add the objects that launch them to the input"))
@@ -90,9 +93,7 @@ fn verdict(out: &mut impl Write, report: &Report, settings: &Settings) -> io::Re
         }
         _ if overflowing > 0 => (AnsiColor::Red, "unsafe", format!("{kernels}: {}", doubts.join(", "))),
         _ => (AnsiColor::Yellow, "unknown", format!("{kernels}: {}", doubts.join(", "))),
-    };
-    let style = colour.on_default().bold();
-    writeln!(out, "{style}{word}{style:#}: {text}")
+    }
 }
 
 fn kernel_table<'k>(

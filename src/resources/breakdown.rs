@@ -117,7 +117,7 @@ fn stack(unit: &Unit, reached: &[FunctionId], collector: &Collector) -> Vec<Stac
         let (place, entered) = entered_at.get(&id).copied().unzip();
         let growth = analysis.growth(id, entered.unwrap_or(0));
         let part = StackUse {
-            name: collector.function_name(&function.symbol),
+            name: collector.names.function(&function.symbol),
             frame_bytes: (matches!(function.frame, Frame::Moves(_)) || growth > 0).then_some(growth),
             running_bytes: entered.map(|entered| entered.saturating_add(growth)),
             recursive: analysis.hops(id).iter().any(|hop| analysis.share_cycle(id, hop.callee)),
@@ -142,7 +142,7 @@ fn traffic(unit: &Unit, id: FunctionId, collector: &Collector) -> Option<Vec<Tra
         sums.entry(key).or_default()[usize::from(access.is_store)] += u64::from(access.bytes);
     }
     let line = |((source, inlined_at, purpose, in_loop), [load_bytes, store_bytes]): (_, [u64; 2])| {
-        let function = collector.function_name(&function.symbol);
+        let function = collector.names.function(&function.symbol);
         Traffic { function, source, inlined_at, purpose, in_loop, store_bytes, load_bytes }
     };
     Some(sums.into_iter().map(line).collect())

@@ -1,11 +1,12 @@
 //! Makes rows of analysed modules and of logs.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::breakdown::reached_from;
-use super::{Basis, Breakdown, ModuleRow, Name, NamedVariable, Report, Row};
+use super::pool::is_clone;
+use super::{Basis, Breakdown, ModuleRow, NamePool, NamedVariable, Report, Row};
 use crate::analysis::occupancy::{Launch, Occupancy};
 use crate::analysis::{Settings, Unit};
 use crate::findings::{NotAnalysed, words};
@@ -14,32 +15,32 @@ use crate::model::log::{Figures, Log, Record, Tool};
 use crate::model::{
     Arch, CompilerStack, ConstantBanks, Frame, FunctionId, ModuleKind, ModuleMemory, Resources, Variable,
 };
-use crate::names;
 use crate::pipeline::Item;
 
 /// Makes the report of each item of the input, on any thread.
 pub struct Collector<'s> {
     settings: &'s Settings,
     launch: Launch,
-    names: Mutex<FxHashMap<Arc<str>, Arc<Name>>>,
+    /// The names in its rows.
+    pub names: NamePool,
 }
 
 impl<'s> Collector<'s> {
     /// Kernels that `settings` names get a breakdown.
     pub fn new(settings: &'s Settings, launch: Launch) -> Self {
-        Self { settings, launch, names: Mutex::default() }
+        Self { settings, launch, names: NamePool::new(settings) }
     }
 
     /// The report of one item, unsorted.
-    pub fn part(&self, item: Item) -> Report {
+    pub fn part(&self, item: &Item) -> Report {
         let unreadable = |origin, arch, reason| Report {
             not_analysed: vec![NotAnalysed { origin, arch, reason, kernels: None }],
             ..Report::default()
         };
         match item {
             Item::Code(unit) => Report { fact_use: unit.analysis.fact_use.clone(), ..self.unit(unit) },
-            Item::Log(origin, log) => self.log(&log, &Arc::new(origin)),
-            Item::Unreadable(origin, arch, reason) => unreadable(origin, arch, reason),
+            Item::Log(origin, log) => self.log(log, &Arc::new(origin.clone())),
+            Item::Unreadable(origin, arch, reason) => unreadable(origin.clone(), *arch, reason.clone()),
         }
     }
 
@@ -90,26 +91,11 @@ impl<'s> Collector<'s> {
         !self.settings.kernels.is_empty()
     }
 
-    pub(super) fn name(&self, symbol: &str) -> Arc<Name> {
-        let mut names = self.names.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = names.get(symbol) {
-            return known.clone();
-        }
-        let symbol: Arc<str> = symbol.into();
-        let name = Arc::new(Name::new(symbol.clone(), self.settings.full_names));
-        names.insert(symbol, name.clone());
-        name
-    }
-
-    /// A clone goes by the symbol of the function that it is a copy of, as it does in ptxas's messages.
-    pub(super) fn function_name(&self, symbol: &str) -> Arc<Name> {
-        self.name(if is_clone(symbol) { names::unwrap(symbol) } else { symbol })
-    }
-
     /// Largest first.
     pub(super) fn named(&self, mut variables: Vec<Variable>) -> Vec<NamedVariable> {
         variables.sort_by(|one, other| (other.bytes, &one.symbol).cmp(&(one.bytes, &other.symbol)));
-        let name = |Variable { symbol, storage, bytes }| NamedVariable { name: self.name(&symbol), storage, bytes };
+        let name =
+            |Variable { symbol, storage, bytes }| NamedVariable { name: self.names.get(&symbol), storage, bytes };
         variables.into_iter().map(name).collect()
     }
 
@@ -143,10 +129,10 @@ impl<'s> Collector<'s> {
         let host = || module.functions[..id.index()].iter().rfind(|earlier| !is_clone(&earlier.symbol));
         Row {
             origin,
-            name: self.function_name(&function.symbol),
+            name: self.names.function(&function.symbol),
             arch: module.arch,
             kernel: function.is_kernel,
-            cloned_into: is_clone(&function.symbol).then(host).flatten().map(|host| self.name(&host.symbol)),
+            cloned_into: is_clone(&function.symbol).then(host).flatten().map(|host| self.names.get(&host.symbol)),
             basis: match module.kind {
                 ModuleKind::Linked => Basis::Linked,
                 ModuleKind::Relocatable => Basis::Relocatable,
@@ -188,7 +174,7 @@ impl<'s> Collector<'s> {
         let unbounded = record.warnings > 0;
         Row {
             origin,
-            name: self.name(&record.symbol),
+            name: self.names.get(&record.symbol),
             arch: record.arch,
             kernel: record.is_kernel,
             cloned_into: None,
@@ -211,10 +197,6 @@ impl<'s> Collector<'s> {
     pub(super) fn launch(&self) -> Launch {
         self.launch
     }
-}
-
-fn is_clone(symbol: &str) -> bool {
-    symbol.starts_with('$')
 }
 
 fn banks(figures: &Figures) -> ConstantBanks {

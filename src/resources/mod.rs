@@ -3,11 +3,13 @@
 mod breakdown;
 mod collect;
 mod order;
+mod pool;
 mod row;
 
 pub use breakdown::{Breakdown, StackUse, Traffic};
 pub use collect::Collector;
 pub use order::{Folded, SortKey, fold};
+pub use pool::NamePool;
 pub use row::{Basis, ModuleRow, Name, NamedVariable, Row};
 
 use rayon::prelude::*;

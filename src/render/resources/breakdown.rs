@@ -31,9 +31,7 @@ pub(super) fn write(page: &mut Page<impl Write>, report: &Report) -> io::Result<
             ),
         )?;
         write_stack(page, row, &breakdown.stack)?;
-        write_traffic(page, breakdown)?;
-        write_variables(page, row, breakdown, report.module_of(row))?;
-        write_occupancy(page, row, breakdown)?;
+        write_memory(page, report, row, breakdown)?;
     }
     match detailed.count() - shown.len() {
         0 => Ok(()),
@@ -41,6 +39,18 @@ pub(super) fn write(page: &mut Page<impl Write>, report: &Report) -> io::Result<
             page.say(&format!("\n{more} more matched: pick one with `--arch` or its symbol, or see each with `--all`."))
         }
     }
+}
+
+/// All of a breakdown but its stack.
+pub(super) fn write_memory(
+    page: &mut Page<impl Write>,
+    report: &Report,
+    row: &Row,
+    breakdown: &Breakdown,
+) -> io::Result<()> {
+    write_traffic(page, breakdown)?;
+    write_variables(page, row, breakdown, report.module_of(row))?;
+    write_occupancy(page, row, breakdown)
 }
 
 fn write_stack(page: &mut Page<impl Write>, row: &Row, parts: &[StackUse]) -> io::Result<()> {

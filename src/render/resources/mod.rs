@@ -10,13 +10,18 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 pub use json::write_json;
+pub(super) use overview::file_name;
 
 pub use self::csv::write_csv;
 
 use super::table::{Table, code_span};
+use crate::findings::NotAnalysed;
 use crate::findings::words::{count, list};
 use crate::names::printable;
 use crate::resources::Report;
+
+/// The rows of a table, unless the user asks for another number.
+pub const USUAL_ROWS: usize = 30;
 
 /// How much of a report to show, and how.
 #[derive(Clone, Copy)]
@@ -43,10 +48,28 @@ pub fn write(out: &mut impl Write, report: &Report, view: View) -> io::Result<()
     gaps.iter().try_for_each(|gap| page.say(gap))
 }
 
+/// As plain text, each breakdown without its stack, by the index of its row.
+pub(super) fn breakdowns(report: &Report) -> io::Result<BTreeMap<usize, String>> {
+    let view = View { is_markdown: false, width: None, top: USUAL_ROWS, folds: false };
+    let mut texts = BTreeMap::new();
+    for (index, row) in report.functions.iter().enumerate() {
+        let Some(breakdown) = &row.breakdown else { continue };
+        let mut page = Page { out: anstream::StripStream::new(Vec::new()), view, is_blank: true };
+        breakdown::write_memory(&mut page, report, row, breakdown)?;
+        texts.insert(index, String::from_utf8_lossy(&page.out.into_inner()).into_owned());
+    }
+    Ok(texts)
+}
+
 /// What the rows leave out, one sentence for each reason. `quote` is for text from the input.
 pub fn gaps(report: &Report, quote: impl Fn(&str) -> String) -> impl Iterator<Item = String> {
+    unread(&report.not_analysed, quote).chain(report.notes.iter().cloned())
+}
+
+/// The images that were not read, one sentence for each reason.
+pub(super) fn unread(images: &[NotAnalysed], quote: impl Fn(&str) -> String) -> impl Iterator<Item = String> {
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-    for image in &report.not_analysed {
+    for image in images {
         by_reason.entry(&image.reason).or_default().push(image.origin.to_string());
     }
     let sentence = move |(reason, mut files): (&String, Vec<String>)| {
@@ -54,7 +77,7 @@ pub fn gaps(report: &Report, quote: impl Fn(&str) -> String) -> impl Iterator<It
         files.dedup();
         format!("{images} in {}: {}", list(files.iter().map(|file| quote(file)), 2), quote(reason))
     };
-    by_reason.into_iter().map(sentence).chain(report.notes.iter().cloned())
+    by_reason.into_iter().map(sentence)
 }
 
 struct Page<W> {

@@ -172,6 +172,6 @@ fn short_limits(occupancy: &Occupancy) -> String {
     limits.take(2).map(word).collect::<Vec<_>>().join("+")
 }
 
-pub(super) fn file_name(path: &str) -> &str {
+pub(in crate::render) fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }

@@ -1,0 +1,49 @@
+// The verdict and the list of findings.
+
+import { badge, byId, counted, make, sentence } from "./dom.js";
+
+/** @type {Record<string, string>} */
+const VERDICT_TONES = { safe: "good", unsafe: "error", unknown: "warning" };
+const MAX_INPUTS = 3;
+
+/** @param {Data} data */
+export function showHeader(data) {
+  const others = data.inputs.length - MAX_INPUTS;
+  const files = data.inputs.slice(0, MAX_INPUTS).map((input) => input.split("/").findLast(Boolean) ?? input);
+  const inputs = files.join(", ") + (others > 0 ? ` and ${others} more` : "");
+  const [word, text] = data.verdict;
+  document.title = `${inputs} · custack`;
+  byId("inputs").textContent = inputs;
+  byId("verdict").append(badge(VERDICT_TONES[word] ?? "note", word), " ", text);
+  byId("notes").append(...data.notes.map((note) => make("p", {}, sentence(note))));
+  byId("version").textContent = `Written by custack ${data.version}. Sizes are in bytes.`;
+}
+
+/**
+ * @param {Finding[]} findings
+ * @param {(index: number) => void} showKernels
+ */
+export function showFindings(findings, showKernels) {
+  byId("findings").hidden = findings.length === 0;
+  findings.forEach((finding, index) => {
+    const title = make("summary", {}, [badge(finding.severity, finding.code), " ", ...sentence(finding.message)]);
+    const fold = make("details", { class: "finding" }, [title, findingBody(finding, () => showKernels(index))]);
+    fold.open = index === 0;
+    byId("finding-list").append(fold);
+  });
+}
+
+/**
+ * @param {Finding} finding
+ * @param {() => void} showKernels
+ */
+function findingBody(finding, showKernels) {
+  const labels = finding.labels.map(({ place, source, text }) =>
+    make("pre", {}, [make("span", { class: "quiet" }, [place, " ", ...sentence(text)]), source ? `\n${source}` : ""]),
+  );
+  const notes = finding.meaning ? [...finding.notes, ["means", finding.meaning]] : finding.notes;
+  const terms = notes.flatMap(([topic, text]) => [make("dt", {}, [topic]), make("dd", {}, sentence(text))]);
+  const button = make("button", { class: "action" }, [`List its ${counted(finding.rows.length, "kernel")}`]);
+  button.addEventListener("click", showKernels);
+  return make("div", {}, [...labels, make("dl", {}, terms), ...(finding.rows.length > 0 ? [button] : [])]);
+}

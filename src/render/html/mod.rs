@@ -1,0 +1,67 @@
+//! One self-contained page. Its markup, styles and scripts are in `page/`; this adds the data.
+
+mod data;
+mod tree;
+
+use std::io::{self, Write};
+
+pub use tree::Trees;
+
+use crate::analysis::Settings;
+use crate::findings;
+use crate::resources::{self, SortKey};
+
+const MARKUP: &str = include_str!("../../../page/page.html");
+const STYLES: &str = include_str!("../../../page/page.css");
+/// Each comes after those that it imports.
+const SCRIPTS: [&str; 7] = [
+    include_str!("../../../page/src/dom.js"),
+    include_str!("../../../page/src/findings.js"),
+    include_str!("../../../page/src/columns.js"),
+    include_str!("../../../page/src/table.js"),
+    include_str!("../../../page/src/icicle.js"),
+    include_str!("../../../page/src/detail.js"),
+    include_str!("../../../page/src/main.js"),
+];
+
+/// What a page shows.
+#[derive(Clone, Copy)]
+pub struct Page<'p> {
+    /// The inputs, as the user named them.
+    pub inputs: &'p [std::path::PathBuf],
+    /// What the user asked for.
+    pub settings: &'p Settings,
+    /// The findings.
+    pub findings: &'p findings::Report,
+    /// The rows of the table.
+    pub resources: &'p resources::Report,
+    /// What those are sorted by.
+    pub sort: SortKey,
+    /// The kernels' call trees, by image.
+    pub trees: &'p [Trees],
+    /// Whether some input could not be used.
+    pub had_trouble: bool,
+}
+
+/// Writes the page.
+pub fn write(out: &mut impl Write, page: Page) -> io::Result<()> {
+    let (head, rest) = MARKUP.split_once("<!-- styles -->").expect("the markup has a place for styles");
+    let (body, end) = rest.split_once("<!-- scripts -->").expect("the markup has a place for scripts");
+    write!(out, "{head}<style>\n{STYLES}</style>{body}<script type=\"application/json\" id=\"data\">")?;
+    let mut json = serde_json::Serializer::with_formatter(&mut *out, InScript);
+    serde::Serialize::serialize(&data::Data::new(page)?, &mut json)?;
+    writeln!(out, "</script>\n<script type=\"module\">")?;
+    // The modules become one, so what they import is already in scope.
+    let mut lines = SCRIPTS.iter().flat_map(|script| script.lines()).filter(|line| !line.starts_with("import "));
+    lines.try_for_each(|line| writeln!(out, "{line}"))?;
+    write!(out, "</script>{end}")
+}
+
+/// Escapes `<`, so that no name can end the script element or open a comment in it.
+struct InScript;
+
+impl serde_json::ser::Formatter for InScript {
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
+        out.write_all(fragment.replace('<', r"\u003c").as_bytes())
+    }
+}
