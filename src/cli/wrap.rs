@@ -1,15 +1,15 @@
 //! `custack wrap`.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::io::{self, Write};
 use std::process::ExitCode;
-use std::{env, fs, io, panic};
+use std::{env, fs};
 
 use super::error::{Error, Result, complain, warn};
 use super::options::Options;
-use crate::analysis::Settings;
-use crate::findings::{Code, Finding, Report, Severity};
+use crate::findings::{Code, Finding, Severity};
 use crate::names::printable;
+use crate::policy::Policy;
 use crate::render;
 use crate::wrap::{self, Job, Product, child};
 
@@ -42,79 +42,82 @@ fn cannot_run(args: &Args) -> impl Fn(io::Error) -> Error {
 }
 
 fn guard(args: &Args, job: &Job) -> Result<ExitCode> {
-    let settings = args.options.settings()?;
+    let config = args.options.config()?;
+    let settings = args.options.settings_with(&config);
     // Without the folder, the whole output is judged.
     let folder = job.needs_intermediates.then(tempfile::tempdir).and_then(io::Result::ok);
     let intermediates = folder.as_ref().map(|folder| folder.path());
     let status = wrap::compile(&args.command, job, intermediates).map_err(cannot_run(args))?;
-    let product = status.success().then(|| analyse(job, intermediates, &settings));
+    let product = status.success().then(|| wrap::analyse(job, intermediates, Policy::new(&settings, &config)));
+    // Ending by a signal would leave it behind.
     drop(folder);
-    let Some(product) = product else { return Ok(child::end_like(status)) };
+    product.map_or_else(|| Ok(child::end_like(status)), |product| conclude(args, job, &product))
+}
 
-    product.errors.iter().for_each(|error| warn(format!("custack could not analyse the output: {error}")));
-    let fails = tell(&product.report, args, job) || (args.deny && !product.errors.is_empty());
-    if !fails && !product.may_hide_a_warning() {
-        return Ok(ExitCode::SUCCESS);
+fn conclude(args: &Args, job: &Job, product: &Product) -> Result<ExitCode> {
+    // Of a whole image that custack can't read, the compiler is the judge.
+    let is_error = |finding: &Finding| args.deny || (job.is_strict && !finding.functions.is_empty());
+    let fails = product.verdict.report.findings.iter().any(is_error) || (args.deny && !product.errors.is_empty());
+    // First, since printing can block or end the process.
+    if fails || product.may_hide_a_warning() {
+        remove_outputs(job)?;
     }
-    job.outputs.iter().try_for_each(|output| remove(output))?;
+    tell(product, is_error);
     if product.may_hide_a_warning() {
         let status = wrap::compile_unchanged(&args.command).map_err(cannot_run(args))?;
         if !fails {
             return Ok(child::end_like(status));
         }
-        job.outputs.iter().try_for_each(|output| remove(output))?;
+        remove_outputs(job)?;
     }
-    let flag = if args.deny { "--deny" } else { "-Werror" };
-    complain(format!("custack fails this step under {flag}, and has deleted its output"));
-    Ok(ExitCode::FAILURE)
+    if fails {
+        let flag = if args.deny { "--deny" } else { "-Werror" };
+        complain(format!("custack fails this step under {flag}, and has deleted its output"));
+    }
+    Ok(ExitCode::from(u8::from(fails)))
 }
 
-/// A fault in custack must not leave the build an output that nothing has judged.
-fn analyse(job: &Job, intermediates: Option<&Path>, settings: &Settings) -> Product {
-    panic::catch_unwind(panic::AssertUnwindSafe(|| wrap::analyse(job, intermediates, settings))).unwrap_or_else(|_| {
-        Product { report: Report::new([], settings), errors: vec!["it met a fault of its own".into()] }
-    })
-}
+/// Prints what is not accepted.
+fn tell(Product { verdict, errors }: &Product, is_error: impl Fn(&Finding) -> bool) {
+    errors.iter().for_each(|error| warn(format!("custack could not analyse the output: {error}")));
+    let failing = &verdict.report.findings;
+    // Editors and CI take the word "error" for a failed step.
+    let severity = |finding| if is_error(finding) { Severity::Error } else { Severity::Warning };
+    let alarms = verdict.harmless.iter().filter(|finding| finding.code == Code::FalseAlarm);
+    // An object uses few of its headers' markers, so they are named only where they may explain a finding. What has a
+    // label is an entry of `custack.toml`, which is about the whole program.
+    let has_cause = failing.iter().any(|finding| finding.severity == Severity::Warning);
+    let idle = verdict.unused.iter().filter(|finding| has_cause && finding.labels.is_empty());
+    let failing = failing.iter().map(|finding| Finding { severity: severity(finding), ..finding.clone() });
 
-/// Prints what is not accepted, and returns whether that fails the build.
-fn tell(report: &Report, args: &Args, job: &Job) -> bool {
-    let (mut text, mut fails) = (Vec::new(), false);
-    for finding in report.findings.iter().filter(|it| it.severity > Severity::Note || it.code == Code::FalseAlarm) {
-        // Of an image that custack can't read, the compiler is the judge.
-        let is_ours = !finding.functions.is_empty();
-        let is_error = finding.severity > Severity::Note && (args.deny || (job.is_strict && is_ours));
-        fails |= is_error;
-        render::finding::write(&mut text, &for_a_build(finding, is_error)).expect("memory can be written to");
+    let mut text = Vec::new();
+    for finding in failing.chain(alarms.chain(idle).cloned()) {
+        render::finding::write(&mut text, &with_advice(finding)).expect("memory can be written to");
     }
     // In one write, so that the jobs of a parallel build don't mix their lines.
-    anstream::eprint!("{}", String::from_utf8_lossy(&text));
-    // Most objects use only some of the markers in their headers.
-    if report.findings.iter().any(|finding| finding.severity == Severity::Warning) {
-        report.marker_use.unused().for_each(warn);
-    }
-    fails
+    let _ = anstream::stderr().write_all(&text);
 }
 
-/// Editors and CI take the word "error" for a failed step, so it is kept for one.
-fn for_a_build(finding: &Finding, is_error: bool) -> Finding {
-    let severity = if is_error { Severity::Error } else { finding.severity.min(Severity::Warning) };
-    let mut finding = Finding { severity, ..finding.clone() };
+fn with_advice(mut finding: Finding) -> Finding {
     let advice = match finding.code {
-        Code::Recursion | Code::IndirectRecursion => "put CUSTACK_MAX_DEPTH(N); in the function (see `custack header`)",
-        Code::Alloca => "put CUSTACK_MAX_ALLOCA(N); beside the alloca (see `custack header`)",
-        Code::StackOverflow => "record the limit that the program sets as `stack-limit` in custack.toml",
-        Code::FalseAlarm => "put CUSTACK_ALLOW(false-alarm); in the kernel (see `custack header`)",
+        Code::Recursion | Code::IndirectRecursion => "put CUSTACK_MAX_DEPTH(N); in the function",
+        Code::Alloca => "put CUSTACK_MAX_ALLOCA(N); beside the alloca",
+        Code::FalseAlarm => "put CUSTACK_ALLOW(false-alarm); in the kernel",
+        Code::StackOverflow => {
+            finding.note("help", "then record that limit as `stack-limit` in custack.toml");
+            return finding;
+        }
         _ => return finding,
     };
-    finding.note("help", format!("to settle this for every build, {advice}"));
+    finding.note("help", format!("to settle it for every build, {advice} (see `custack header`), or use custack.toml"));
     finding
 }
 
-fn remove(output: &Path) -> Result<()> {
-    match fs::remove_file(output) {
+fn remove_outputs(job: &Job) -> Result<()> {
+    job.outputs.iter().try_for_each(|output| match fs::remove_file(output) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => {
             Err(Error::Message(format!("cannot delete {}: {error}", printable(&output.to_string_lossy()))))
         }
         _ => Ok(()),
-    }
+    })
 }

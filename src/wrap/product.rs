@@ -1,19 +1,19 @@
 //! Analyses the device code that one run of nvcc has finished.
 
 use std::fs;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
 use super::Job;
-use crate::analysis::Settings;
-use crate::findings::{Report, Survey};
 use crate::input::Cause;
 use crate::model::{CompilerStack, ModuleKind};
 use crate::pipeline::{Item, Pipeline};
+use crate::policy::{Policy, Verdict};
 
 /// What a run of nvcc has made.
 pub struct Product {
-    /// The findings of what could be read.
-    pub report: Report,
+    /// The policy's verdict on what could be read.
+    pub verdict: Verdict,
     /// Why files could not be read. Each names its file.
     pub errors: Vec<String>,
 }
@@ -21,9 +21,10 @@ pub struct Product {
 impl Product {
     /// Whether the compiler may have had a warning that no finding stands for.
     pub fn may_hide_a_warning(&self) -> bool {
-        let mut undecoded = self.report.kernels.iter().filter(|kernel| kernel.kind == ModuleKind::Undecoded);
+        let report = &self.verdict.report;
+        let mut undecoded = report.kernels.iter().filter(|kernel| kernel.kind == ModuleKind::Undecoded);
         !self.errors.is_empty()
-            || self.report.not_analysed.iter().any(|image| image.kernels.is_none())
+            || report.not_analysed.iter().any(|image| image.kernels.is_none())
             || undecoded.any(|kernel| kernel.compiler_stack == CompilerStack::Unknown)
     }
 }
@@ -32,16 +33,24 @@ impl Product {
 ///
 /// A program also holds the code of its objects and libraries, which was judged when it was compiled or is not the
 /// user's own.
-pub fn analyse(job: &Job, intermediates: Option<&Path>, settings: &Settings) -> Product {
-    let (pipeline, survey) = (Pipeline::new(settings), |item: Item| Survey::of(item, settings));
+pub fn analyse(job: &Job, intermediates: Option<&Path>, policy: Policy) -> Product {
+    // A fault in custack must not leave the build an output that nothing has judged.
+    panic::catch_unwind(AssertUnwindSafe(|| read(job, intermediates, policy))).unwrap_or_else(|_| Product {
+        verdict: policy.judge(Vec::new()),
+        errors: vec!["it met a fault of its own".into()],
+    })
+}
+
+fn read(job: &Job, intermediates: Option<&Path>, policy: Policy) -> Product {
+    let (pipeline, review) = (Pipeline::new(policy.settings), |item: Item| policy.review(item));
     let name = job.outputs[0].to_string_lossy();
     let scans = match intermediates.and_then(|folder| fatbins(job, folder)).filter(|fatbins| !fatbins.is_empty()) {
-        Some(fatbins) => fatbins.iter().map(|bytes| pipeline.run_bytes(&name, bytes, survey)).collect(),
-        None => vec![pipeline.run(&job.outputs, survey)],
+        Some(fatbins) => fatbins.iter().map(|bytes| pipeline.run_bytes(&name, bytes, review)).collect(),
+        None => vec![pipeline.run(&job.outputs, review)],
     };
     let errors = scans.iter().flat_map(|scan| &scan.errors).filter(|it| !matches!(it.cause, Cause::NoDeviceCode(_)));
     let errors = errors.map(ToString::to_string).collect();
-    Product { report: Report::new(scans.into_iter().flat_map(|scan| scan.results), settings), errors }
+    Product { verdict: policy.judge(scans.into_iter().flat_map(|scan| scan.results).collect()), errors }
 }
 
 fn fatbins(job: &Job, folder: &Path) -> Option<Vec<Vec<u8>>> {
