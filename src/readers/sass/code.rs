@@ -120,18 +120,26 @@ impl<'a> Code<'a> {
 
 /// Every byte of every kernel passes through here, so it tests a batch at a time, without branching.
 fn positions<const N: usize>(bytes: &[u8], start: u32, wanted: impl Fn(&[u8; N]) -> bool) -> Vec<u32> {
-    const BATCH: usize = 16;
+    const BATCH: usize = 256;
     let mut found = Vec::new();
-    let mut search = |batch: &[[u8; N]], first: usize| {
-        let hits = batch.iter().enumerate().filter(|(_, instruction)| wanted(instruction));
-        found.extend(hits.map(|(index, _)| start + ((first + index) * N) as u32));
-    };
-    let (batches, rest) = bytes.as_chunks::<N>().0.as_chunks::<BATCH>();
-    for (number, batch) in batches.iter().enumerate() {
-        if batch.iter().fold(false, |any, instruction| any | wanted(instruction)) {
-            search(batch, number * BATCH);
+    for (number, batch) in bytes.as_chunks::<N>().0.chunks(BATCH).enumerate() {
+        let mut hits = [0; BATCH];
+        for (hit, instruction) in hits.iter_mut().zip(batch) {
+            *hit = wanted(instruction).into();
+        }
+        for (first, hits) in (0..batch.len()).step_by(64).zip(hits.as_chunks::<64>().0) {
+            let mut bits = as_bits(hits);
+            while bits != 0 {
+                found.push(start + ((number * BATCH + first + bits.trailing_zeros() as usize) * N) as u32);
+                bits &= bits - 1;
+            }
         }
     }
-    search(rest, batches.len() * BATCH);
     found
+}
+
+/// Packs bytes that are 0 or 1 into bits. The product gathers a word's eight in its top byte.
+fn as_bits(flags: &[u8; 64]) -> u64 {
+    let gather = |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks::<8>().0.iter().rev().fold(0, |bits, word| bits << 8 | gather(word))
 }
