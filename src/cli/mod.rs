@@ -1,7 +1,9 @@
 //! The command line: one file for each command.
 
+mod check;
 mod completions;
 mod demangle;
+mod diff;
 mod doc;
 mod error;
 mod explain;
@@ -9,7 +11,6 @@ mod graph;
 mod html;
 mod man;
 mod options;
-#[cfg(target_os = "linux")]
 mod output;
 mod resources;
 mod run;
@@ -38,6 +39,10 @@ enum Command {
     Resources(Box<resources::Args>),
     /// Draws who calls whom, with which frames
     Graph(Box<graph::Args>),
+    /// Fails if a stack is unknown or too large, or a kernel breaks a budget of custack.toml
+    Check(Box<check::Args>),
+    /// Tells which kernels grew, shrank, came or went between two builds, and why
+    Diff(Box<diff::Args>),
     /// Runs nvcc, and prints custack's findings in place of its stack warning
     Wrap(Box<wrap::Args>),
     /// Prints custack.h, whose macros state a function's depth in its source
@@ -46,6 +51,8 @@ enum Command {
     Cmake,
     /// Runs a program, and measures how deep each of its kernels really goes (needs a GPU)
     Run(run::Args),
+    /// Prints the JSON schema of custack.toml, for editors
+    Schema,
     /// Prints symbols as short readable names, or does so to the symbols in a text
     Demangle(demangle::Args),
     /// Explains a finding, or a figure that ptxas or nvlink prints
@@ -62,10 +69,13 @@ pub fn main() -> ExitCode {
         Command::Explain(args) => explain::run(&args),
         Command::Resources(args) => resources::run(&args),
         Command::Graph(args) => graph::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Diff(args) => diff::run(&args),
         Command::Wrap(args) => wrap::run(&args),
         Command::Header => supply::run(supply::HEADER),
         Command::Cmake => supply::run(supply::CMAKE_MODULE),
         Command::Run(args) => run::run(&args),
+        Command::Schema => supply::run(&crate::policy::config::schema()),
         Command::Demangle(args) => demangle::run(&args),
         Command::Doc(args) => doc::run(&args),
         Command::Completions(args) => completions::run(&args),

@@ -42,6 +42,11 @@ pub fn plain_stdout() -> impl Write {
     BufWriter::with_capacity(1 << 16, std::io::stdout().lock())
 }
 
+/// Lets a command keep its own exit status when the reader of its output has gone away, as `head` does.
+pub fn unless_unread(written: std::io::Result<()>) -> Result<()> {
+    written.or_else(|error| if error.kind() == std::io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) })
+}
+
 /// The columns of standard output: `COLUMNS`, or the terminal's. A file or a pipe has no limit.
 pub fn terminal_width() -> Option<usize> {
     let stated = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());

@@ -2,14 +2,12 @@
 //!
 //! Both deepest paths are walked: growth shows on the new one, and a saving on the old one.
 
-use std::fmt;
-
 use serde::Serialize;
 
 use super::{Cause, Figure, Id, Kernel, Snapshot, Step};
 
 /// One thing that changed a kernel's stack. Functions are given by their short names.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 #[expect(missing_docs, reason = "the fields' names say it all")]
 pub enum Reason {
@@ -27,22 +25,6 @@ pub enum Reason {
     CallGone { caller: String, callee: String, bytes: u64 },
     /// No frame or direct call differs, but another function is on the deepest path, as the target of a pointer can be.
     Path { function: String },
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NewCause(Cause { code, function }) => write!(f, "new {code} in `{function}`"),
-            Self::CauseGone(Cause { code, function }) => write!(f, "no more {code} in `{function}`"),
-            Self::Frame { function, old_bytes, new_bytes } => {
-                write!(f, "the frame of `{function}`: {old_bytes} → {new_bytes} B")
-            }
-            Self::Depth { function, old, new } => write!(f, "the depth of `{function}`: {old} → {new}"),
-            Self::NewCall { caller, callee, bytes } => write!(f, "new call from `{caller}` to `{callee}` ({bytes} B)"),
-            Self::CallGone { caller, callee, bytes } => write!(f, "`{caller}` no longer calls `{callee}` ({bytes} B)"),
-            Self::Path { function } => write!(f, "the deepest path now goes through `{function}`"),
-        }
-    }
 }
 
 /// A kernel in one of the two builds.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::Settings;
 use crate::findings::Code;
 use crate::model::Arch;
 
@@ -161,6 +162,22 @@ impl Snapshot {
         other.kernels.into_iter().for_each(|(id, kernel)| self.add_kernel(id, kernel));
         other.functions.into_iter().for_each(|(id, function)| self.add_function(id, function));
         self.not_analysed.extend(other.not_analysed);
+    }
+
+    /// Whether it says nothing about any kernel.
+    pub fn is_empty(&self) -> bool {
+        self.kernels.is_empty() && self.not_analysed.is_empty()
+    }
+
+    /// Leaves out what the user did not ask for, as the analysis of a binary does.
+    pub fn narrow(&mut self, settings: &Settings) {
+        // A key whose unstable scopes were taken out no longer demangles, so the name is tried too.
+        let is_wanted = |key: &str, name: &str| match settings.kernels[..] {
+            [] => settings.wants_kernel(key),
+            _ => settings.wants_kernel(key) || settings.wants_kernel(name),
+        };
+        self.kernels.retain(|(key, arch), kernel| settings.wants_arch(*arch) && is_wanted(key, &kernel.name));
+        self.not_analysed.retain(|gap| settings.wants_arch(gap.arch));
     }
 
     /// The function with this key.

@@ -12,7 +12,7 @@ use crate::model::{Arch, CompilerStack};
 pub const SCHEMA_VERSION: u32 = 1;
 
 #[derive(Serialize)]
-struct Document<'r> {
+pub(super) struct Document<'r> {
     schema_version: u32,
     findings: Vec<Finding>,
     not_analysed: Vec<Image<'r>>,
@@ -45,7 +45,7 @@ struct Row<'r> {
     input: &'r str,
     member: Option<&'r str>,
     symbol: &'r str,
-    name: &'r str,
+    name: String,
     arch: Option<Arch>,
     compiler_unknown: bool,
     compiler_stack_bytes: Option<u64>,
@@ -64,29 +64,34 @@ pub(super) struct Formula {
 
 /// Writes the report as one JSON document.
 pub fn write(out: &mut impl Write, report: &Report, settings: &Settings) -> io::Result<()> {
-    let (indices, kernels): (Vec<_>, Vec<_>) = report.listed_kernels(settings).unzip();
-    let names = super::names(&kernels, settings);
-    let renumber = |finding: &Finding| Finding {
-        kernels: finding.kernels.iter().filter_map(|index| indices.binary_search(index).ok()).collect(),
-        ..finding.clone()
-    };
-    let limit = report.limit;
-    let document = Document {
-        schema_version: SCHEMA_VERSION,
-        findings: report.findings.iter().map(renumber).collect(),
-        not_analysed: report.not_analysed.iter().map(image).collect(),
-        limit: Limit {
-            bytes: limit.is_complete.then_some(limit.bytes),
-            least_bytes: limit.bytes,
-            gpu: limit.gpu.name,
-            reserved_bytes: limit.reserved_bytes(),
-            fits: limit.fits(),
-        },
-        kernel_count: report.totals.all_kernels(),
-        kernels: kernels.iter().zip(&names).map(|(kernel, name)| row(kernel, name, settings)).collect(),
-    };
-    serde_json::to_writer_pretty(&mut *out, &document)?;
+    serde_json::to_writer_pretty(&mut *out, &Document::new(report, settings))?;
     writeln!(out)
+}
+
+impl<'r> Document<'r> {
+    pub(super) fn new(report: &'r Report, settings: &Settings) -> Self {
+        let (indices, kernels): (Vec<_>, Vec<_>) = report.listed_kernels(settings).unzip();
+        let names = super::names(&kernels, settings);
+        let renumber = |finding: &Finding| Finding {
+            kernels: finding.kernels.iter().filter_map(|index| indices.binary_search(index).ok()).collect(),
+            ..finding.clone()
+        };
+        let limit = report.limit;
+        Self {
+            schema_version: SCHEMA_VERSION,
+            findings: report.findings.iter().map(renumber).collect(),
+            not_analysed: report.not_analysed.iter().map(image).collect(),
+            limit: Limit {
+                bytes: limit.is_complete.then_some(limit.bytes),
+                least_bytes: limit.bytes,
+                gpu: limit.gpu.name,
+                reserved_bytes: limit.reserved_bytes(),
+                fits: limit.fits(),
+            },
+            kernel_count: report.totals.all_kernels(),
+            kernels: kernels.iter().zip(names).map(|(kernel, name)| row(kernel, name, settings)).collect(),
+        }
+    }
 }
 
 pub(super) fn image(image: &NotAnalysed) -> Image<'_> {
@@ -104,7 +109,7 @@ pub(super) fn formula(formula: &crate::analysis::Formula) -> Formula {
     Formula { base_bytes: formula.base(), bytes_per_level: formula.slope() }
 }
 
-fn row<'r>(kernel: &'r Kernel, name: &'r str, settings: &Settings) -> Row<'r> {
+fn row<'r>(kernel: &'r Kernel, name: String, settings: &Settings) -> Row<'r> {
     Row {
         input: &kernel.origin.input,
         member: kernel.origin.member.as_deref(),

@@ -1,5 +1,7 @@
 //! One file for each format of output.
 
+pub mod check;
+pub mod diff;
 pub mod finding;
 pub mod graph;
 pub mod html;

@@ -66,9 +66,10 @@ pub fn find(folder: &Path) -> Option<PathBuf> {
 }
 
 /// The JSON schema of the file.
-pub fn schema() -> schemars::Schema {
+pub fn schema() -> String {
     // Editors know draft 7 best.
-    schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<File>()
+    let schema = schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<File>();
+    format!("{:#}\n", schema.as_value())
 }
 
 impl Config {
@@ -135,6 +136,11 @@ impl Config {
 
     pub(super) fn budgets(&self) -> &[Spanned<Budget>] {
         &self.file.budget
+    }
+
+    /// Whether it has budgets, which need [`Settings::resources`](crate::analysis::Settings::resources).
+    pub fn has_budgets(&self) -> bool {
+        !self.file.budget.is_empty()
     }
 
     /// The stack limit that the program sets.

@@ -1,0 +1,31 @@
+//! The verdict as workflow commands, which GitHub Actions shows on the lines of a pull request.
+
+use std::io::{self, Write};
+
+use super::{Check, prose, text};
+use crate::findings::Severity;
+use crate::names::printable;
+
+/// Writes one annotation for each finding, then the summary.
+pub fn write(out: &mut impl Write, check: Check) -> io::Result<()> {
+    for finding in check.problems() {
+        let level = if finding.severity == Severity::Error { "error" } else { "warning" };
+        write!(out, "::{level} ")?;
+        if let Some((path, line)) = check.lines(finding).first() {
+            let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+            write!(out, "file={},line={line},", property(&printable(&path)))?;
+        }
+        writeln!(out, "title=custack {}::{}", finding.code, data(&prose(finding)))?;
+    }
+    let mut summary = anstream::StripStream::new(Vec::new());
+    text::write_summary(&mut summary, check)?;
+    out.write_all(&summary.into_inner())
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}
