@@ -64,6 +64,12 @@ fn the_ptx_of_every_case_gives_its_causes_and_a_true_floor() {
 }
 
 #[test]
+fn ptx_with_no_cause_is_not_called_safe() {
+    let text = stdout(custack(["--all"]).arg(ptx("plain_chain", &[])));
+    assert!(text.contains('≥') && text.contains("--arch sm_90") && text.contains("unknown: 1 kernel"), "{text}");
+}
+
+#[test]
 fn assembled_ptx_gives_the_cubins_bound() {
     for (name, mode, flags) in [("self_recursion", "release", &[][..]), ("self_recursion", "debug", &["-G"])] {
         let facts = ["--arch", "sm_90", "--depth", "descend=20"];

@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::analysis::Settings;
 use crate::findings::{Code, Kernel, Report, words};
-use crate::model::CompilerStack;
+use crate::model::{CompilerStack, ModuleKind};
 use crate::names::printable;
 
 const BOLD: Style = Style::new().bold();
@@ -49,12 +49,13 @@ pub fn write(out: &mut impl Write, report: &Report, settings: &Settings) -> io::
 fn hint_at_better_input(out: &mut impl Write, report: &Report) -> io::Result<()> {
     if let Some(arch) = report.totals.ptx_arch {
         let remedy = format!("with ptxas at hand, --arch {arch} or later gives exact ones");
-        writeln!(out, "{BOLD}hint{BOLD:#}: PTX gives only the least sizes; {remedy}")?;
+        let clean = if report.findings.is_empty() { "nothing makes a stack unbounded, but " } else { "" };
+        writeln!(out, "{BOLD}hint{BOLD:#}: {clean}PTX gives only the least sizes; {remedy}")?;
     } else if !report.logs.is_empty() && report.findings.is_empty() && !report.limit.is_complete {
         let remedy = "for bounds, run `custack explain .` in the build folder";
         writeln!(
             out,
-            "{BOLD}hint{BOLD:#}: the log has no stack warning, but ptxas 12.4 to 13.4 can miss one; {remedy}"
+            "{BOLD}hint{BOLD:#}: the log has no stack warning, but the compiler doesn't always give one; {remedy}"
         )?;
     }
     Ok(())
@@ -104,7 +105,11 @@ fn kernel_table<'k>(
     let kernels: Vec<_> = kernels.collect();
     writeln!(out, "{BOLD}{:>9} {:>9}  {:<8} kernel{BOLD:#}", "stack", "compiler", "arch")?;
     for (kernel, name) in kernels.iter().zip(super::names(&kernels, settings)) {
-        let stack = kernel.stack_bytes.map_or("unknown".into(), |bytes| bytes.to_string());
+        let stack = match kernel.stack_bytes {
+            Some(bytes) => bytes.to_string(),
+            None if kernel.kind == ModuleKind::Ptx && kernel.causes.is_empty() => format!("≥{}", kernel.need.floor),
+            None => "unknown".into(),
+        };
         let compiler = match kernel.compiler_stack {
             CompilerStack::Bytes(bytes) => bytes.to_string(),
             CompilerStack::Unknown => "unknown".into(),
