@@ -55,20 +55,11 @@ pub fn log(size: usize) -> PathBuf {
     })
 }
 
-/// nvcc's PTX for a recursive kernel, again and again under new names.
-pub fn ptx(size: usize) -> PathBuf {
-    let text = fs::read_to_string(nvcc("13.5", &["-arch=sm_90", "-ptx"], &case("self_recursion"), "ptx")).unwrap();
+/// nvcc's PTX for one of the test cases, again and again under new names.
+pub fn ptx(name: &str, size: usize) -> PathBuf {
+    let text = fs::read_to_string(nvcc("13.5", &["-arch=sm_90", "-ptx"], &case(name), "ptx")).unwrap();
     let body = text.split_once(".address_size 64").unwrap().1;
-    repeated("large.ptx", size, PTX_HEADER, |part| {
-        let renamed = |text: String, name: &&str| text.replace(&format!("{}{name}", name.len()), &numbered(name, part));
-        ["probe", "descend", "leaf"].iter().fold(body.into(), renamed)
-    })
-}
-
-/// A name as it stands in a mangled symbol.
-fn numbered(name: &str, number: usize) -> String {
-    let name = format!("{name}_{number}");
-    format!("{}{name}", name.len())
+    repeated("large.ptx", size, PTX_HEADER, |part| body.replace("_Z", &format!("copy{part}_Z")))
 }
 
 /// Objects with their dependency files, sources and host-only neighbours.
@@ -127,7 +118,7 @@ pub fn many_functions(functions: usize) -> PathBuf {
 
 fn call_graph(file: &mut dyn Write, shape: Shape, functions: usize) -> io::Result<()> {
     let chain = if shape == Shape::Wide { 10 } else { functions };
-    let name = |index: usize| format!("_Z{}v", numbered("step", index));
+    let name = |index: usize| format!("_Z11step_{index:06}v");
     let heading = |index| format!(".visible .{} {}()", if index % chain == 0 { "entry" } else { "func" }, name(index));
     file.write_all(PTX_HEADER.as_bytes())?;
     (0..functions).filter(|index| index % chain != 0).try_for_each(|index| writeln!(file, "{};", heading(index)))?;

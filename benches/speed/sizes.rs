@@ -60,7 +60,8 @@ pub fn scale() {
 pub fn kinds_of_input() {
     table("`custack explain` on other kinds of input", &["input", "time", "memory"]);
     for (name, path) in [
-        ("60 MB of PTX", inputs::ptx(60_000_000)),
+        ("60 MB of PTX", inputs::ptx("plain_chain", 60_000_000)),
+        ("60 MB of PTX in which each kernel has its own finding", inputs::ptx("self_recursion", 60_000_000)),
         ("a folder of 5,000 objects and 15,000 other files", inputs::build_folder(5_000)),
         ("the tensorflow wheel", library("tensorflow").wheel()),
         ("the torch wheel", library("torch").wheel()),

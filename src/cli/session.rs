@@ -33,8 +33,14 @@ impl<T> Outcome<T> {
 }
 
 /// Standard output, which keeps colours only on a terminal.
-pub fn stdout() -> impl Write {
-    BufWriter::with_capacity(1 << 16, anstream::stdout().lock())
+pub fn stdout() -> Box<dyn Write> {
+    match anstream::AutoStream::choice(&std::io::stdout()) {
+        // Stripping colours cuts the text into small pieces, so the buffer comes after it.
+        anstream::ColorChoice::Never => {
+            Box::new(anstream::StripStream::new(Box::new(plain_stdout()) as Box<dyn Write>))
+        }
+        _ => Box::new(BufWriter::with_capacity(1 << 16, anstream::stdout().lock())),
+    }
 }
 
 /// Standard output for formats that have no colours.

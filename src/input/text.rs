@@ -29,7 +29,8 @@ pub(super) fn read_all(text: impl Read) -> io::Result<Vec<u8>> {
 pub(super) fn kind(head: &[u8]) -> Option<Kind> {
     let text = read_all(head).ok()?;
     // PTX that a program saved may end in its NUL, and a log may have one where two writers met.
-    let binary = text.iter().filter(|&&byte| byte < 7).count() > 1 + text.len() / 256;
+    let controls = |chunk: &[u8]| usize::from(chunk.iter().fold(0, |count, &byte| count + u8::from(byte < 7)));
+    let binary = text.chunks(128).map(controls).sum::<usize>() > 1 + text.len() / 256;
     match directive(&text, ".version").and(directive(&text, ".target")) {
         _ if binary => None,
         Some(_) if has_tool_line(&text) => Some(Kind::Text),

@@ -139,7 +139,10 @@ impl<'p> Pipeline<'p> {
             }
         }
         let archs: BTreeSet<_> = objects.iter().map(|object| object.arch).collect();
-        results.par_extend(archs.into_par_iter().flat_map_iter(|arch| self.link(arch, &objects, visit)));
+        // Even an empty parallel loop starts the pool, which takes as long as a small cubin does.
+        if !archs.is_empty() {
+            results.par_extend(archs.into_par_iter().flat_map_iter(|arch| self.link(arch, &objects, visit)));
+        }
         notes.dedup();
         Scanned { results, errors: scanned.errors, notes }
     }
