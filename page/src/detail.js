@@ -77,7 +77,7 @@ export class Detail {
     if (!tree) return;
 
     if (!this.#isGpuChosen) control("gpu").value = gpu;
-    byId("depth-tile").hidden = tree.coveredDepth === null || tree.need.lines.length === 0;
+    byId("depth-tile").hidden = !tree.need.lines.some(([, perLevel]) => perLevel > 0);
     const covered = Math.max(1, tree.coveredDepth ?? 1);
     control("depth-slider").max = String(Math.max(LEAST_SLIDER_END, 2 ** Math.ceil(Math.log2(2 * covered))));
     this.#setDepth(this.#isDepthChosen ? this.#depth : covered);
@@ -114,13 +114,15 @@ export class Detail {
     const cost = limit * gpu.stacks;
 
     const bytes = `${least}${needed} bytes`;
-    const margin = `${Math.abs(needed - availableBytes)} ${isOver ? "more" : "less"} than the ${availableBytes} it gets`;
+    const margin = `it gets ${availableBytes}: ${Math.abs(needed - availableBytes)} ${isOver ? "too few" : "to spare"}`;
+    const atDepth = byId("depth-tile").hidden ? "" : ` at depth ${this.#depth}`;
+    byId("needs-title").textContent = `Stack for each thread${atDepth}`;
     if (isOver || isWhole) fillTile("needs", bytes, margin, isOver ? "error" : "good");
     else fillTile("needs", bytes, "a part of it is not known", "warning");
 
     if (limit > maxLimit) fillTile("limit", "too high", `the driver allows at most ${maxLimit}`, "error");
     else if (isOver) fillTile("limit", `${least}${limit}`, "as cudaLimitStackSize, before the launch");
-    else if (isWhole) fillTile("limit", "no change", "what it gets is enough");
+    else if (isWhole) fillTile("limit", "no change", `what it gets is enough${atDepth}`);
     else fillTile("limit", "unknown", "the findings say what to state");
 
     const fits = cost < gpu.memoryGib * 2 ** 30;

@@ -5,6 +5,8 @@ import { badge, byId, counted, make, sentence } from "./dom.js";
 /** @type {Record<string, string>} */
 const VERDICT_TONES = { safe: "good", unsafe: "error", unknown: "warning" };
 const MAX_INPUTS = 3;
+/** With more findings, an open one would push the rest out of view. */
+const MAX_BESIDE_OPEN = 3;
 
 /** @param {Data} data */
 export function showHeader(data) {
@@ -26,9 +28,10 @@ export function showHeader(data) {
 export function showFindings(findings, showKernels) {
   byId("findings").hidden = findings.length === 0;
   findings.forEach((finding, index) => {
-    const title = make("summary", {}, [badge(finding.severity, finding.code), " ", ...sentence(finding.message)]);
+    const code = Object.assign(badge(finding.severity, finding.code), { title: finding.meaning ?? "" });
+    const title = make("summary", {}, [code, " ", ...sentence(finding.message)]);
     const fold = make("details", { class: "finding" }, [title, findingBody(finding, () => showKernels(index))]);
-    fold.open = index === 0;
+    fold.open = index === 0 && findings.length <= MAX_BESIDE_OPEN;
     byId("finding-list").append(fold);
   });
 }
@@ -41,8 +44,7 @@ function findingBody(finding, showKernels) {
   const labels = finding.labels.map(({ place, source, text }) =>
     make("pre", {}, [make("span", { class: "quiet" }, [place, " ", ...sentence(text)]), source ? `\n${source}` : ""]),
   );
-  const notes = finding.meaning ? [...finding.notes, ["means", finding.meaning]] : finding.notes;
-  const terms = notes.flatMap(([topic, text]) => [make("dt", {}, [topic]), make("dd", {}, sentence(text))]);
+  const terms = finding.notes.flatMap(([topic, text]) => [make("dt", {}, [topic]), make("dd", {}, sentence(text))]);
   const button = make("button", { class: "action" }, [`List its ${counted(finding.rows.length, "kernel")}`]);
   button.addEventListener("click", showKernels);
   return make("div", {}, [...labels, make("dl", {}, terms), ...(finding.rows.length > 0 ? [button] : [])]);

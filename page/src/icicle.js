@@ -1,8 +1,8 @@
 // Draws a kernel's stack at one depth: as an icicle against the limit, and as a list of calls.
 
-import { byId, counted, make } from "./dom.js";
+import { byId, counted, make, sentence } from "./dom.js";
 
-const ICICLE_HEIGHT = { least: 150, lane: 26, most: 420 };
+const ICICLE_HEIGHT = { least: 120, lane: 42, most: 420 };
 /** With more levels than this, the lines between them would merge. */
 const MAX_RULED_LEVELS = 100;
 const MAX_INDENT = 12;
@@ -69,7 +69,7 @@ function placeCallees(caller) {
   let top = caller.top;
   for (const callee of caller.callees) {
     // The depth decides between a cycle and its siblings, but not the way through a cycle.
-    const leads = caller.step.kind === "cycle" ? callee.step.leadsDeepest : callee === deepest;
+    const leads = caller.step.kind === "cycle" || !deepest ? callee.step.leadsDeepest : callee === deepest;
     Object.assign(callee, { start: endOf(caller), top, isDeepest: caller.isDeepest && leads });
     top += callee.lanes;
   }
@@ -151,7 +151,7 @@ function callLine(placed) {
     step.level > MAX_INDENT ? `[${step.level}] ` : "",
     make("code", {}, [step.title]),
     step.kind === "cycle" ? " ↺ " : " ",
-    make("span", { class: step.kind === "fault" ? "warning" : "quiet" }, [about]),
+    make("span", { class: step.kind === "fault" ? "warning" : "quiet" }, sentence(about)),
   ]);
   call.style.paddingLeft = `${7 + 14 * Math.min(step.level, MAX_INDENT)}px`;
   const figures = step.frame === null ? ["", ""] : [String(step.frame), String(endOf(placed))];

@@ -5,8 +5,8 @@ import { byId, make } from "./dom.js";
 /** As `--row` in the styles. */
 const ROW_HEIGHT = 28;
 /** The table is given room for at least so many rows, if it has them. */
-const USUAL_ROWS = 11;
-const LEAST_NAME_WIDTH = 170;
+const USUAL_ROWS = 9;
+const LEAST_NAME_WIDTH = 220;
 /** Browsers limit the height of an element, so a longer table scrolls faster. */
 const MAX_SCROLL = 8_000_000;
 

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use super::error::{Result, warn};
+use super::error::{Error, Result, warn};
 use super::options::{Inputs, Options};
 use super::session::{self, Outcome, plain_stdout, stdout};
 use crate::graph::Choice;
@@ -46,7 +46,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let choice = Choice { settings, top, folds, names: NamePool::new(settings) };
     let Outcome { value: parts, had_trouble } = session::visit(inputs, settings, |item| choice.part(item))?;
     let forest = choice.join(parts);
-    if forest.order.is_empty() && forest.not_analysed.is_empty() && !settings.kernels.is_empty() {
+    if forest.order.is_empty() && !forest.not_analysed.is_empty() {
+        return Err(Error::Message(render::gaps(&forest).join(" ")));
+    }
+    if forest.order.is_empty() && !settings.kernels.is_empty() {
         return Err(session::no_such_kernel(inputs, settings));
     }
     session::warn_of_unused_facts(&forest.fact_use, settings);
@@ -61,6 +64,5 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         }
     }
     out.flush()?;
-    Ok(Outcome { value: (), had_trouble: had_trouble || forest.order.is_empty() && !forest.not_analysed.is_empty() }
-        .status())
+    Ok(Outcome { value: (), had_trouble }.status())
 }

@@ -87,7 +87,10 @@ impl<'b> Builder<'b> {
         let steepest = kernel.need.formulas.iter().max_by_key(|formula| formula.at(TYPICAL_DEPTH));
         let steepest = steepest.filter(|formula| formula.slope() > 0);
         let bytes = steepest.map_or(kernel.need.at(1).to_string(), |formula| self.words.formula(formula));
-        let needs = format!("needs {}{bytes} bytes", if is_whole { "" } else { "at least " });
+        let mut needs = format!("needs {}{bytes} bytes", if is_whole { "" } else { "at least " });
+        if steepest.is_some_and(|formula| formula.at_one < kernel.need.at(1)) {
+            needs += &format!(", and never less than {}", kernel.need.at(1));
+        }
         let verdict = match kernel.need.depth_covered_by(kernel.available_bytes(self.words.settings)) {
             _ if !is_kernel => return needs,
             Some(0) => "is too small".into(),

@@ -18,7 +18,7 @@ pub struct Choice<'c> {
     pub settings: &'c Settings,
     /// At most so many, the deepest first.
     pub top: usize,
-    /// Whether to leave out a kernel that needs the same as another instance or build of it.
+    /// Whether to keep only the deepest of each template, or of kernels that are named, one build for each need.
     pub folds: bool,
     /// Shares the names between images.
     pub names: NamePool,
@@ -55,7 +55,7 @@ impl Choice<'_> {
             Item::Code(unit) => {
                 gap(NotAnalysed::undecoded(unit.origins[0].clone(), unit.module.arch, unit.kernels.len()))
             }
-            Item::Log(origin, _) => unreadable(origin, None, "it is text, and only device code records calls".into()),
+            Item::Log(origin, _) => unreadable(origin, None, "it is a log, and only device code records calls".into()),
             Item::Unreadable(origin, arch, reason) => unreadable(origin, arch, reason),
         }
     }
@@ -91,7 +91,8 @@ impl Choice<'_> {
         let mut seen = FxHashSet::default();
         let wanted = candidates.filter(|&(_, symbol, rank)| {
             let template = Some(names::leading_scopes(symbol)).filter(|scopes| !is_by_name && !scopes.is_empty());
-            !self.folds || seen.insert((template.unwrap_or_else(|| vec![symbol]), rank))
+            let likeness = (template.unwrap_or_else(|| vec![symbol]), is_by_name.then_some(rank));
+            !self.folds || seen.insert(likeness)
         });
         wanted.take(self.top).map(|(candidate, ..)| candidate).collect()
     }

@@ -89,7 +89,7 @@ impl Step<'_> {
         match (self.ending, &self.node.name) {
             (Ending::Others(others), _) => format!("… {others} more"),
             (_, Some(name)) => name.shown().into(),
-            (_, None) => format!("a pointer, to {}", count(self.node.edges.len(), "target")),
+            (_, None) => format!("pointer to {}", count(self.node.edges.len(), "target")),
         }
     }
 
@@ -203,7 +203,9 @@ fn mark_deepest(steps: &mut [Step]) {
     for position in (0..steps.len()).rev() {
         let step = &steps[position];
         let Some(parent) = step.parent else { break };
-        let shown = below[position].1.saturating_add(step.frame_bytes().unwrap_or(0));
+        // An unknown size is more than none.
+        let own = step.frame_bytes().unwrap_or(0).max(step.node.is_at_fault().into());
+        let shown = below[position].1.saturating_add(own);
         let extent = if step.hides_bytes() { shown.max(step.node.weight) } else { shown };
         let rank = (!step.continues_cycle || below[position].0, extent);
         let closes_at = (step.ending == Ending::Again).then_some(step.entered_at);

@@ -5,6 +5,7 @@
 
 pub mod containers;
 pub mod corpus;
+pub mod hostile;
 pub mod run;
 pub mod usage;
 

@@ -30,13 +30,10 @@ pub fn gaps(forest: &Forest) -> Vec<String> {
         (forest.function_count, "device function")
     };
     let shown = forest.order.len();
-    let unshown = (total > shown).then(|| {
-        format!(
-            "{shown} of {} shown: the deepest, without repeats. Choose others with --kernel, --arch, --top or --all.",
-            count(total, noun)
-        )
-    });
-    let none = (total == 0).then(|| "There is no kernel or device function to draw.".into());
+    let others = "Choose others with --kernel, --arch, --top or --all.";
+    let unshown =
+        (total > shown).then(|| format!("The deepest {shown} of {}, without repeats. {others}", count(total, noun)));
+    let none = (total == 0).then(|| "There is nothing to draw.".into());
     let images = super::resources::unread(&forest.not_analysed, |text| crate::names::printable(text).into_owned());
     none.into_iter().chain(unshown).chain(images.map(|sentence| format!("Not analysed: {sentence}."))).collect()
 }
