@@ -18,6 +18,7 @@ fn faults(term: Term, toolkit: &Path) -> Vec<String> {
         match block {
             Block::Code("console", lines) => session = Some(lines),
             Block::Code("ptx", text) => fs::write(folder.path().join("k.ptx"), text).unwrap(),
+            Block::Code("toml", text) => fs::write(folder.path().join("custack.toml"), text).unwrap(),
             Block::Code(_, text) => fs::write(folder.path().join("k.cu"), text).unwrap(),
             Block::Paragraph(_) => {}
         }

@@ -26,6 +26,7 @@ pub struct Analysis {
     causes_in: FxHashMap<usize, Vec<usize>>,
     /// By component.
     reach: Vec<Reach>,
+    stated_depths: FxHashMap<Node, u64>,
     has_exact_frames: bool,
 }
 
@@ -56,13 +57,15 @@ impl Analysis {
         }
 
         let finder = CycleFinder::new(&graph);
-        let mut cycles = FxHashMap::default();
+        let (mut cycles, mut stated_depths) = (FxHashMap::default(), FxHashMap::default());
         for (index, members) in components.members.iter().enumerate() {
             if members.len() > 1 || graph.successors(members[0]).any(|callee| callee == members[0]) {
                 let stated = |member| {
                     let function = &module[graph.function(member)?];
                     facts.depth(&function.symbol).or_else(|| function.marked_depth())
                 };
+                stated_depths.extend(members.iter().filter_map(|&member| Some((member, stated(member)?))));
+                let stated = |member| stated_depths.get(&member).copied();
                 let cycle = Cycle::new(&graph, members.clone(), stated, |member| costs[member.index()].growth(0));
                 causes.extend(finder.causes(CycleId(index), &cycle));
                 cycles.insert(index, cycle);
@@ -83,7 +86,7 @@ impl Analysis {
             reach[index] = callees.map(|callee| reach[components.of(callee)]).fold(reach[index], Reach::max);
         }
         let (fact_use, has_exact_frames) = (facts.into_usage(), module.kind.has_exact_frames());
-        Self { causes, fact_use, graph, components, costs, bounds, causes_in, reach, has_exact_frames }
+        Self { causes, fact_use, graph, components, costs, bounds, causes_in, reach, stated_depths, has_exact_frames }
     }
 
     fn reach(&self, node: Node) -> Reach {
@@ -99,6 +102,11 @@ impl Analysis {
     /// What `function` and its callees need, as far as that is known.
     pub fn need(&self, function: impl Into<Target>) -> Need {
         self.bounds.need(function.into().0)
+    }
+
+    /// The depth that a fact or a marker gives a function of a cycle.
+    pub fn stated_depth(&self, function: FunctionId) -> Option<u64> {
+        self.stated_depths.get(&node(function)).copied()
     }
 
     /// The bytes that `function` itself adds to a stack that is `depth` bytes deep.

@@ -91,7 +91,7 @@ impl Camera<'_> {
         let step = |function| Step {
             key: self.key(function),
             frame_bytes: analysis.growth(function, 0),
-            times: module[function].marked_depth().unwrap_or(1),
+            times: analysis.stated_depth(function).unwrap_or(1),
         };
         Kernel {
             name: names::short(&module[id].symbol),
@@ -103,9 +103,24 @@ impl Camera<'_> {
             spill_load_bytes: resources.spill_load_bytes,
             shared_bytes: resources.declared_shared_bytes(),
             frame_bytes: self.frame_bytes(id),
+            holds: self.folded_callees(id).into_iter().map(|callee| self.key(callee)).collect(),
             path: analysis.deepest_path(id).iter().map(|hop| step(hop.callee)).collect(),
             causes: open.map(|index| self.cause(index)).collect(),
         }
+    }
+
+    /// ptxas can fold only the clones that it made for this kernel.
+    fn folded_callees(&self, kernel: FunctionId) -> BTreeSet<FunctionId> {
+        let module = &self.unit.module;
+        let prefix = format!("${}$", module[kernel].symbol);
+        let is_folded = |&id: &FunctionId| module[id].symbol.starts_with(&prefix) && self.frame_bytes(id) == Some(0);
+        let mut folded = BTreeSet::new();
+        let mut pending = Vec::from_iter((self.frame_bytes(kernel) > Some(0)).then_some(kernel));
+        while let Some(caller) = pending.pop() {
+            let callees = module[caller].calls.iter().filter_map(|call| call.callee.direct());
+            pending.extend(callees.filter(is_folded).filter(|&callee| folded.insert(callee)));
+        }
+        folded
     }
 
     fn cause(&mut self, index: usize) -> Cause {

@@ -15,14 +15,14 @@ pub enum Reason {
     NewCause(Cause),
     /// Such a reason went.
     CauseGone(Cause),
-    /// A function's frame changed.
-    Frame { function: String, old_bytes: u64, new_bytes: u64 },
+    /// A function's frame changed. That of a kernel also has room for the callees that it `holds`.
+    Frame { function: String, old_bytes: u64, new_bytes: u64, holds: Vec<String> },
     /// A function is on the stack more or fewer times.
     Depth { function: String, old: u64, new: u64 },
-    /// The old build had no such call. `bytes` is the callee's frame.
-    NewCall { caller: String, callee: String, bytes: u64 },
+    /// The old build had no such call. `bytes` is the callee's frame, unless the kernel's holds it.
+    NewCall { caller: String, callee: String, bytes: Option<u64> },
     /// The new build has no such call.
-    CallGone { caller: String, callee: String, bytes: u64 },
+    CallGone { caller: String, callee: String, bytes: Option<u64> },
     /// No frame or direct call differs, but another function is on the deepest path, as the target of a pointer can be.
     Path { function: String },
 }
@@ -51,6 +51,17 @@ impl<'a> Side<'a> {
     fn may_call(self, caller: &str, callee: &str) -> bool {
         let [caller, known] = [caller, callee].map(|key| self.build.function(key, self.id.1));
         caller.is_some_and(|caller| caller.calls.contains(callee) || (caller.calls_pointers && known.is_some()))
+    }
+
+    /// The calls to functions that the kernel's frame holds, which the other build does not make.
+    fn own_folded_calls(self, other: Self) -> impl Iterator<Item = (String, String)> {
+        let held = self.kernel.holds.iter();
+        let callers = [(&self.id.0, &other.id.0)].into_iter().chain(held.clone().zip(held));
+        callers.flat_map(move |(caller, twin)| {
+            let calls = self.build.function(caller, self.id.1).into_iter().flat_map(|function| &function.calls);
+            let own = calls.filter(move |&callee| self.kernel.holds.contains(callee) && !other.may_call(twin, callee));
+            own.map(move |callee| (self.name(caller).into(), self.name(callee).into()))
+        })
     }
 
     /// Each step of this path, set against the other build.
@@ -85,7 +96,7 @@ pub fn find(old: Side, new: Side) -> Vec<Reason> {
     let mut reasons: Vec<_> = is.difference(was).cloned().map(Reason::NewCause).collect();
     reasons.extend(was.difference(is).cloned().map(Reason::CauseGone));
     if [Figure::Stack, Figure::PerLevel].iter().any(|figure| figure.compare(old.kernel, new.kernel).is_ne()) {
-        reasons.extend(frame(&new.kernel.name, old.kernel.frame_bytes, new.kernel.frame_bytes));
+        reasons.extend(in_own_frame(old, new));
         reasons.extend(along_paths(old, new));
     }
     reasons
@@ -93,7 +104,19 @@ pub fn find(old: Side, new: Side) -> Vec<Reason> {
 
 fn frame(function: &str, old: Option<u64>, new: Option<u64>) -> Option<Reason> {
     let (old_bytes, new_bytes) = old.zip(new).filter(|(old, new)| old != new)?;
-    Some(Reason::Frame { function: function.into(), old_bytes, new_bytes })
+    Some(Reason::Frame { function: function.into(), old_bytes, new_bytes, holds: Vec::new() })
+}
+
+fn in_own_frame(old: Side, new: Side) -> Vec<Reason> {
+    let Some(mut change) = frame(&new.kernel.name, old.kernel.frame_bytes, new.kernel.frame_bytes) else {
+        return Vec::new();
+    };
+    if let Reason::Frame { holds, .. } = &mut change {
+        holds.extend(new.kernel.holds.iter().map(|key| new.name(key).to_owned()));
+    }
+    let came = new.own_folded_calls(old).map(|(caller, callee)| Reason::NewCall { caller, callee, bytes: None });
+    let went = old.own_folded_calls(new).map(|(caller, callee)| Reason::CallGone { caller, callee, bytes: None });
+    came.chain(went).chain([change]).collect()
 }
 
 fn along_paths(old: Side, new: Side) -> Vec<Reason> {
@@ -113,7 +136,11 @@ fn along_paths(old: Side, new: Side) -> Vec<Reason> {
                 reasons.extend(off_path(name, step));
             }
             Found::NotCalled { caller } => {
-                reasons.push(Reason::NewCall { caller: caller.into(), callee: name.into(), bytes: step.frame_bytes });
+                reasons.push(Reason::NewCall {
+                    caller: caller.into(),
+                    callee: name.into(),
+                    bytes: Some(step.frame_bytes),
+                });
             }
         }
     }
@@ -123,7 +150,11 @@ fn along_paths(old: Side, new: Side) -> Vec<Reason> {
             Found::OnPath(_) => {}
             Found::OffPath => reasons.extend(off_path(name, step)),
             Found::NotCalled { caller } => {
-                reasons.push(Reason::CallGone { caller: caller.into(), callee: name.into(), bytes: step.frame_bytes });
+                reasons.push(Reason::CallGone {
+                    caller: caller.into(),
+                    callee: name.into(),
+                    bytes: Some(step.frame_bytes),
+                });
             }
         }
     }

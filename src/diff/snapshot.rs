@@ -56,6 +56,9 @@ pub struct Kernel {
     pub shared_bytes: Option<u64>,
     /// The frame of the kernel itself.
     pub frame_bytes: Option<u64>,
+    /// The keys of the callees that have no frame of their own here, since ptxas put what they need in the kernel's.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub holds: BTreeSet<String>,
     /// Why it has no bound.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub causes: BTreeSet<Cause>,

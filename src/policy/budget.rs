@@ -32,8 +32,8 @@ pub struct Breach {
     pub bound: (usize, Figure),
     pub kernel: Kernel,
     /// The figure, or why it is not known.
-    used: Result<f64, &'static str>,
-    allowed: f64,
+    used: Result<u64, &'static str>,
+    allowed: u64,
 }
 
 /// What the budgets found in some code.
@@ -59,7 +59,7 @@ impl Figure {
     }
 
     /// The budget's bound on it, and where that stands.
-    fn bound(self, budget: &Budget, config: &Config) -> Option<(f64, SourceLine)> {
+    fn bound(self, budget: &Budget, config: &Config) -> Option<(u64, SourceLine)> {
         let most = match self {
             Self::Stack => &budget.stack,
             Self::Registers => &budget.registers,
@@ -67,31 +67,26 @@ impl Figure {
             Self::Shared => &budget.shared,
             Self::Occupancy => return budget.occupancy.as_ref().map(|it| (it.get_ref().0, config.place(it))),
         };
-        most.as_ref().map(|most| (*most.get_ref() as f64, config.place(most)))
+        most.as_ref().map(|most| (*most.get_ref(), config.place(most)))
     }
 
-    fn measure(self, unit: &Unit, id: FunctionId, budget: &Budget) -> Result<f64, &'static str> {
+    fn measure(self, unit: &Unit, id: FunctionId, budget: &Budget) -> Result<u64, &'static str> {
         let (module, resources) = (&unit.module, &unit.module[id].resources);
         let is_driver = |callee: FunctionId| module[callee].frame == Frame::Driver;
         let has_callees = || module[id].calls.iter().any(|call| !call.callee.direct().is_some_and(is_driver));
-        let count = |figure: Option<u64>, why| figure.map(|figure| figure as f64).ok_or(why);
         match (self, module.kind) {
             (_, ModuleKind::Ptx) => Err("it is only PTX: check code that is compiled for a GPU"),
-            (Self::Stack, _) => {
-                count(unit.analysis.bound(id), "it has no bound: `custack explain` tells what to state")
-            }
+            (Self::Stack, _) => unit.analysis.bound(id).ok_or("it has no bound: `custack explain` tells what to state"),
             (Self::Spills, _) => {
                 let both = resources.spill_store_bytes.zip(resources.spill_load_bytes);
-                count(
-                    both.map(|(stores, loads)| stores.max(loads)),
-                    "the toolkit did not mark spills; 12.9 and later do",
-                )
+                both.map(|(stores, loads)| stores.max(loads))
+                    .ok_or("the toolkit did not mark spills; 12.9 and later do")
             }
             (_, ModuleKind::Relocatable) if has_callees() => {
                 Err("it can grow at the device link: check the linked code")
             }
-            (Self::Registers, _) => count(resources.registers.map(u64::from), "the input does not record it"),
-            (Self::Shared, _) => count(resources.declared_shared_bytes(), "the input does not record it"),
+            (Self::Registers, _) => resources.registers.map(u64::from).ok_or("the input does not record it"),
+            (Self::Shared, _) => resources.declared_shared_bytes().ok_or("the input does not record it"),
             (Self::Occupancy, _) if budget.block_size.or(resources.launch_bound).is_none() => {
                 Err("the kernel has no __launch_bounds__: give the budget a `block-size`")
             }
@@ -100,14 +95,12 @@ impl Figure {
                     Launch { block_size: budget.block_size, dynamic_shared_bytes: budget.dynamic_shared.unwrap_or(0) };
                 let occupancy = module.arch.and_then(|arch| Occupancy::of(arch, resources, launch));
                 // As it is printed, so that a budget can be copied from `custack resources`.
-                occupancy
-                    .map(|it| (it.percent() * 10.0).round() / 10.0)
-                    .ok_or("the architecture's limits are not known")
+                occupancy.map(|it| it.percent().round() as u64).ok_or("the architecture's limits are not known")
             }
         }
     }
 
-    fn phrase(self, amount: f64) -> String {
+    fn phrase(self, amount: u64) -> String {
         match self {
             Self::Stack => format!("needs {amount} bytes of stack"),
             Self::Registers => format!("uses {amount} registers"),
@@ -126,7 +119,7 @@ impl Audit {
             let bounds = Figure::ALL.map(|figure| Some((figure, figure.bound(budget, config)?.0)));
             for &id in unit.kernels.iter().filter(|_| budget.arch.covers(unit.module.arch)) {
                 if audit.applies(index, budget, symbol(id)) {
-                    let breach = |&(figure, allowed): &(Figure, f64)| {
+                    let breach = |&(figure, allowed): &(Figure, u64)| {
                         let used = figure.measure(unit, id, budget);
                         let keeps = |used| if figure == Figure::Occupancy { used >= allowed } else { used <= allowed };
                         let breach = || Breach { bound: (index, figure), kernel: Kernel::new(unit, id), used, allowed };
@@ -159,8 +152,8 @@ impl Audit {
 impl Breach {
     pub fn offence(&self) -> Offence {
         Offence {
-            amount: self.used.ok().map(|used| used as u64),
-            allowed: Some(self.allowed.ceil() as u64),
+            amount: self.used.ok(),
+            allowed: Some(self.allowed),
             bytes_per_level: 0,
             ..Offence::of_kernel(Code::Budget, self.bound.1.key(), &self.kernel)
         }
@@ -168,7 +161,7 @@ impl Breach {
 
     /// How far it is from the budget, for ranking. An unknown figure is further than any.
     pub fn excess(&self) -> u64 {
-        self.used.map_or(u64::MAX, |used| (used - self.allowed).abs() as u64)
+        self.used.map_or(u64::MAX, |used| used.abs_diff(self.allowed))
     }
 
     fn place(&self, settings: &Settings) -> String {

@@ -37,10 +37,7 @@ fn exceptions(Policy { config, .. }: Policy, waivers: &Waivers) -> Vec<Finding> 
             (Some(name), _) => format!("`{}`{}", name.0, nearest(&name.0, symbols(&waivers.at_fault))),
             (None, input) => format!("`{}`", input.as_ref().map_or("", |glob| &glob.text)),
         };
-        finding(
-            format!("this exception matches no {} finding in {subject}", exception.finding),
-            Some(config.place(entry)),
-        )
+        finding(format!("this exception matches no {} in {subject}", exception.finding), Some(config.place(entry)))
     };
     unused.map(describe).collect()
 }

@@ -111,7 +111,7 @@ impl Waivers {
         for &id in &cause.functions {
             let function = &unit.module[id];
             let own = grounds(config, cause.kind.into(), &function.symbol, &function.markers, unit.module.arch);
-            if own.is_empty() && function.marked_depth().is_none() {
+            if own.is_empty() && unit.analysis.stated_depth(id).is_none() {
                 rest.push(id);
             }
             all.extend(own);

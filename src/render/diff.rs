@@ -92,18 +92,21 @@ fn reasons(row: &Row, settings: &Settings, quote: fn(&str) -> String) -> Vec<Str
 }
 
 fn sentence(reason: &Reason, quote: fn(&str) -> String) -> String {
+    let size = |bytes: Option<u64>| bytes.map(|bytes| format!(" ({bytes} B)")).unwrap_or_default();
     match reason {
         Reason::NewCause(cause) => format!("new {} in {}", cause.code, quote(&cause.function)),
         Reason::CauseGone(cause) => format!("no more unbounded {} in {}", cause.code, quote(&cause.function)),
-        Reason::Frame { function, old_bytes, new_bytes } => {
-            format!("the frame of {}: {old_bytes} → {new_bytes} B", quote(function))
+        Reason::Frame { function, old_bytes, new_bytes, holds } => {
+            let held = words::list(holds.iter().map(|name| quote(name)), 3);
+            let held = if holds.is_empty() { held } else { format!(", which also serves {held}") };
+            format!("the frame of {}{held}: {old_bytes} → {new_bytes} B", quote(function))
         }
         Reason::Depth { function, old, new } => format!("the depth of {}: {old} → {new}", quote(function)),
         Reason::NewCall { caller, callee, bytes } => {
-            format!("new call from {} to {} ({bytes} B)", quote(caller), quote(callee))
+            format!("new call from {} to {}{}", quote(caller), quote(callee), size(*bytes))
         }
         Reason::CallGone { caller, callee, bytes } => {
-            format!("{} no longer calls {} ({bytes} B)", quote(caller), quote(callee))
+            format!("{} no longer calls {}{}", quote(caller), quote(callee), size(*bytes))
         }
         Reason::Path { function } => format!("the deepest path now goes through {}", quote(function)),
     }
@@ -156,7 +159,7 @@ pub fn write_text(out: &mut impl Write, diff: &Diff, settings: &Settings) -> io:
 
 /// Writes a comment for a pull request.
 pub fn write_markdown(out: &mut impl Write, diff: &Diff, settings: &Settings) -> io::Result<()> {
-    writeln!(out, "**custack**: {}", summary(diff))?;
+    writeln!(out, "**Stack and resources**, {}", summary(diff))?;
     let rows = rows(diff, settings);
     let mut most = if settings.all { usize::MAX } else { MAX_ROWS };
     let (table, shown) = loop {

@@ -86,10 +86,10 @@ impl TryFrom<String> for Filled {
 /// A count from 1 up.
 pub type Positive = std::num::NonZeroU32;
 
-/// A share in per cent.
+/// A share in per cent. It is rounded to a whole number.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
-pub struct Percent(pub f64);
+pub struct Percent(pub u64);
 
 impl TryFrom<f64> for Percent {
     type Error = &'static str;
@@ -97,7 +97,9 @@ impl TryFrom<f64> for Percent {
     // A fraction such as 0.5 would pass every kernel.
     fn try_from(value: f64) -> Result<Self, Self::Error> {
         let is_percent = value > 1.0 && value <= 100.0;
-        is_percent.then_some(Self(value)).ok_or("occupancy is in per cent, above 1 and up to 100: write 50 for a half")
+        is_percent
+            .then_some(Self(value.round() as u64))
+            .ok_or("occupancy is in per cent, above 1 and up to 100: write 50 for a half")
     }
 }
 
