@@ -105,6 +105,7 @@ pub enum Operation {
     /// A move is a sum with zeros.
     Sum([Operand; 3]),
     And(Operand, u32),
+    Or(Operand, Operand),
     Select(Operand, Operand),
     Load(Access),
     /// Stores a register and those after it, or zeros.

@@ -109,6 +109,9 @@ impl Encoded {
             (0x5c98, _) => Operation::copy(b),
             (0x5ca0, _) => Operation::Select(a, b),
             (0x5c40, Operand::Immediate(mask)) if bits.field(39, 4) == 0 => Operation::And(a, mask),
+            // LOP.OR, and I2I between whole words, with which debug code forms stack addresses
+            (0x5c40, _) if bits.field(39, 4) == 0b0100 => Operation::Or(a, b),
+            (0x5ce0, _) if bits.field(8, 4) == 0b1010 && bits.field(41, 10) == 0 => Operation::copy(b),
             // IADD, ISCADD and LEA, unless they add a carry
             (0x5c10, _) if !bits.flag(43) => sum(negated(a, 49), negated(b, 48)),
             (0x5c18, _) => sum(negated(a, 49).shifted_by(bits.field(39, 5)), negated(b, 48)),

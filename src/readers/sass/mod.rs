@@ -24,6 +24,9 @@ pub use value::{Origin, Place};
 
 use crate::model::{Frame, Moves};
 
+/// With more calls through pointers, one trace of the whole function is quicker than a look at each.
+const MAX_NEARBY_CALLS: usize = 4;
+
 /// What the rest of the cubin says about a section's code. Offsets count from the section's start.
 pub trait Surroundings {
     /// The symbol and addend that the loader writes into the instruction at `offset`.
@@ -94,12 +97,18 @@ pub fn read(
     if plain.is_none() && is_kernel && calls.is_empty() && has_no_stack(code, range.clone(), &stack_writes) {
         return Body { frame: Frame::Moves(Moves::default()), calls: Vec::new() };
     }
-    if has_neighbours || plain.is_some_and(|frame| frame.bytes > 0) {
+    let is_pointer = |(_, target): &&(u32, Target)| matches!(target, Target::Pointer { .. });
+    let pointer_calls: Vec<_> = calls.iter().filter(is_pointer).map(|(offset, _)| *offset).collect();
+    let mut knows_labels = true;
+    if has_neighbours || !pointer_calls.is_empty() || plain.is_some_and(|frame| frame.bytes > 0) {
         for offset in code.branches(range.clone()) {
             match code.instruction(offset).operation {
                 Operation::Branch(label) if !range.contains(&label) => calls.push((offset, Target::Offset(label))),
                 Operation::Branch(label) | Operation::Push(_, label) => labels.push(label),
-                Operation::Switch => labels.extend(surroundings.jump_table(offset).iter().chain([&offset])),
+                Operation::Switch => {
+                    knows_labels &= !surroundings.jump_table(offset).is_empty();
+                    labels.extend(surroundings.jump_table(offset).iter().chain([&offset]));
+                }
                 _ => {}
             }
         }
@@ -107,15 +116,20 @@ pub fn read(
     }
     // In a loop, the one subtraction is an alloca of a constant size.
     let plain = plain.filter(|frame| frame.bytes == 0 || labels.iter().all(|&label| label > frame.offset));
+    let plain = plain.map(|frame| Frame::Moves(Moves::fixed(frame.bytes)));
 
-    let has_pointer_calls = calls.iter().any(|(_, target)| matches!(target, Target::Pointer { .. }));
-    let (frame, pointers) = match plain {
-        Some(frame) if !has_pointer_calls => (Frame::Moves(Moves::fixed(frame.bytes)), Default::default()),
-        _ => {
-            let trace = trace::trace(code, range, is_kernel, surroundings);
-            (plain.map_or(trace.frame, |frame| Frame::Moves(Moves::fixed(frame.bytes))), trace.pointers)
-        }
+    // A large kernel often has one call through a table, which the instructions just before it explain.
+    let nearby = |&call: &u32| {
+        let start = labels.iter().copied().filter(|&label| label <= call).fold(range.start, u32::max);
+        Some((call, knows_labels.then(|| trace::table_read(code, start, call, surroundings))??))
     };
+    let quick = plain.filter(|_| pointer_calls.len() <= MAX_NEARBY_CALLS);
+    let (frame, pointers) = quick
+        .and_then(|frame| Some((frame, pointer_calls.iter().map(nearby).collect::<Option<_>>()?)))
+        .unwrap_or_else(|| {
+            let trace = trace::trace(code, range.clone(), is_kernel, surroundings);
+            (plain.unwrap_or(trace.frame), trace.pointers)
+        });
     let destination = |offset: u32, target| match (target, surroundings.relocation(offset)) {
         (Target::Pointer { relative, .. }, _) => {
             let origins = pointers.get(&offset).and_then(|value| value.origins()).map(<[Origin]>::to_vec);

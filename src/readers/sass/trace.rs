@@ -35,6 +35,19 @@ pub fn trace(code: Code, range: Range<u32>, is_kernel: bool, surroundings: &impl
     follow(Tracked::Everything)
 }
 
+/// The pointer of the call at `call`, if the instructions from `start` show it to be read from a variable. No jump may
+/// land after `start` and up to the call.
+pub fn table_read(code: Code, start: u32, call: u32, surroundings: &impl Surroundings) -> Option<Value> {
+    let tracer = Tracer { code, is_kernel: false, surroundings, tracked: Tracked::Everything };
+    let mut state = State::new(Value::Unknown, Tracked::Everything);
+    for offset in code.offsets(start..call) {
+        tracer.step(&mut state, offset, code.instruction(offset));
+    }
+    let Operation::Call(Target::Pointer { pointer, .. }) = code.instruction(call).operation else { return None };
+    let value = tracer.read(&state, pointer);
+    value.origins()?.iter().all(|origin| matches!(origin, Origin::Loaded(Place::Symbol(..), 0))).then_some(value)
+}
+
 fn follow(flow: &Flow, tracer: &Tracer<impl Surroundings>) -> Trace {
     let mut stack = StackWatch::default();
     let mut pointers = FxHashMap::default();
@@ -201,6 +214,7 @@ impl<S: Surroundings> Tracer<'_, S> {
                 a.plus(&b).plus(&c)
             }
             (Operation::And(operand, mask), None) => self.read(state, operand).masked(mask),
+            (Operation::Or(one, other), None) => self.read(state, one).or(self.read(state, other)),
             (Operation::Select(one, other), None) => self.read(state, one).join(&self.read(state, other)),
             (Operation::Sum(terms), Some((symbol, addend))) => {
                 let has = |test: fn(&Operand) -> bool| terms.iter().any(test);

@@ -156,6 +156,14 @@ impl Value {
         }
     }
 
+    pub fn or(self, other: Self) -> Self {
+        match (self.number(), other.number()) {
+            (_, Some(0)) => self,
+            (Some(0), _) => other,
+            _ => Self::Unknown,
+        }
+    }
+
     pub fn masked(&self, mask: u32) -> Self {
         match (self, alignment_of(mask)) {
             (Self::Stack(depth), Some(alignment)) => Self::Stack(depth.aligned(alignment.into())),
