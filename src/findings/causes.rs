@@ -29,7 +29,9 @@ pub(super) fn finding(words: Describer, cause: &Cause, id: FunctionId, kernel: &
     }
     finding.note("needs", needs(words, cause, kernel));
     if let Some(note) = words.compiler_note(kernel).filter(|_| severity > Severity::Note) {
-        finding.note("note", note);
+        let is_sure = matches!(cause.kind, CauseKind::Recursion | CauseKind::Alloca);
+        let is_too_low = is_sure && kernel.compiler_stack.bytes().is_some();
+        finding.note("note", if is_too_low { note + ", which is too low" } else { note });
     }
     if severity > Severity::Note {
         help(words, cause).into_iter().for_each(|help| finding.note("help", help));

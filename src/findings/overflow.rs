@@ -18,7 +18,8 @@ pub(super) fn finding(words: Describer, id: FunctionId, kernel: &Kernel) -> Find
     // Where another finding explains the need, it shows the path.
     if kernel.causes.is_empty() && kernel.compiler_stack != CompilerStack::Unknown {
         finding.note("path", words.path(id, &words.unit.analysis.deepest_path(id), ""));
-        words.compiler_note(kernel).into_iter().for_each(|note| finding.note("note", note));
+        let recorded = words.compiler_note(kernel).filter(|_| kernel.compiler_stack.bytes().is_some());
+        recorded.into_iter().for_each(|note| finding.note("note", note + ", which is too low"));
     }
     finding.note("note", "an overflow ends in error 700 (illegal address) or 719, and nothing says \"stack\"");
     finding

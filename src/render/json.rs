@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::analysis::Settings;
-use crate::findings::{Finding, Kernel, KernelCause, NotAnalysed, Report};
+use crate::findings::{Code, Finding, Kernel, KernelCause, NotAnalysed, Report};
 use crate::model::{Arch, CompilerStack};
 
 /// Raised when a field goes away or changes its meaning.
@@ -80,7 +80,12 @@ impl<'r> Document<'r> {
         Self {
             schema_version: SCHEMA_VERSION,
             findings: report.findings.iter().map(renumber).collect(),
-            not_analysed: report.not_analysed.iter().map(image).collect(),
+            not_analysed: report
+                .not_analysed
+                .iter()
+                .map(image)
+                .chain(report.kernels.iter().filter_map(not_understood))
+                .collect(),
             limit: Limit {
                 bytes: limit.is_complete.then_some(limit.bytes),
                 least_bytes: limit.bytes,
@@ -107,6 +112,17 @@ pub(super) fn image(image: &NotAnalysed) -> Image<'_> {
 
 pub(super) fn formula(formula: &crate::analysis::Formula) -> Formula {
     Formula { base_bytes: formula.base(), bytes_per_level: formula.slope() }
+}
+
+fn not_understood(kernel: &Kernel) -> Option<Image<'_>> {
+    kernel.causes.iter().any(|cause| cause.kind == Code::NotAnalysed && !cause.stated).then(|| Image {
+        input: &kernel.origin.input,
+        member: kernel.origin.member.as_deref(),
+        offset: kernel.origin.offset,
+        arch: kernel.arch,
+        reason: "it has a kernel that sets the stack pointer in a way that custack can't follow",
+        kernel_count: Some(1),
+    })
 }
 
 fn row<'r>(kernel: &'r Kernel, name: String, settings: &Settings) -> Row<'r> {

@@ -1,0 +1,25 @@
+//! Prints each kernel's stack bound, through the library: `cargo run --example bounds examples/bvh.cubin`.
+
+use std::path::PathBuf;
+
+use custack::analysis::Settings;
+use custack::findings::{Report, Survey};
+use custack::pipeline::Pipeline;
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let inputs: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
+    let mut settings = Settings { all: true, ..Settings::default() };
+    settings.facts.depths.push(("bvh::traverse".parse()?, 32));
+
+    let scanned = Pipeline::new(&settings).run(&inputs, |item| Survey::of(item, &settings));
+    if let Some(error) = scanned.errors.into_iter().next() {
+        return Err(error.to_string().into());
+    }
+    let report = Report::new(scanned.results, &settings);
+    for kernel in &report.kernels {
+        let bound = kernel.stack_bytes.map_or("unknown".into(), |bytes| format!("{bytes} bytes"));
+        println!("{}: {bound}", custack::names::printable(&settings.name(&kernel.symbol)));
+    }
+    println!("{}", report.limit.advice());
+    Ok(())
+}
