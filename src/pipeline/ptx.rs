@@ -1,7 +1,7 @@
 //! What PTX adds to the pipeline: machine code made on request, and prototypes for machine code that has none.
 
 use super::{Item, Outcome, Pipeline};
-use crate::analysis::{CauseKind, Unit};
+use crate::analysis::Unit;
 use crate::input::{CompanionPtx, Origin};
 use crate::model::{Arch, Module};
 use crate::readers::cubin;
@@ -70,15 +70,16 @@ impl Pipeline<'_> {
         outcomes
     }
 
-    /// Analyses `unit` again with the prototypes in the PTX that it was made from, where they could rule out a cycle.
+    /// Analyses `unit` again with the prototypes in the PTX that it was made from, if it calls pointers.
     pub(super) fn narrowed<'a>(self, unit: Unit<'a>, bytes: &[u8], source: Option<Source>) -> Unit<'a> {
-        let has_doubt = || unit.analysis.causes.iter().any(|cause| cause.kind == CauseKind::IndirectRecursion);
+        let calls = || unit.module.functions.iter().flat_map(|function| &function.calls);
+        let calls_pointers = || calls().any(|call| call.callee.pointer().is_some());
         let has_prototypes = || {
             let mut targets = unit.module.functions.iter().filter_map(|function| function.address_taken.as_ref());
             targets.any(|target| target.prototype.is_some())
         };
         let text =
-            source.filter(|it| has_doubt() && !has_prototypes() && it.is_origin_of(bytes)).and_then(Source::read);
+            source.filter(|it| calls_pointers() && !has_prototypes() && it.is_origin_of(bytes)).and_then(Source::read);
         let Some(source) = text.as_deref().and_then(|text| ptx::read(text).ok()) else { return unit };
         let Unit { mut module, origins, .. } = unit;
         ptx::narrow(&mut module, &source);
