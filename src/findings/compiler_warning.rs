@@ -29,6 +29,9 @@ struct Row<'r> {
 
 /// One finding for all the warned kernels of `logs`, if they have any. `has_code` is whether binaries came with them.
 pub(super) fn finding(logs: &[Logged], has_code: bool, settings: &Settings) -> Option<Finding> {
+    if logs.is_empty() {
+        return None;
+    }
     let warned: Vec<_> = logs.iter().flat_map(|log| &log.kernels).filter(|record| record.warnings > 0).collect();
     let rows = rows(&warned, logs, settings);
     let count: usize = rows.iter().map(Row::instances).sum();
