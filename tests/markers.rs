@@ -53,6 +53,23 @@ fn a_marker_is_worth_the_same_fact_and_changes_no_instruction() {
 }
 
 #[test]
+fn beside_other_variables_a_marker_changes_only_numbers() {
+    let file = marked(
+        "variables.cu",
+        "#include <cstdio>
+         __device__ int leaf = 3;
+         __device__ int walk(int n) { CUSTACK_MAX_DEPTH(9); return n < 2 ? leaf : walk(n - 1) * walk(n - 2); }
+         __global__ void kernel(int n) { printf(\"%d\", walk(n)); }",
+    );
+    let without_numbers = |flags: &[&str]| {
+        let text = sass(&cubin(&file, "13.5/sm_90/release", flags));
+        let pieces = text.split("0x").map(|piece| piece.trim_start_matches(|c: char| c.is_ascii_hexdigit()));
+        pieces.flat_map(str::split_whitespace).collect::<String>()
+    };
+    assert_eq!(without_numbers(&[]), without_numbers(&[&unmarked()]));
+}
+
+#[test]
 fn markers_count_before_the_device_link_and_in_ptx() {
     for (flags, extension) in [(["-rdc=true", "-cubin"], "cubin"), (["-arch=compute_90", "-ptx"], "ptx")] {
         let report = json(&["explain"], &nvcc("13.5", &flags, &everywhere(), extension));
