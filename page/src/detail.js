@@ -121,8 +121,8 @@ export class Detail {
     else fillTile("needs", bytes, "a part of it is not known", "warning");
 
     if (limit > maxLimit) fillTile("limit", "too high", `the driver allows at most ${maxLimit}`, "error");
-    else if (isOver) fillTile("limit", `${least}${limit}`, "as cudaLimitStackSize, before the launch");
-    else if (isWhole) fillTile("limit", "no change", `what it gets is enough${atDepth}`);
+    else if (isOver) fillTile("limit", `${least}${limit}`, "with cudaLimitStackSize");
+    else if (isWhole) fillTile("limit", "no change", `it has enough${atDepth}`);
     else fillTile("limit", "unknown", "the findings say what to state");
 
     const fits = cost < gpu.memoryGib * 2 ** 30;

@@ -125,7 +125,7 @@ function boxesOf(placed, { span, lanes, depth }) {
   /** @type {(kind: string, from: number, bytes: number, title: string, size?: string) => HTMLElement[]} */
   const box = (kind, from, bytes, title, size = `${bytes} B`) => {
     if (bytes === 0) return [];
-    const labels = [make("span", { class: "title" }, [title]), make("span", {}, [size])];
+    const labels = [make("span", { class: "title" }, [make("bdi", { dir: "ltr" }, [title])]), make("span", {}, [size])];
     const element = make("div", { class: `box ${kind}`, title: `${title}: ${size}` }, labels);
     const [top, height] = kind === "unknown" ? [placed.top + placed.lanes - 1, 1] : [placed.top, placed.lanes];
     Object.assign(element.style, { left: percent(from / span), width: percent(bytes / span) });
