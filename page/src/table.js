@@ -44,7 +44,8 @@ export class Table {
     this.#element.style.minWidth = `${columns.reduce((sum, { width }) => sum + (width ?? LEAST_NAME_WIDTH), 0)}px`;
     this.#element.addEventListener("keydown", (event) => this.#press(event));
     byId("spacer").append(this.#element);
-    this.#scroller.style.setProperty("--rows", String(Math.min(rows.length, USUAL_ROWS)));
+    const atFirst = rows.filter((row) => row.isKernel).length || rows.length;
+    this.#scroller.style.setProperty("--rows", String(Math.min(atFirst, USUAL_ROWS)));
     this.#scroller.addEventListener("scroll", () => this.#scrolled());
     new ResizeObserver(() => this.#reveal()).observe(this.#scroller);
   }
