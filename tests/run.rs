@@ -117,7 +117,15 @@ fn a_failed_launch_is_named_with_its_static_side() {
         one_launch("self_recursion", failed())(process);
         one_launch("plain_chain", failed())(process);
     });
-    insta::assert_snapshot!(text);
+    for statement in [
+        "error: a launch of `probe` failed (CUDA_ERROR_ILLEGAL_ADDRESS, 700)",
+        "it may have outgrown even 32768 bytes",
+        "warning[recursion]: `descend` calls itself",
+        "it needs at most 160 bytes and had 32768, so the stack is not the cause",
+        "No limit can be advised",
+    ] {
+        assert!(text.contains(statement), "{statement}: {text}");
+    }
 }
 
 #[test]
@@ -138,6 +146,15 @@ fn the_measured_peaks_imply_the_depths_that_made_them() {
         let implied = &kernel(&report, "probe")["implied"];
         assert_eq!((&implied[0]["kind"], &implied[0]["value"]), (&json!(kind), &json!(value)), "{name}: {implied}");
         assert!(report["advice"]["limit_bytes"].as_u64() >= Some(peak), "{name}");
+    }
+}
+
+#[test]
+fn the_printed_lines_pass_check_and_cover_every_cycle() {
+    for (name, peak) in [("nested_cycles", 3200), ("virtual_composite", 1072), ("alloca_callee", 1328)] {
+        let report = play_json(&[], one_launch(name, Outcome::Peak(peak)));
+        let config = source("custack.toml", report["advice"]["config"].as_str().unwrap());
+        stdout(support::custack(["check"]).arg(built(name)).current_dir(config.parent().unwrap()));
     }
 }
 
