@@ -128,7 +128,7 @@ fn occupancy_counts_the_drivers_shared_memory_once() {
     // Five blocks of 40,032 + 1024 + 5600 bytes fit in 228 KiB. They would not with another 1024.
     for input in [built("13.5/sm_90/release"), built("13.5/sm_90/rdc"), log("13.5/sm_90/release")] {
         let at =
-            |bytes| kernel("memory", &["--block-size", "128", "--dynamic-shared", bytes], &input)["occupancy"].take();
+            |bytes| kernel("memory", &["--block-size", "32x4", "--dynamic-shared", bytes], &input)["occupancy"].take();
         assert_eq!(at("5500")["blocks"], 5, "{input:?}");
         assert_eq!(at("5700")["blocks"], 4, "{input:?}");
     }

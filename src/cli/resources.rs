@@ -30,8 +30,8 @@ pub struct Args {
     /// Give each instance of a template a row of its own
     #[arg(long)]
     no_fold: bool,
-    /// The threads in a block, for occupancy [default: the kernel's __launch_bounds__]
-    #[arg(long, value_name = "THREADS", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_BLOCK_SIZE)))]
+    /// The threads in a block, such as 256 or 16x16, for occupancy [default: the kernel's __launch_bounds__]
+    #[arg(long, value_name = "THREADS", value_parser = block_size)]
     block_size: Option<u32>,
     /// The dynamic shared memory of a block, for occupancy
     #[arg(long, value_name = "BYTES", default_value_t)]
@@ -97,4 +97,10 @@ fn report(args: &Args, settings: &Settings, launch: Launch) -> Result<Outcome<Re
     }
     session::warn_of_unused_facts(&report.fact_use, settings);
     Ok(Outcome { value: report, had_trouble })
+}
+
+fn block_size(text: &str) -> Result<u32, String> {
+    let threads = text.split(['x', ',']).try_fold(1_u32, |all, side| all.checked_mul(side.trim().parse().ok()?));
+    let valid = threads.filter(|threads| (1..=MAX_BLOCK_SIZE).contains(threads));
+    valid.ok_or_else(|| format!("a block has 1 to {MAX_BLOCK_SIZE} threads, written as 256 or 16x16"))
 }

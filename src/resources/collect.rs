@@ -47,7 +47,13 @@ impl<'s> Collector<'s> {
     /// The wanted kernels of a module, and the device functions that are worth a row.
     fn unit(&self, unit: &Unit) -> Report {
         let origins: Vec<_> = unit.origins.iter().cloned().map(Arc::new).collect();
-        let row = |id: FunctionId| self.row(unit, id, origins[unit.module[id].unit].clone());
+        // A function's clones follow it.
+        let originals: Vec<_> = unit.module.iter().filter(|(_, it)| !is_clone(&it.symbol)).map(|(id, _)| id).collect();
+        let host = |id| originals.get(originals.binary_search(&id).err()?.checked_sub(1)?);
+        let row = |id: FunctionId| Row {
+            cloned_into: host(id).map(|&host| self.names.get(&unit.module[host].symbol)),
+            ..self.row(unit, id, origins[unit.module[id].unit].clone())
+        };
         let functions: Vec<_> = unit.kernels.iter().copied().chain(self.device_functions(unit)).map(row).collect();
         if functions.is_empty() && self.is_by_name() {
             return Report::default();
@@ -125,14 +131,12 @@ impl<'s> Collector<'s> {
         let stack_bytes = unit.analysis.bound(id);
         let is_read = module.kind != ModuleKind::Undecoded;
         let has_cause = || unit.analysis.causes_of(id).iter().any(|&at| !unit.analysis.causes[at].unstated.is_empty());
-        // A kernel's clones follow it.
-        let host = || module.functions[..id.index()].iter().rfind(|earlier| !is_clone(&earlier.symbol));
         Row {
             origin,
             name: self.names.function(&function.symbol),
             arch: module.arch,
             kernel: function.is_kernel,
-            cloned_into: is_clone(&function.symbol).then(host).flatten().map(|host| self.names.get(&host.symbol)),
+            cloned_into: None,
             basis: match module.kind {
                 ModuleKind::Linked => Basis::Linked,
                 ModuleKind::Relocatable => Basis::Relocatable,
@@ -171,6 +175,8 @@ impl<'s> Collector<'s> {
         if let Some(arch) = record.arch.filter(|_| is_nvlink) {
             resources.note_linked(arch);
         }
+        // ptxas leaves a figure of 0 out of its line with the registers.
+        let launched = Resources { shared_bytes: resources.shared_bytes.or(Some(0)), ..resources.clone() };
         let unbounded = record.warnings > 0;
         Row {
             origin,
@@ -183,7 +189,7 @@ impl<'s> Collector<'s> {
             least_stack_bytes: figures.stack_bytes.max(figures.frame_bytes).filter(|_| unbounded).map(u64::from),
             compiler_stack_bytes: figures.stack_bytes.filter(|_| !unbounded).map(u64::from),
             unbounded,
-            occupancy: self.occupancy(record.is_kernel, record.arch, &resources),
+            occupancy: self.occupancy(record.is_kernel, record.arch, &launched),
             resources,
             module: None,
             breakdown: None,

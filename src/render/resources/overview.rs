@@ -14,7 +14,7 @@ use crate::resources::{Basis, Folded, ModuleRow, Report, Row, fold};
 /// Whether a row needs a note, and the note.
 type Note = (fn(&Row) -> bool, &'static str);
 
-const NOTES: [Note; 8] = [
+const NOTES: [Note; 9] = [
     (|row| row.unbounded, "≥ no bound: `custack explain` says why."),
     (|row| stack(row).ends_with('*'), "* the compiler's figure, unchecked: it can leave out recursion and alloca."),
     (
@@ -29,6 +29,10 @@ const NOTES: [Note; 8] = [
     (|row| matches!(row.basis, Basis::PtxasLog | Basis::NvlinkLog) && stack(row) == "?", "? the log doesn't say."),
     (|row| row.kernel && row.basis == Basis::Relocatable, "The device link can raise registers and shared memory."),
     (|row| row.resources.reserved_shared_bytes > 0, "smem includes 1024 bytes that are the driver's, as in cuobjdump."),
+    (
+        |row| row.kernel && row.module.is_some() && row.occupancy.is_none() && row.breakdown.is_none(),
+        "`--block-size N` adds occupancy, and `--kernel NAME` a breakdown.",
+    ),
 ];
 
 pub(super) fn write(page: &mut Page<impl Write>, report: &Report) -> io::Result<()> {
