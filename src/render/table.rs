@@ -9,7 +9,7 @@ use crate::names::printable;
 
 const GAP: usize = 2;
 /// Optional columns give way before the last one is clipped to less than this.
-const LEAST_LAST_WIDTH: usize = 28;
+const LEAST_LAST_WIDTH: usize = 36;
 
 /// What a column holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -113,18 +113,21 @@ pub fn code_span(text: &str) -> String {
     format!("{fence}{space}{}{space}{fence}", printable(text))
 }
 
-/// Takes out the middle, since names differ most at their ends.
+/// Drops a name's namespaces or a path's folders, outermost first, and then if need be its end.
 fn clipped(text: &str, width: usize) -> String {
-    fn within(chars: impl Iterator<Item = char>, mut room: usize) -> usize {
-        let fits = |c: &char| room.checked_sub(c.width().unwrap_or(0)).map(|rest| room = rest).is_some();
-        chars.take_while(fits).map(char::len_utf8).sum()
-    }
     if text.width() <= width {
         return text.into();
     }
-    let head = within(text.chars(), width / 3);
-    let tail = within(text.chars().rev(), width - width / 3 - 1);
-    format!("{}…{}", &text[..head], &text[text.len() - tail..])
+    let scopes = &text[..text.find('<').unwrap_or(text.len())];
+    let separator = if scopes.contains("::") { "::" } else { "/" };
+    let mut rests = scopes.rmatch_indices(separator).map(|(at, _)| format!("…{}", &text[at..]));
+    let shortest = rests.next().unwrap_or_else(|| text.into());
+    if shortest.width() <= width {
+        return rests.take_while(|rest| rest.width() <= width).last().unwrap_or(shortest);
+    }
+    let mut room = width - 1;
+    let fits = |c: &char| room.checked_sub(c.width().unwrap_or(0)).map(|rest| room = rest).is_some();
+    shortest.chars().take_while(fits).chain(['…']).collect()
 }
 
 #[cfg(test)]
@@ -141,14 +144,18 @@ mod tests {
     }
 
     #[test]
-    fn a_narrow_terminal_loses_optional_columns_and_the_middle_of_names() {
+    fn a_narrow_terminal_loses_optional_columns_then_namespaces_then_the_ends_of_names() {
         let mut out = anstream::StripStream::new(Vec::new());
-        table(&["a\u{1b}[2J", "ns::名前名前名前名前名前名前名前名前::kernel<int>"])
-            .write_text(&mut out, Some(36))
-            .unwrap();
-        let expected =
-            "bytes  name\n    5  a\\u{1b}[2J\n   65  ns::名前…名前名::kernel<int>\nA wider terminal shows letters.\n";
-        assert_eq!(String::from_utf8(out.into_inner()).unwrap(), expected);
+        let names = ["a\u{1b}[2J", "library::detail::inner::kernel<a::b>", "ns::kernel<名前名前名前名前名前名前>"];
+        table(&names).write_text(&mut out, Some(31)).unwrap();
+        let expected = [
+            "bytes  name",
+            "    5  a\\u{1b}[2J",
+            "   36  …::inner::kernel<a::b>",
+            "   48  …::kernel<名前名前名前…",
+            "A wider terminal shows letters.",
+        ];
+        assert_eq!(String::from_utf8(out.into_inner()).unwrap().lines().collect::<Vec<_>>(), expected);
     }
 
     #[test]
