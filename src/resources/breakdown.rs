@@ -1,5 +1,6 @@
 //! One kernel in detail.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,7 +22,7 @@ pub struct Breakdown {
     /// The kernel and all that it can call: the deepest path in order, then the others, largest frame first.
     pub stack: Vec<StackUse>,
     /// Their loads and stores of local memory, those in loops first. `None` where the code is not decoded.
-    pub local_traffic: Option<Vec<Traffic>>,
+    pub local_traffic: Option<Vec<Arc<Traffic>>>,
     /// The shared variables whose names are recorded, largest first.
     pub shared_variables: Vec<NamedVariable>,
     /// Where the block size is not known, the occupancy for the usual ones.
@@ -64,86 +65,103 @@ pub struct Traffic {
     pub load_bytes: u64,
 }
 
-impl Breakdown {
-    pub(super) fn of(unit: &Unit, kernel: FunctionId, collector: &Collector) -> Self {
-        let (module, function) = (&unit.module, &unit.module[kernel]);
-        let reached = reached_from(unit, &[kernel]);
-        let traffic: Option<Vec<_>> = reached.iter().map(|&id| traffic(unit, id, collector)).collect();
-        let mut local_traffic = traffic.map(|each| each.into_iter().flatten().collect::<Vec<_>>());
-        let weight = |line: &Traffic| Reverse((line.in_loop == Some(true), line.store_bytes + line.load_bytes));
+/// Makes the breakdowns of one module. Its kernels may share thousands of callees, so each is looked into once.
+pub(super) struct Dissector<'d, 'a> {
+    unit: &'d Unit<'a>,
+    collector: &'d Collector<'d>,
+    callees: Vec<OnceCell<Vec<FunctionId>>>,
+    traffic: Vec<OnceCell<Option<Vec<Arc<Traffic>>>>>,
+}
+
+impl<'d, 'a> Dissector<'d, 'a> {
+    pub fn new(unit: &'d Unit<'a>, collector: &'d Collector<'d>) -> Self {
+        let count = unit.module.functions.len();
+        Self { unit, collector, callees: vec![OnceCell::new(); count], traffic: vec![OnceCell::new(); count] }
+    }
+
+    pub fn breakdown(&self, kernel: FunctionId) -> Breakdown {
+        let (module, function) = (&self.unit.module, &self.unit.module[kernel]);
+        let reached = self.reached_from(&[kernel]);
+        let traffic = |&id: &FunctionId| self.traffic[id.index()].get_or_init(|| self.read_traffic(id)).as_deref();
+        let mut local_traffic = reached.iter().map(traffic).collect::<Option<Vec<_>>>().map(|each| each.concat());
+        let weight = |line: &Arc<Traffic>| Reverse((line.in_loop == Some(true), line.store_bytes + line.load_bytes));
         local_traffic.iter_mut().for_each(|lines| lines.sort_by_key(weight));
 
         let shared = module.inventories.get(function.unit).map(|inventory| inventory.shared_variables(function));
-        let launch = collector.launch();
+        let launch = self.collector.launch();
         let is_sized = launch.block_size.or(function.resources.launch_bound).is_some();
         let at = |size| Occupancy::of(module.arch?, &function.resources, Launch { block_size: Some(size), ..launch });
-        Self {
-            stack: if module.kind == ModuleKind::Undecoded { Vec::new() } else { stack(unit, &reached, collector) },
+        Breakdown {
+            stack: if module.kind == ModuleKind::Undecoded { Vec::new() } else { self.stack(&reached) },
             local_traffic,
-            shared_variables: collector.named(shared.unwrap_or_default()),
+            shared_variables: self.collector.named(shared.unwrap_or_default()),
             occupancy_by_block_size: USUAL_BLOCK_SIZES.into_iter().filter(|_| !is_sized).filter_map(at).collect(),
         }
     }
-}
 
-/// `roots`, then every function that they can call but for the driver's, nearest first.
-pub(super) fn reached_from(unit: &Unit, roots: &[FunctionId]) -> Vec<FunctionId> {
-    let mut found = roots.to_vec();
-    let mut seen: FxHashSet<_> = roots.iter().copied().collect();
-    let mut next = 0;
-    while let Some(&caller) = found.get(next) {
-        let callees = unit.analysis.hops(caller).into_iter().map(|hop| hop.callee);
-        found.extend(callees.filter(|&callee| unit.module[callee].frame != Frame::Driver && seen.insert(callee)));
-        next += 1;
+    /// `roots`, then every function that they can call, nearest first.
+    pub fn reached_from(&self, roots: &[FunctionId]) -> Vec<FunctionId> {
+        let mut found = roots.to_vec();
+        let mut seen: FxHashSet<_> = roots.iter().copied().collect();
+        let mut next = 0;
+        while let Some(&caller) = found.get(next) {
+            found.extend(self.callees(caller).iter().filter(|&&callee| seen.insert(callee)));
+            next += 1;
+        }
+        found
     }
-    found
-}
 
-/// `reached` starts with the kernel.
-fn stack(unit: &Unit, reached: &[FunctionId], collector: &Collector) -> Vec<StackUse> {
-    let analysis = &unit.analysis;
-    let mut depth = 0_u64;
-    let path = [reached[0]].into_iter().chain(analysis.deepest_path(reached[0]).into_iter().map(|hop| hop.callee));
-    let entered_at: FxHashMap<_, _> = path
-        .enumerate()
-        .map(|(place, id)| {
-            let entered = depth;
-            depth = depth.saturating_add(analysis.growth(id, depth));
-            (id, (place, entered))
+    /// Each once, and without the driver's.
+    fn callees(&self, caller: FunctionId) -> &[FunctionId] {
+        self.callees[caller.index()].get_or_init(|| {
+            let mut seen = FxHashSet::default();
+            let all = self.unit.analysis.hops(caller).into_iter().map(|hop| hop.callee);
+            all.filter(|&callee| self.unit.module[callee].frame != Frame::Driver && seen.insert(callee)).collect()
         })
-        .collect();
-    let describe = |&id: &FunctionId| {
-        let function = &unit.module[id];
-        let (place, entered) = entered_at.get(&id).copied().unzip();
-        let growth = analysis.growth(id, entered.unwrap_or(0));
-        let part = StackUse {
-            name: collector.names.function(&function.symbol),
-            frame_bytes: (matches!(function.frame, Frame::Moves(_)) || growth > 0).then_some(growth),
-            running_bytes: entered.map(|entered| entered.saturating_add(growth)),
-            recursive: analysis.hops(id).iter().any(|hop| analysis.share_cycle(id, hop.callee)),
-            alloca: function.frame.moves().alloca.is_some(),
-        };
-        (place.unwrap_or(usize::MAX), part)
-    };
-    let mut parts: Vec<_> = reached.iter().map(describe).collect();
-    parts.sort_by_key(|(place, part)| (*place, Reverse(part.frame_bytes.unwrap_or(u64::MAX))));
-    parts.into_iter().map(|(_, part)| part).collect()
-}
+    }
 
-fn traffic(unit: &Unit, id: FunctionId, collector: &Collector) -> Option<Vec<Traffic>> {
-    let function = &unit.module[id];
-    if function.frame == Frame::External {
-        return Some(Vec::new());
+    /// `reached` starts with the kernel.
+    fn stack(&self, reached: &[FunctionId]) -> Vec<StackUse> {
+        let Unit { module, analysis, .. } = self.unit;
+        let path = [reached[0]].into_iter().chain(analysis.deepest_path(reached[0]).into_iter().map(|hop| hop.callee));
+        let (mut entered_at, mut depth) = (FxHashMap::default(), 0_u64);
+        for (place, id) in path.enumerate() {
+            entered_at.insert(id, (place, depth));
+            depth = depth.saturating_add(analysis.growth(id, depth));
+        }
+        let describe = |&id: &FunctionId| {
+            let function = &module[id];
+            let (place, entered) = entered_at.get(&id).copied().unzip();
+            let growth = analysis.growth(id, entered.unwrap_or(0));
+            let part = StackUse {
+                name: self.collector.names.function(&function.symbol),
+                frame_bytes: (matches!(function.frame, Frame::Moves(_)) || growth > 0).then_some(growth),
+                running_bytes: entered.map(|entered| entered.saturating_add(growth)),
+                recursive: self.callees(id).iter().any(|&callee| analysis.share_cycle(id, callee)),
+                alloca: function.frame.moves().alloca.is_some(),
+            };
+            (place.unwrap_or(usize::MAX), part)
+        };
+        let mut parts: Vec<_> = reached.iter().map(describe).collect();
+        parts.sort_by_key(|(place, part)| (*place, Reverse(part.frame_bytes.unwrap_or(u64::MAX))));
+        parts.into_iter().map(|(_, part)| part).collect()
     }
-    let mut sums = BTreeMap::<_, [u64; 2]>::new();
-    for access in unit.module.inventories.get(function.unit)?.local_accesses(function)? {
-        let mut lines = unit.module.locate(id, access.address).into_iter();
-        let key = (lines.next(), lines.next_back(), access.purpose, access.in_loop);
-        sums.entry(key).or_default()[usize::from(access.is_store)] += u64::from(access.bytes);
+
+    fn read_traffic(&self, id: FunctionId) -> Option<Vec<Arc<Traffic>>> {
+        let (module, function) = (&self.unit.module, &self.unit.module[id]);
+        if function.frame == Frame::External {
+            return Some(Vec::new());
+        }
+        let mut sums = BTreeMap::<_, [u64; 2]>::new();
+        for access in module.inventories.get(function.unit)?.local_accesses(function)? {
+            let mut lines = module.locate(id, access.address).into_iter();
+            let key = (lines.next(), lines.next_back(), access.purpose, access.in_loop);
+            sums.entry(key).or_default()[usize::from(access.is_store)] += u64::from(access.bytes);
+        }
+        let line = |((source, inlined_at, purpose, in_loop), [load_bytes, store_bytes]): (_, [u64; 2])| {
+            let function = self.collector.names.function(&function.symbol);
+            Arc::new(Traffic { function, source, inlined_at, purpose, in_loop, store_bytes, load_bytes })
+        };
+        Some(sums.into_iter().map(line).collect())
     }
-    let line = |((source, inlined_at, purpose, in_loop), [load_bytes, store_bytes]): (_, [u64; 2])| {
-        let function = collector.names.function(&function.symbol);
-        Traffic { function, source, inlined_at, purpose, in_loop, store_bytes, load_bytes }
-    };
-    Some(sums.into_iter().map(line).collect())
 }

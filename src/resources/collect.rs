@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::breakdown::reached_from;
+use super::breakdown::Dissector;
 use super::pool::is_clone;
-use super::{Basis, Breakdown, ModuleRow, NamePool, NamedVariable, Report, Row};
+use super::{Basis, ModuleRow, NamePool, NamedVariable, Report, Row};
 use crate::analysis::occupancy::{Launch, Occupancy};
 use crate::analysis::{Settings, Unit};
 use crate::findings::{NotAnalysed, words};
@@ -50,11 +50,15 @@ impl<'s> Collector<'s> {
         // A function's clones follow it.
         let originals: Vec<_> = unit.module.iter().filter(|(_, it)| !is_clone(&it.symbol)).map(|(id, _)| id).collect();
         let host = |id| originals.get(originals.binary_search(&id).err()?.checked_sub(1)?);
+        let dissector = self.is_by_name().then(|| Dissector::new(unit, self));
+        let reached = dissector.as_ref().map(|it| it.reached_from(&unit.kernels).into_iter().collect());
         let row = |id: FunctionId| Row {
+            breakdown: dissector.as_ref().filter(|_| unit.module[id].is_kernel).map(|it| Box::new(it.breakdown(id))),
             cloned_into: host(id).map(|&host| self.names.get(&unit.module[host].symbol)),
             ..self.row(unit, id, origins[unit.module[id].unit].clone())
         };
-        let functions: Vec<_> = unit.kernels.iter().copied().chain(self.device_functions(unit)).map(row).collect();
+        let functions: Vec<_> =
+            unit.kernels.iter().copied().chain(self.device_functions(unit, reached)).map(row).collect();
         if functions.is_empty() && self.is_by_name() {
             return Report::default();
         }
@@ -105,10 +109,12 @@ impl<'s> Collector<'s> {
         variables.into_iter().map(name).collect()
     }
 
-    /// Those that take stack or spill, or with `all` each. Where kernels are named, only their callees.
-    fn device_functions(&self, unit: &Unit) -> impl Iterator<Item = FunctionId> {
-        let reached: Option<FxHashSet<_>> =
-            self.is_by_name().then(|| reached_from(unit, &unit.kernels).into_iter().collect());
+    /// Those that take stack or spill, or with `all` each. Where kernels are named, only those `reached`.
+    fn device_functions(
+        &self,
+        unit: &Unit,
+        reached: Option<FxHashSet<FunctionId>>,
+    ) -> impl Iterator<Item = FunctionId> {
         let wanted = unit.module.iter().filter(move |(id, function)| {
             let is_defined = match function.frame {
                 Frame::External | Frame::Driver => false,
@@ -154,7 +160,7 @@ impl<'s> Collector<'s> {
             },
             occupancy: self.occupancy(function.is_kernel, module.arch, &function.resources),
             module: (function.unit < module.inventories.len()).then_some(function.unit),
-            breakdown: (function.is_kernel && self.is_by_name()).then(|| Box::new(Breakdown::of(unit, id, self))),
+            breakdown: None,
         }
     }
 

@@ -97,7 +97,7 @@ fn write_traffic(page: &mut Page<impl Write>, breakdown: &Breakdown) -> io::Resu
     table.column("function", Cells::Names, |line| line.function.shown().into());
     page.table(table, lines.len())?;
 
-    let any = |test: fn(&Traffic) -> bool| lines.iter().any(test);
+    let any = |test: fn(&Traffic) -> bool| lines.iter().any(|line| test(line));
     if any(|line| line.purpose == Purpose::Unrecorded) {
         page.say("This code doesn't tell spills from arrays. CUDA 12.9 and later mark the spills.")?;
     }
