@@ -26,6 +26,8 @@ pub struct Analysis {
     causes_in: FxHashMap<usize, Vec<usize>>,
     /// By component.
     reach: Vec<Reach>,
+    /// The components that each one calls, where they lead to a cause. A large cycle is then one step for a kernel.
+    toward_causes: FxHashMap<usize, Vec<usize>>,
     stated_depths: FxHashMap<Node, u64>,
     has_exact_frames: bool,
 }
@@ -81,12 +83,29 @@ impl Analysis {
             let own = if cause.unstated.is_empty() { Reach::Stated } else { Reach::Unstated };
             reach[component] = reach[component].max(own);
         }
+        let mut toward_causes = FxHashMap::default();
         for (index, members) in components.members.iter().enumerate() {
-            let callees = members.iter().flat_map(|&member| graph.successors(member));
-            reach[index] = callees.map(|callee| reach[components.of(callee)]).fold(reach[index], Reach::max);
+            let callees = members.iter().flat_map(|&member| graph.successors(member)).map(|it| components.of(it));
+            let mut onward: Vec<_> = callees.filter(|&callee| reach[callee] > Reach::Nothing).collect();
+            onward.sort_unstable();
+            onward.dedup();
+            reach[index] = onward.iter().map(|&callee| reach[callee]).fold(reach[index], Reach::max);
+            toward_causes.extend((!onward.is_empty()).then_some((index, onward)));
         }
         let (fact_use, has_exact_frames) = (facts.into_usage(), module.kind.has_exact_frames());
-        Self { causes, fact_use, graph, components, costs, bounds, causes_in, reach, stated_depths, has_exact_frames }
+        Self {
+            causes,
+            fact_use,
+            graph,
+            components,
+            costs,
+            bounds,
+            causes_in,
+            reach,
+            toward_causes,
+            stated_depths,
+            has_exact_frames,
+        }
     }
 
     fn reach(&self, node: Node) -> Reach {
@@ -118,12 +137,11 @@ impl Analysis {
     pub fn causes_of(&self, function: FunctionId) -> Vec<usize> {
         let mut found = Vec::new();
         let mut seen = FxHashSet::default();
-        let mut pending = vec![node(function)];
-        while let Some(next) = pending.pop() {
-            let component = self.components.of(next);
-            if self.reach(next) > Reach::Nothing && seen.insert(component) {
+        let mut pending = vec![self.components.of(node(function))];
+        while let Some(component) = pending.pop() {
+            if self.reach[component] > Reach::Nothing && seen.insert(component) {
                 found.extend(self.causes_in.get(&component).into_iter().flatten());
-                pending.extend(self.components.members[component].iter().flat_map(|&it| self.graph.successors(it)));
+                pending.extend(self.toward_causes.get(&component).into_iter().flatten());
             }
         }
         found.sort_unstable();
