@@ -134,6 +134,12 @@ fn objects_given_together_get_the_bound_of_their_device_link() {
 }
 
 #[test]
+fn an_object_that_calls_pointers_is_not_taken_for_the_whole_program() {
+    let part = nvcc("13.0", &["-dc", "-arch=sm_90"], &case("table_bounded"), "o");
+    assert!(stdout(&mut custack([part])).contains("matched only within these objects"));
+}
+
+#[test]
 fn a_cycle_across_objects_is_found() {
     let other = object("calling_back.cu", CALLING_BACK, "sm_90");
     let report = json(&["explain", other.to_str().unwrap()], &object("caller.cu", CALLER, "sm_90"));

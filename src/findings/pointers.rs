@@ -53,11 +53,13 @@ pub(crate) fn reason(words: Describer, caller: FunctionId, call: usize, evidence
     let table = |index| words.settings.name(variable(words, caller, call, index).unwrap_or_default());
     let has_prototype = pointer_call(words, caller, call).is_some_and(|pointer| !pointer.prototypes.is_empty());
     let taken = if has_prototype { "address taken, same machine prototype" } else { "address taken" };
+    let has_one_source = pointer_call(words, caller, call).is_some_and(|pointer| pointer.sources.len() == 1);
+    let reads = if has_one_source { "reads" } else { "may read" };
     match evidence {
         Evidence::Direct | Evidence::Constant => "the pointer is this constant".into(),
         Evidence::Stated => "as you stated".into(),
         Evidence::Slot(bytes) => format!("in slot {} of a vtable, the slot that the call reads", bytes / 8),
-        Evidence::Initialiser(index) => format!("in the initialiser of `{}`, which the call reads", table(index)),
+        Evidence::Initialiser(index) => format!("in the initialiser of `{}`, which the call {reads}", table(index)),
         Evidence::AddressTaken => format!("{taken}, and nothing in the binary rules it out"),
         Evidence::Rewritten(index) => format!("{taken}; only if the program stores it in `{}`", table(index)),
     }

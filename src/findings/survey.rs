@@ -44,6 +44,10 @@ pub struct Totals {
     pub ptx_arch: Option<Arch>,
     /// The device functions that are defined.
     pub functions: usize,
+    /// The kernels that were not asked for: with no `--kernel`, those of the device runtime.
+    pub other_kernels: usize,
+    /// Whether a kernel that has yet to be linked calls a pointer, which other objects can give more targets.
+    pub has_unlinked_pointer_calls: bool,
 }
 
 impl Totals {
@@ -59,6 +63,8 @@ impl Totals {
         self.unbounded_kernels += other.unbounded_kernels;
         self.ptx_arch = self.ptx_arch.max(other.ptx_arch);
         self.functions += other.functions;
+        self.other_kernels += other.other_kernels;
+        self.has_unlinked_pointer_calls |= other.has_unlinked_pointer_calls;
     }
 }
 
@@ -105,6 +111,9 @@ impl Survey {
                 .iter()
                 .filter(|it| !it.is_kernel && matches!(it.frame, Frame::Moves(_)))
                 .count(),
+            other_kernels: module.kernels().count() - unit.kernels.len(),
+            has_unlinked_pointer_calls: module.kind == ModuleKind::Relocatable
+                && unit.kernels.iter().any(|&id| unit.compiler_view().calls_pointers(id)),
         };
         if module.kind == ModuleKind::Undecoded && !unit.kernels.is_empty() {
             survey.not_analysed =

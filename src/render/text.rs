@@ -45,8 +45,12 @@ pub fn write(out: &mut impl Write, report: &Report, settings: &Settings) -> io::
     Ok(())
 }
 
-/// PTX and logs give no bounds.
+/// PTX and logs give no bounds, and objects may be only a part of a program.
 fn hint_at_better_input(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    if report.totals.has_unlinked_pointer_calls {
+        let remedy = "give every object of the program, or the linked program";
+        writeln!(out, "{BOLD}hint{BOLD:#}: calls through pointers were matched only within these objects; {remedy}")?;
+    }
     if let Some(arch) = report.totals.ptx_arch {
         let remedy = format!("with ptxas at hand, --arch {arch} or later gives exact ones");
         let clean = if report.findings.is_empty() { "nothing makes a stack unbounded, but " } else { "" };
@@ -83,7 +87,11 @@ pub(super) fn verdict(report: &Report, settings: &Settings) -> (AnsiColor, &'sta
     match (doubts.is_empty(), total) {
         (true, 0) => {
             let functions = words::count(report.totals.functions, "device function");
-            (AnsiColor::Cyan, "no kernels", format!("{functions}; add the objects that launch them to the input"))
+            let rest = match report.totals.other_kernels {
+                0 => "add the objects that call them to the input".into(),
+                others => format!("--all shows the device runtime's own {}", words::count(others, "kernel")),
+            };
+            (AnsiColor::Cyan, "no kernels", format!("{functions}; {rest}"))
         }
         (true, _) if report.limit.bytes > crate::analysis::DEFAULT_LIMIT => {
             let (limit, needed) = (settings.limit(), report.limit.bytes);
