@@ -149,7 +149,12 @@ fn write_variables(
 
     let constant_bytes = banks(&mut module.memory.constant_banks.iter());
     let mut common = shares("constant", of(Storage::Constant), constant_bytes, "(addresses, and padding)");
-    common.extend(shares("global", of(Storage::Global), module.memory.global_bytes.unwrap_or(0), "(padding)"));
+    common.extend(shares(
+        "global",
+        of(Storage::Global),
+        module.memory.global_bytes.unwrap_or(0),
+        "(padding, or unnamed)",
+    ));
     common.sort_by_key(|share| std::cmp::Reverse(share.bytes));
     write_shares(page, "Memory of its module", common)
 }
