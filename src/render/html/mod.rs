@@ -12,7 +12,13 @@ use crate::findings;
 use crate::resources::{self, SortKey};
 
 const MARKUP: &str = include_str!("../../../page/page.html");
-const STYLES: &str = include_str!("../../../page/page.css");
+const STYLES: &str = concat!(
+    include_str!("../../../page/styles/base.css"),
+    include_str!("../../../page/styles/lists.css"),
+    include_str!("../../../page/styles/detail.css"),
+    include_str!("../../../page/styles/icicle.css"),
+    include_str!("../../../page/styles/overrides.css"),
+);
 /// Each comes after those that it imports.
 const SCRIPTS: [&str; 7] = [
     include_str!("../../../page/src/dom.js"),
