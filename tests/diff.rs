@@ -63,7 +63,9 @@ fn kernels_come_and_go_but_not_for_a_new_parameter_type() {
 #[test]
 fn a_baseline_stands_for_its_binary_in_every_format() {
     let (project, old, new) = (Project::new(""), scene(&["TRACE"]), scene(&["TRACE", "TEXTURED", "WALK_WORDS=30"]));
-    record(&project, &old);
+    // As a formatter leaves it: with sorted keys, and one value a line.
+    let reformatted = format!("{:#}", serde_json::from_str::<Value>(&record(&project, &old)).unwrap());
+    fs::write(project.path("base.json"), reformatted).unwrap();
     for flags in ["--format text", "--format json", "--format markdown", "--kernel render"] {
         let diff = |old: &Path| project.run(&format!("diff {flags}"), &[old, &new]).stdout;
         assert_eq!(diff("base.json".as_ref()), diff(&old));

@@ -9,8 +9,9 @@ use super::options::{Inputs, Options};
 use super::output::PendingFile;
 use super::session::{self, Outcome, plain_stdout, stdout};
 use crate::analysis::Settings;
-use crate::findings::{Severity, words};
-use crate::names::printable;
+use crate::diff::Camera;
+use crate::findings::{Code, Finding, Severity, words};
+use crate::names::{self, printable};
 use crate::policy::{Baseline, Policy, Verdict, baseline};
 use crate::render::check::{self as render, Check};
 
@@ -61,7 +62,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         Some(path) if args.update_baseline => (Some(Baseline::default()), Some((path, replace_baseline(path)?))),
         path => (path.as_deref().map(Baseline::load).transpose().map_err(Error::Message)?, None),
     };
-    let policy = Policy { budgets: true, baseline: baseline.as_ref(), ..Policy::new(&settings, &config) };
+    let camera = Camera::default();
+    let baseline = baseline.as_ref().zip(Some(&camera));
+    let policy = Policy { budgets: true, baseline, ..Policy::new(&settings, &config) };
     let Outcome { value, had_trouble } = session::visit(&args.inputs.inputs, &settings, |item| policy.review(item))?;
     let mut verdict = policy.judge(value);
     if verdict.report.totals.all_kernels() == 0 && !settings.kernels.is_empty() {
@@ -111,7 +114,24 @@ fn mark_failures(verdict: &mut Verdict, deny_unused: bool) {
     }
     for finding in &mut verdict.report.findings {
         finding.severity = Severity::Error;
-        Verdict::how_to_accept(finding).into_iter().for_each(|help| finding.note("help", help));
+        way_out(finding).into_iter().for_each(|help| finding.note("help", help));
+    }
+}
+
+/// What makes the check pass.
+fn way_out(finding: &Finding) -> Option<String> {
+    let has_help = finding.notes.iter().any(|note| note.topic == "help");
+    match finding.code {
+        Code::StackOverflow => Some("record the limit that the program sets as `stack-limit` in custack.toml".into()),
+        Code::NotAnalysed if finding.functions.is_empty() && !has_help => {
+            Some("to accept it, name its file as the `input` of an [[allow]] in custack.toml".into())
+        }
+        Code::Budget => None,
+        code => finding.functions.first().map(|symbol| {
+            let function = toml::Value::from(names::template(symbol));
+            let entry = format!("[[allow]]\nfinding = \"{code}\"\nfunction = {function}\nreason = \"…\"");
+            format!("to accept it with no bound, add to custack.toml:\n{entry}")
+        }),
     }
 }
 

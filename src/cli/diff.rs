@@ -8,7 +8,7 @@ use super::error::{Error, Result, TROUBLE};
 use super::options::Options;
 use super::session::{self, Outcome, plain_stdout, stdout};
 use crate::analysis::Settings;
-use crate::diff::{Diff, Snapshot};
+use crate::diff::{Camera, Diff, Snapshot};
 use crate::names::printable;
 use crate::pipeline::Item;
 use crate::policy::{Baseline, baseline};
@@ -61,7 +61,8 @@ fn snapshot(path: &Path, settings: &Settings) -> Result<Outcome<Snapshot>> {
         snapshot.narrow(settings);
         return Ok(Outcome { value: snapshot, had_trouble: false });
     }
-    let of_code = |item: Item| (!matches!(item, Item::Log(..))).then(|| Snapshot::of(&item));
+    let camera = Camera::default();
+    let of_code = |item: Item| (!matches!(item, Item::Log(..))).then(|| camera.take(&item));
     let Outcome { value, had_trouble } = session::visit(&[path.into()], settings, of_code)?;
     let whole = value.into_iter().flatten().reduce(|mut whole, part| {
         whole.extend(part);

@@ -6,24 +6,37 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 use super::{Cause, Function, Gap, Id, Kernel, Snapshot, Step};
-use crate::analysis::{Need, Unit};
+use crate::analysis::{Need, Settings, Unit};
 use crate::input::Origin;
 use crate::model::{Arch, Callee, Frame, FunctionId, ModuleKind};
 use crate::names;
 use crate::pipeline::Item;
+use crate::resources::NamePool;
 
-impl Snapshot {
+/// Takes snapshots. It demangles each symbol once, though most stand in an image for each architecture.
+pub struct Camera(NamePool);
+
+impl Default for Camera {
+    // What is stored does not follow `--full-names`.
+    fn default() -> Self {
+        Self(NamePool::new(&Settings::default()))
+    }
+}
+
+impl Camera {
     /// What `item` adds to a build. A log adds nothing, since it shows no calls.
-    pub fn of(item: &Item) -> Self {
-        let mut snapshot = Self::default();
+    pub fn take(&self, item: &Item) -> Snapshot {
+        let mut snapshot = Snapshot::default();
         match item {
-            Item::Code(unit) => Camera { unit, causes: FxHashMap::default() }.capture(&mut snapshot),
+            Item::Code(unit) => Shot { unit, names: &self.0, causes: FxHashMap::default() }.capture(&mut snapshot),
             Item::Log(..) => {}
             Item::Unreadable(origin, arch, reason) => snapshot.add_gap(origin, *arch, reason),
         }
         snapshot
     }
+}
 
+impl Snapshot {
     fn add_gap(&mut self, origin: &Origin, arch: Option<Arch>, reason: &str) {
         self.not_analysed.insert(Gap { file: file_name(origin), arch, reason: reason.into() });
     }
@@ -45,13 +58,14 @@ pub fn bytes_per_level(need: &Need) -> u64 {
     need.formulas.iter().map(|formula| formula.slope()).max().unwrap_or(0)
 }
 
-struct Camera<'u> {
+struct Shot<'u> {
+    names: &'u NamePool,
     unit: &'u Unit<'u>,
     /// By their index in the analysis.
     causes: FxHashMap<usize, Cause>,
 }
 
-impl Camera<'_> {
+impl Shot<'_> {
     fn capture(mut self, snapshot: &mut Snapshot) {
         let Unit { module, kernels, origins, .. } = self.unit;
         if module.kind == ModuleKind::Undecoded && !kernels.is_empty() {
@@ -66,10 +80,14 @@ impl Camera<'_> {
                 calls.into_iter().filter(|&it| module[it].frame != Frame::Driver).map(|it| self.key(it)).collect();
             let calls_pointers = function.calls.iter().any(|call| matches!(call.callee, Callee::Pointer(_)));
             if !kernels.is_empty() && (!function.is_kernel || calls_pointers || !calls.is_empty()) {
-                let (name, frame_bytes) = (names::short(&function.symbol), self.frame_bytes(id));
+                let (name, frame_bytes) = (self.name(id), self.frame_bytes(id));
                 snapshot.add_function(self.id(id), Function { name, frame_bytes, calls, calls_pointers });
             }
         }
+    }
+
+    fn name(&self, function: FunctionId) -> String {
+        self.names.function(&self.unit.module[function].symbol).shown().into()
     }
 
     fn key(&self, function: FunctionId) -> String {
@@ -94,7 +112,7 @@ impl Camera<'_> {
             times: analysis.stated_depth(function).unwrap_or(1),
         };
         Kernel {
-            name: names::short(&module[id].symbol),
+            name: self.name(id),
             stack_bytes,
             least_stack_bytes: (stack_bytes.is_none() && module.kind != ModuleKind::Undecoded).then_some(need.floor),
             bytes_per_level: bytes_per_level(&need),

@@ -6,7 +6,7 @@ mod pair;
 mod reason;
 mod snapshot;
 
-pub use capture::{bytes_per_level, culprit, file_name};
+pub use capture::{Camera, bytes_per_level, culprit, file_name};
 pub use change::{Change, Diff, Figure, Status};
 pub use pair::counterparts;
 pub use reason::Reason;

@@ -4,7 +4,7 @@ use super::budget::Audit;
 use super::waiver::Waivers;
 use super::{Baseline, Config};
 use crate::analysis::Settings;
-use crate::diff::Snapshot;
+use crate::diff::{Camera, Snapshot};
 use crate::findings::Survey;
 use crate::pipeline::Item;
 
@@ -17,8 +17,8 @@ pub struct Policy<'p> {
     pub config: &'p Config,
     /// Whether the budgets apply. They need [`Settings::resources`].
     pub budgets: bool,
-    /// What fails only if it has become worse. It needs [`Settings::resources`].
-    pub baseline: Option<&'p Baseline>,
+    /// What fails only if it has become worse, and the camera for the build that is set against it.
+    pub baseline: Option<(&'p Baseline, &'p Camera)>,
 }
 
 /// One item's part of a [`Verdict`](super::Verdict). It owns all its data, so the image can be dropped.
@@ -44,7 +44,7 @@ impl<'p> Policy<'p> {
             Item::Code(unit) => (Waivers::of(unit, self.config), Audit::default()),
             Item::Log(..) | Item::Unreadable(..) => Default::default(),
         };
-        let snapshot = self.baseline.map(|_| Snapshot::of(&item)).unwrap_or_default();
+        let snapshot = self.baseline.map(|(_, camera)| camera.take(&item)).unwrap_or_default();
         Review {
             is_log: matches!(item, Item::Log(..)),
             waivers,

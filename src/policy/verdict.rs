@@ -10,7 +10,6 @@ use super::waiver::{Grounds, Waivers};
 use super::{Baseline, Policy, Review, unused};
 use crate::diff::{self, Snapshot};
 use crate::findings::{Code, Finding, Kernel, NotAnalysed, Report, Severity, not_analysed, words};
-use crate::names;
 
 /// The kernels that a note names.
 const MAX_NAMED: usize = 4;
@@ -56,7 +55,8 @@ impl Policy<'_> {
         let findings = std::mem::take(&mut report.findings);
         let (harmless, accepted, known, unused, baseline) = Default::default();
         let verdict = Verdict { report, harmless, accepted, known, unused, gone: 0, baseline };
-        let mut judge = Judge { policy: self, waivers, ledger: Ledger::new(self.baseline, &snapshot), verdict };
+        let mut judge =
+            Judge { policy: self, waivers, ledger: Ledger::new(self.baseline.map(|(old, _)| old), &snapshot), verdict };
 
         // Those for whole images are made again, from the images that are not accepted.
         let is_of_images = |finding: &Finding| finding.code == Code::NotAnalysed && finding.functions.is_empty();
@@ -229,16 +229,4 @@ fn open_causes<'k>(kernel: &'k Kernel, finding: &'k Finding) -> impl Iterator<It
     let is_at_fault = |symbol: &String| finding.functions.binary_search(symbol).is_ok();
     let open = kernel.causes.iter().enumerate().filter(|(_, cause)| cause.kind == finding.code && !cause.stated);
     open.filter(move |(_, cause)| cause.functions.iter().all(is_at_fault)).map(|(index, _)| index)
-}
-
-impl Verdict {
-    /// How to accept a failing finding, if that can be done by naming a function.
-    pub fn how_to_accept(finding: &Finding) -> Option<String> {
-        let function =
-            finding.functions.first().filter(|_| !matches!(finding.code, Code::Budget | Code::StackOverflow))?;
-        let (code, function) = (finding.code, toml::Value::from(names::template(function)));
-        Some(format!(
-            "to accept it with no bound, add to custack.toml:\n[[allow]]\nfinding = \"{code}\"\nfunction = {function}\nreason = \"…\""
-        ))
-    }
 }

@@ -17,7 +17,7 @@ const KIND: &str = "custack-baseline";
 /// Raised when a field goes away or changes its meaning. Every earlier version must still be read.
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 2 << 30;
-/// A baseline says what it is within this many bytes.
+/// As it is written, a baseline says what it is within this many bytes.
 const HEAD_BYTES: u64 = 1024;
 
 #[derive(Deserialize)]
@@ -44,7 +44,13 @@ struct Keyed<K, T> {
 
 /// Whether the file says that it is a baseline, be it sound or not. A pipe is not opened, so that it stays unread.
 pub fn is_baseline(path: &Path) -> bool {
-    path.is_file() && read(path, HEAD_BYTES).is_ok_and(|head| names_its_kind(&head))
+    // A tool that sorts the keys of JSON moves the kind to the end.
+    let says_so = |head: Vec<u8>| {
+        names_its_kind(&head)
+            || (head.trim_ascii_start().starts_with(b"{")
+                && read(path, MAX_BYTES).is_ok_and(|all| names_its_kind(&all)))
+    };
+    path.is_file() && read(path, HEAD_BYTES).is_ok_and(says_so)
 }
 
 fn names_its_kind(text: &[u8]) -> bool {

@@ -1,5 +1,7 @@
 //! Finds and reads `custack.toml`.
 
+#![expect(clippy::mutable_key_type, reason = "a name is ordered by its text, not by the cache in its glob")]
+
 mod format;
 mod values;
 
