@@ -37,6 +37,16 @@ fn debug_code_is_narrowed_on_every_encoding() {
 }
 
 #[test]
+fn a_slot_is_followed_through_loops_switches_and_the_compilers_own_calls() {
+    for target in ["12.4/sm_61", "12.4/sm_70", "13.0/sm_90", "13.5/sm_120"] {
+        for mode in ["release", "debug", "rdc"] {
+            let input = cubin(&repo("tests/pointers/materials.cu"), &format!("{target}/{mode}"), &[]);
+            assert!(bound(&input, &[]) > Some(80), "{target}/{mode}");
+        }
+    }
+}
+
+#[test]
 fn a_false_alarm_says_what_misled_the_compiler() {
     for (name, reason) in [("virtual_false_cycle", "a different slot"), ("bystander", "constructing an object")] {
         let text = stdout(custack(["--kernel", "probe"]).arg(cubin(&case(name), "12.4/sm_90/release", &[])));

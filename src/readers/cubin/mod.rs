@@ -6,6 +6,7 @@
 mod addresses;
 mod attributes;
 mod calls;
+mod clobbers;
 mod data;
 mod elf;
 mod lines;

@@ -1,16 +1,17 @@
 //! One code section, with what the rest of the cubin says about it.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::clobbers::{self, Walk};
 use super::data::{KERNEL_BANK, USER_BANK};
 use super::elf::Relocation;
 use super::{Cubin, attributes};
 use crate::model::FunctionId;
 use crate::names;
-use crate::readers::sass::{Code, Origin, Place, Surroundings};
+use crate::readers::sass::{Code, Origin, Place, Registers, Surroundings, Target};
 
 /// The entry that stands for the null pointer at the start of a kernel's function table.
 const NULL_ENTRY: u32 = 1;
@@ -35,12 +36,13 @@ pub struct CodeSection<'c, 'a> {
     driver_calls: OnceCell<Vec<u32>>,
     jump_tables: OnceCell<FxHashMap<u32, Vec<u32>>>,
     function_table: OnceCell<Option<u32>>,
+    changed_by_calls: RefCell<FxHashMap<u32, Option<Registers>>>,
 }
 
 impl<'c, 'a> CodeSection<'c, 'a> {
     pub fn new(cubin: &'c Cubin<'a>, index: usize, code: Code<'a>, functions: Vec<Extent>) -> Self {
-        let (relocations, driver_calls, jump_tables, function_table) = Default::default();
-        Self { cubin, index, code, functions, relocations, driver_calls, jump_tables, function_table }
+        let (relocations, driver_calls, jump_tables, function_table, changed_by_calls) = Default::default();
+        Self { cubin, index, code, functions, relocations, driver_calls, jump_tables, function_table, changed_by_calls }
     }
 
     pub fn relocations(&self) -> &[Relocation] {
@@ -97,9 +99,20 @@ impl Surroundings for CodeSection<'_, '_> {
         calls.binary_search(&offset).is_ok()
     }
 
-    fn keeps_convention(&self, offset: u32) -> bool {
-        // The compiler's helpers for division and the like have conventions of their own.
-        self.relocation(offset).is_some_and(|(symbol, _)| !self.cubin.symbol_name(symbol).contains("__cuda_"))
+    fn changed_by_call(&self, offset: u32, target: Target) -> Option<Registers> {
+        let around = |label| self.function_around(label).map(|function| function.range.clone());
+        *self.changed_by_calls.borrow_mut().entry(offset).or_insert_with(|| match (target, self.relocation(offset)) {
+            (Target::Pointer { .. }, _) => Some(Registers::of_convention()),
+            (_, Some((symbol, _))) if self.cubin.symbol_name(symbol).contains("__cuda_") => {
+                Walk::new(self.cubin).of_symbol(self.code, symbol)
+            }
+            (_, Some(_)) => Some(Registers::of_convention()),
+            (Target::Offset(label), None) => {
+                let callee = clobbers::Place { code: self.code, section: self.index, range: around(label)? };
+                Walk::new(self.cubin).of_range(callee, &around)
+            }
+            (Target::Relocated, None) => None,
+        })
     }
 
     fn constant(&self, bank: u8, offset: u32) -> Origin {

@@ -22,6 +22,11 @@ impl<'a> Code<'a> {
         (arch.is_decoded() && bytes.len() < i32::MAX as usize).then_some(Self { bytes, sm: arch.sm })
     }
 
+    /// Another section of the same cubin.
+    pub fn with_bytes(self, bytes: &'a [u8]) -> Option<Self> {
+        Self::new(bytes, Arch::new(self.sm))
+    }
+
     fn has_control_words(self) -> bool {
         self.sm < 70
     }

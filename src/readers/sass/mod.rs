@@ -9,6 +9,7 @@ mod flow;
 mod instruction;
 pub mod local;
 mod maxwell;
+mod registers;
 mod state;
 mod trace;
 mod value;
@@ -18,8 +19,9 @@ mod watch;
 use std::ops::Range;
 
 pub use code::Code;
-pub use instruction::Operation;
-use instruction::{Access, Operand, Register, Space, Target};
+use instruction::{Access, Operand, Register, Space};
+pub use instruction::{Operation, Target};
+pub use registers::Registers;
 pub use value::{Origin, Place};
 
 use crate::model::{Frame, Moves};
@@ -35,8 +37,8 @@ pub trait Surroundings {
     fn jump_table(&self, offset: u32) -> &[u32];
     /// Whether the call at `offset` is recorded as going into the driver.
     fn is_driver_call(&self, offset: u32) -> bool;
-    /// Whether the relocated call at `offset` goes to a function that keeps to the calling convention.
-    fn keeps_convention(&self, offset: u32) -> bool;
+    /// The registers that the call at `offset` may change. `None` where it may be any.
+    fn changed_by_call(&self, offset: u32, target: Target) -> Option<Registers>;
     /// What a word of a constant bank holds.
     fn constant(&self, bank: u8, offset: u32) -> Origin;
     /// Whether the table that turns this kernel's function pointers into code offsets starts here.

@@ -10,8 +10,6 @@ use super::value::{Origin, Place, Value};
 
 /// How many words of the frame are remembered, so that the cost stays linear in a function that fills a large array.
 const MAX_SLOTS: usize = 256;
-/// Where an object's vtable pointer points, in a class with no virtual base.
-const FIRST_ADDRESS_POINT: i32 = 16;
 
 #[derive(Clone, PartialEq)]
 pub struct State {
@@ -88,15 +86,18 @@ impl State {
 
     /// After code that may have written any variable of the frame. No variable can hold what `is_private` accepts.
     pub fn forget_slots(&mut self, is_private: impl Fn(Origin) -> bool) {
+        let overwritten = Value::loaded(Place::Anywhere);
         self.slots.retain(|_, value| {
             let all = |test: &dyn Fn(Origin) -> bool| value.origins().is_some_and(|all| all.iter().copied().all(test));
-            // A pointer into the middle of a vtable must not come back looking like one to its start.
-            if all(&is_whole_pointer) {
+            if all(&|origin| matches!(origin, Origin::Number(_) | Origin::Loaded(_, 0))) {
                 return false;
             }
-            if !all(&is_private) {
-                *value = if let Value::Stack(depth) = value { Value::Stack(depth.inexact()) } else { Value::Unknown };
-            }
+            // A spilled pointer into the middle of a vtable must not come back looking like one to its start.
+            *value = match &*value {
+                _ if all(&is_private) => return true,
+                Value::Stack(depth) => Value::Stack(depth.inexact()),
+                other => other.join(&overwritten),
+            };
             true
         });
     }
@@ -122,10 +123,6 @@ fn outlasts_doubt(register: Register, value: &mut Value) -> bool {
         }
         _ => false,
     }
-}
-
-fn is_whole_pointer(origin: Origin) -> bool {
-    matches!(origin, Origin::Number(_) | Origin::Loaded(_, 0) | Origin::Address(_, Some(FIRST_ADDRESS_POINT)))
 }
 
 /// `missing` is what a key that is absent stands for, in `ours` and in `theirs`.

@@ -141,6 +141,8 @@ impl<S: Surroundings> Tracer<'_, S> {
         let address = self.address(state, access).plus_constant(i32::from(word) * 4);
         match (access.space, &address) {
             (Space::Constant(bank), _) => self.load_constant(state, bank, access, &address),
+            // Spills are reloaded with local loads, so this reads one of the program's own variables.
+            (Space::Generic, &Value::Stack(depth)) if depth.slot().is_none() => Value::loaded(Place::Anywhere),
             (Space::Local | Space::Generic, &Value::Stack(depth)) => state.load(depth),
             (Space::Local, _) => Value::Unknown,
             (_, Value::OneOf(_)) => address.map(|origin| {
@@ -232,13 +234,10 @@ impl<S: Surroundings> Tracer<'_, S> {
         match instruction.operation {
             Operation::Store(access, stored) => self.store(state, access, stored, instruction.conditional),
             Operation::Call(target) => {
-                // Within a section the compiler passes results in any registers that it likes.
-                let keeps_convention = match target {
-                    Target::Offset(_) => false,
-                    Target::Relocated => self.surroundings.keeps_convention(offset),
-                    Target::Pointer { .. } => true,
-                };
-                state.forget_registers(|register| keeps_convention && register.survives_call());
+                // That takes some reading, and matters only to pointers.
+                let is_wanted = self.tracked == Tracked::Everything;
+                let changed = is_wanted.then(|| self.surroundings.changed_by_call(offset, target)).flatten();
+                state.forget_registers(|register| changed.is_some_and(|changed| !changed.contains(register)));
                 self.forget_slots(state);
             }
             Operation::Unknown => {
