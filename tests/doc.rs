@@ -2,16 +2,17 @@
 
 mod support;
 
-use std::fs;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
 use custack::glossary::{self, Block, Term};
 use rayon::prelude::*;
 use support::{custack, stderr, stdout, tool};
 
 /// Runs an example's commands, and returns each line that it shows and they did not print.
-fn faults(term: Term, toolkit: &Path) -> Vec<String> {
+fn faults(term: Term, path: &OsStr) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();
     let mut session = None;
     for block in term.blocks() {
@@ -30,10 +31,7 @@ fn faults(term: Term, toolkit: &Path) -> Vec<String> {
             faults.extend((!printed.contains(line)).then(|| format!("{}: no `{line}` in:\n{printed}", term.name())));
             continue;
         };
-        let words = shlex::split(typed).unwrap();
-        let program =
-            if words[0] == "custack" { env!("CARGO_BIN_EXE_custack").into() } else { toolkit.join(&words[0]) };
-        let output = Command::new(program).args(&words[1..]).current_dir(&folder).output().unwrap();
+        let output = Command::new("sh").args(["-c", typed]).env("PATH", path).current_dir(&folder).output().unwrap();
         printed = format!("{}{}", String::from_utf8_lossy(&output.stdout), stderr(&output));
     }
     faults
@@ -41,9 +39,10 @@ fn faults(term: Term, toolkit: &Path) -> Vec<String> {
 
 #[test]
 fn every_example_prints_what_it_shows() {
-    let toolkit = tool("13.5", "");
+    let first = [Path::new(env!("CARGO_BIN_EXE_custack")).parent().unwrap().into(), tool("13.5", "")];
+    let path = env::join_paths(first.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
     let terms: Vec<_> = glossary::terms().collect();
-    let faults: Vec<_> = terms.par_iter().flat_map(|&term| faults(term, &toolkit)).collect();
+    let faults: Vec<_> = terms.par_iter().flat_map(|&term| faults(term, &path)).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
