@@ -93,7 +93,7 @@ impl Summary {
             let size = negative.unsigned_abs().into();
             if mnemonic.starts_with("LOP") {
                 self.alignment = self.alignment.max(size);
-            } else {
+            } else if mnemonic.contains("ADD") {
                 self.fixed_bytes += size;
             }
         }

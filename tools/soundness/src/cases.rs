@@ -20,6 +20,7 @@ pub struct Case {
     source: String,
     #[serde(default)]
     assume: Vec<String>,
+    known_exception: Option<String>,
     /// By build, then by `n`.
     #[serde(default)]
     measured: BTreeMap<String, BTreeMap<u32, u64>>,
@@ -46,6 +47,7 @@ impl Case {
                 ..Run::default()
             }
         };
-        (self.source.clone(), Trial { flags: Vec::new(), causes: Vec::new(), runs: SIZES.map(run).into() })
+        let (runs, known_exception) = (SIZES.map(run).into(), self.known_exception.clone());
+        (self.source.clone(), Trial { flags: Vec::new(), causes: Vec::new(), runs, known_exception })
     }
 }

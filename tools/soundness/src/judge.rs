@@ -14,6 +14,8 @@ use crate::trial::{self, Files, KERNEL, Peaks, Run, Trial};
 pub struct Verdict {
     /// Each way in which custack, or the harness, was wrong.
     pub faults: Vec<String>,
+    /// The faults of a trial that breaks a stated assumption.
+    pub excused: Vec<String>,
     /// The causes that remain when every function has its fact. That is safe, and right where ptxas miscompiles.
     pub unbounded: Option<String>,
     /// For each measured run, custack's bound under the run's facts.
@@ -37,17 +39,23 @@ struct Report {
     kernels: Vec<Kernel>,
 }
 
+/// A kernel's row in custack's report.
 #[derive(Deserialize)]
-struct Kernel {
+pub struct Kernel {
     symbol: String,
-    stack_bytes: Option<u64>,
-    causes: Vec<ReportedCause>,
+    /// The bound.
+    pub stack_bytes: Option<u64>,
+    /// Why it has, or would have, none.
+    pub causes: Vec<ReportedCause>,
 }
 
+/// A cause in custack's report.
 #[derive(Debug, Deserialize)]
-struct ReportedCause {
-    kind: String,
-    functions: Vec<String>,
+pub struct ReportedCause {
+    /// The finding's code.
+    pub kind: String,
+    /// The symbols that it blames.
+    pub functions: Vec<String>,
 }
 
 /// Judges a trial of a folder, with its peaks if it has them.
@@ -60,10 +68,14 @@ pub fn stored(custack: &Path, files: &Files) -> Result<Verdict> {
 /// Judges a build of `trial`. A run with no peak is held against the least that it can use.
 pub fn cubin(custack: &Path, cubin: &Path, trial: &Trial, peaks: &[u64]) -> Verdict {
     let mut judge = Judge { custack, cubin, verdict: Verdict::default() };
-    if let Err(error) = judge.trial(trial, peaks) {
-        judge.verdict.faults.push(format!("FAILED: {error:#}"));
+    let outcome = judge.trial(trial, peaks);
+    let mut verdict = judge.verdict;
+    if let Some(reason) = &trial.known_exception {
+        verdict.excused =
+            verdict.faults.drain(..).map(|fault| format!("known exception, as {reason}: {fault}")).collect();
     }
-    judge.verdict
+    verdict.faults.extend(outcome.err().map(|error| format!("FAILED: {error:#}")));
+    verdict
 }
 
 struct Judge<'a> {
@@ -121,11 +133,17 @@ impl Judge<'_> {
     }
 
     fn explain(&self, facts: &[String]) -> Result<Kernel> {
-        let mut command = Command::new(self.custack);
-        command.args(["explain", "--all", "--format", "json"]).args(facts).arg(self.cubin);
-        let report: Report = serde_json::from_str(&stdout(&mut command)?)?;
-        report.kernels.into_iter().find(|kernel| kernel.symbol == KERNEL).context("the kernel is not listed")
+        explain(self.custack, self.cubin, facts)
     }
+}
+
+/// What `custack explain` says of a trial's kernel under these facts.
+pub fn explain(custack: &Path, cubin: &Path, facts: &[String]) -> Result<Kernel> {
+    let mut command = Command::new(std::path::absolute(custack)?);
+    // No custack.toml may add facts of its own.
+    command.args(["explain", "--all", "--format", "json"]).args(facts).arg(std::path::absolute(cubin)?);
+    let report: Report = serde_json::from_str(&stdout(command.current_dir(std::env::temp_dir()))?)?;
+    report.kernels.into_iter().find(|kernel| kernel.symbol == KERNEL).context("the kernel is not listed")
 }
 
 impl Comparison {

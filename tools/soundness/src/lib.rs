@@ -19,7 +19,8 @@ pub fn generate(seed: u64) -> (String, trial::Trial) {
     let mut rng = fastrand::Rng::with_seed(seed);
     let program = program::Program::random(&mut rng);
     let (route, runs) = walk::plan(&program, &mut rng);
-    let trial = trial::Trial { flags: program.flags.clone(), causes: program.certain_causes(), runs };
+    let trial =
+        trial::Trial { flags: program.flags.clone(), causes: program.certain_causes(), runs, known_exception: None };
     (source::write(&program, &route, &mut rng), trial)
 }
 

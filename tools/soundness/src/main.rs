@@ -100,10 +100,12 @@ fn judge_all(folder: &Path, custack: &Path, loosest: usize) -> Result<ExitCode> 
     for (files, verdict) in trials.iter().zip(&verdicts) {
         let unmeasured = verdict.unmeasured.iter().map(|reason| format!("not measured: {reason}"));
         let unbounded = verdict.unbounded.iter().map(|causes| format!("no bound: {causes}"));
-        for line in verdict.faults.iter().cloned().chain(unbounded).chain(unmeasured) {
+        for line in verdict.faults.iter().chain(&verdict.excused).cloned().chain(unbounded).chain(unmeasured) {
             println!("{}: {line}", files.cubin().display());
         }
-        comparisons.extend(verdict.comparisons.iter().map(|comparison| (files, comparison)));
+        if verdict.excused.is_empty() {
+            comparisons.extend(verdict.comparisons.iter().map(|comparison| (files, comparison)));
+        }
     }
     comparisons.sort_by(|a, b| a.1.excess_percent().total_cmp(&b.1.excess_percent()));
     for (files, run) in comparisons.iter().rev().take(loosest) {

@@ -22,6 +22,8 @@ pub struct Trial {
     pub causes: Vec<Cause>,
     /// The runs to measure.
     pub runs: Vec<Run>,
+    /// How the program breaks an assumption of `docs/limits.md`, if it does. Its bounds may then be too low.
+    pub known_exception: Option<String>,
 }
 
 /// A function that must be blamed.
