@@ -203,7 +203,7 @@ fn unusable_files_are_named_with_the_cause() {
         ("nothing", b"", "empty"),
         ("half", &whole[..whole.len() / 2], "truncated"),
         ("prose", b"Dear reader,\n", "no device code"),
-        ("host", &host_only, "no device code"),
+        ("host", &host_only, "no CUDA device code"),
     ];
     for (name, bytes, cause) in files {
         fs::write(folder.path().join(name), bytes).unwrap();

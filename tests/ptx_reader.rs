@@ -41,7 +41,7 @@ fn rare_constructs_are_read_with_any_line_ends() {
         let module = ptx::read(text.as_bytes()).unwrap();
         assert_eq!(module.arch, "sm_80".parse().ok());
         assert_eq!(callees(&module, "walk"), ["walk"]);
-        assert_eq!(callees(&module, "kernel"), ["&listed", "Variable(\"table\")", "Slot(24)()()"]);
+        assert_eq!(callees(&module, "kernel"), ["&listed", "Variable(\"table\", None)", "Slot(24)()()"]);
         let taken = module.functions.iter().filter(|function| function.address_taken.is_some());
         assert_eq!(taken.map(|function| &function.symbol).collect::<Vec<_>>(), ["listed", "packed", "stored"]);
         assert_eq!(function(&module, "vprintf").frame, Frame::Driver);
