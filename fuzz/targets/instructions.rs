@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_mutator!(|bytes: &mut [u8], size: usize, _most: usize, seed:
     }
     let pick = |number: u32| starts[number as usize % starts.len()];
     let start = pick(seed >> 1);
-    if seed % 2 == 0 {
+    if seed.is_multiple_of(2) {
         // Calls, branches and stack moves are rare among random bits, so real ones are copied to new places.
         let from = pick(seed.wrapping_mul(0x9e37_79b9) >> 8);
         bytes.copy_within(from..from + 16, start);
