@@ -63,6 +63,16 @@ fn nested_cycles_have_a_term_each() {
 }
 
 #[test]
+fn a_formula_does_not_hide_a_deeper_path_beside_the_cycle() {
+    let text = "#include \"case.cuh\"
+        FN int walk(int n) { return n < 2 ? n : walk(n - 1) * walk(n - 2); }
+        FN int wide(int n) { SCRATCH(200, n); return scratch[n]; }
+        __global__ void probe(int *out, int n) { *out = walk(n) + wide(n); }";
+    let said = explain(&cubin(&source("beside.cu", text), "13.0/sm_90/debug", &[]), &[]);
+    assert_says(&said, &["× depth bytes on sm_90, and never less than 8"]);
+}
+
+#[test]
 fn a_kernel_with_a_large_frame_gets_no_room_for_its_callees() {
     let report = json(&["explain"], &cubin(&case("big_frame"), "12.4/sm_90/release", &[]));
     assert_eq!(report["kernels"][0]["available_bytes"], 4000);

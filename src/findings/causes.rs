@@ -118,6 +118,9 @@ fn needs(words: Describer, cause: &Cause, kernel: &Kernel) -> String {
     let known = formula.map_or(kernel.need.floor.to_string(), |formula| words.formula(formula));
     let is_cycle = |kind| matches!(kind, Code::Recursion | Code::IndirectRecursion);
     let is_whole = kernel.kind != ModuleKind::Ptx && kernel.causes.iter().all(|it| it.stated || is_cycle(it.kind));
+    // A path that goes round no cycle may be deeper than the first levels of one that does.
+    let floor = formula.filter(|formula| formula.at_one < kernel.need.floor).map(|_| kernel.need.floor);
+    let on_arch = on_arch + &floor.map(|bytes| format!(", and never less than {bytes}")).unwrap_or_default();
     match (cause.kind, formula, kernel.need.depth_covered_by(available)) {
         (CauseKind::Alloca, ..) if !cause.unstated.is_empty() => {
             let room = available.saturating_sub(kernel.need.floor);
