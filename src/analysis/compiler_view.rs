@@ -4,7 +4,7 @@ use super::cause::CycleFinder;
 use super::facts::{Facts, Lookup};
 use super::graph::{CallGraph, Components, Hop, Likelihood, node};
 use super::targets::{Narrowing, call_graph};
-use crate::model::{Callee, FunctionId, Module};
+use crate::model::{FunctionId, Module};
 
 /// Tells what misleads the compiler about a kernel.
 pub struct CompilerView {
@@ -26,8 +26,8 @@ impl CompilerView {
             let callees = members.iter().flat_map(|&member| graph.successors(member));
             let below = callees.map(|callee| components.of(callee)).filter(|&below| below != index);
             let is_cycle = members.len() > 1 && members.iter().any(|&member| graph.function(member).is_none());
-            let mut calls = members.iter().filter_map(|&it| graph.function(it)).flat_map(|it| &module[it].calls);
-            let mut reach = (is_cycle.then_some(index), calls.any(|call| matches!(call.callee, Callee::Pointer(_))));
+            let mut functions = members.iter().filter_map(|&member| graph.function(member));
+            let mut reach = (is_cycle.then_some(index), functions.any(|function| module[function].calls_pointer()));
             for below in below {
                 reach = (reach.0.or(cycle_reached[below]), reach.1 || calls_pointers[below]);
             }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Cause, Function, Gap, Id, Kernel, Snapshot, Step};
 use crate::analysis::{Need, Settings, Unit};
 use crate::input::Origin;
-use crate::model::{Arch, Callee, Frame, FunctionId, ModuleKind};
+use crate::model::{Arch, Frame, FunctionId, ModuleKind};
 use crate::names;
 use crate::pipeline::Item;
 use crate::resources::NamePool;
@@ -78,7 +78,7 @@ impl Shot<'_> {
             let calls: BTreeSet<_> = function.calls.iter().filter_map(|call| call.callee.direct()).collect();
             let calls: BTreeSet<_> =
                 calls.into_iter().filter(|&it| module[it].frame != Frame::Driver).map(|it| self.key(it)).collect();
-            let calls_pointers = function.calls.iter().any(|call| matches!(call.callee, Callee::Pointer(_)));
+            let calls_pointers = function.calls_pointer();
             if !kernels.is_empty() && (!function.is_kernel || calls_pointers || !calls.is_empty()) {
                 let (name, frame_bytes) = (self.name(id), self.frame_bytes(id));
                 snapshot.add_function(self.id(id), Function { name, frame_bytes, calls, calls_pointers });

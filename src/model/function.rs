@@ -49,6 +49,13 @@ pub struct Function<'a> {
     pub markers: Vec<Marker>,
 }
 
+impl Function<'_> {
+    /// Whether any of its own calls goes through a pointer.
+    pub fn calls_pointer(&self) -> bool {
+        self.calls.iter().any(|call| call.callee.pointer().is_some())
+    }
+}
+
 /// How a symbol binds at the device link.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Linkage {

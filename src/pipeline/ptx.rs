@@ -3,7 +3,7 @@
 use super::{Item, Outcome, Pipeline};
 use crate::analysis::Unit;
 use crate::input::{CompanionPtx, Origin};
-use crate::model::{Arch, Module};
+use crate::model::{Arch, Function, Module};
 use crate::readers::cubin;
 use crate::readers::ptx::{self, Assembler};
 
@@ -72,8 +72,7 @@ impl Pipeline<'_> {
 
     /// Analyses `unit` again with the prototypes in the PTX that it was made from, if it calls pointers.
     pub(super) fn narrowed<'a>(self, unit: Unit<'a>, bytes: &[u8], source: Option<Source>) -> Unit<'a> {
-        let calls = || unit.module.functions.iter().flat_map(|function| &function.calls);
-        let calls_pointers = || calls().any(|call| call.callee.pointer().is_some());
+        let calls_pointers = || unit.module.functions.iter().any(Function::calls_pointer);
         let has_prototypes = || {
             let mut targets = unit.module.functions.iter().filter_map(|function| function.address_taken.as_ref());
             targets.any(|target| target.prototype.is_some())

@@ -190,8 +190,7 @@ impl<'a> Cubin<'a> {
             return Err(Error::Unnamed(bare.index));
         }
 
-        let mut calls = module.functions.iter().flat_map(|function| &function.calls);
-        if module.kind == ModuleKind::Relocatable || calls.any(|call| matches!(call.callee, Callee::Pointer(_))) {
+        if module.kind == ModuleKind::Relocatable || module.functions.iter().any(Function::calls_pointer) {
             addresses::mark_relocated(self, &sections, ids, module);
             for section in &sections {
                 if addresses::calls_clones(section, module) {
