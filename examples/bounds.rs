@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use custack::analysis::Settings;
-use custack::findings::{Report, Survey};
 use custack::pipeline::Pipeline;
+use custack_analysis::Settings;
+use custack_report::findings::{Report, Survey};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let inputs: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
@@ -18,7 +18,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let report = Report::new(scanned.results, &settings);
     for kernel in &report.kernels {
         let bound = kernel.stack_bytes.map_or("unknown".into(), |bytes| format!("{bytes} bytes"));
-        println!("{}: {bound}", custack::names::printable(&settings.name(&kernel.symbol)));
+        println!("{}: {bound}", custack_model::names::printable(&settings.name(&kernel.symbol)));
     }
     println!("{}", report.limit.advice());
     Ok(())

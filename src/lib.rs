@@ -4,8 +4,8 @@
 //! [`findings::Survey`] of each, joined in a [`findings::Report`], is what `custack explain` prints:
 //!
 //! ```
-//! use custack::analysis::Settings;
-//! use custack::findings::{Code, Report, Survey};
+//! use custack_analysis::Settings;
+//! use custack_report::findings::{Code, Report, Survey};
 //! use custack::pipeline::Pipeline;
 //!
 //! let mut settings = Settings::default();
@@ -19,22 +19,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! For the call graph itself, match on the [`pipeline::Item`] and use its [`analysis::Unit`].
+//! For the call graph itself, match on the [`pipeline::Item`] and use its [`analysis::AnalysedModule`].
 
-pub mod analysis;
-pub mod cli;
-pub mod diff;
-pub mod findings;
+pub mod commands;
 pub mod glossary;
-pub mod graph;
-pub mod input;
-pub mod model;
-pub mod names;
 pub mod pipeline;
-pub mod policy;
-pub mod readers;
 pub mod render;
-pub mod resources;
 #[cfg(target_os = "linux")]
 pub mod run;
 pub mod wrap;

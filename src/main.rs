@@ -1,6 +1,6 @@
 //! The `custack` command.
 
 fn main() -> std::process::ExitCode {
-    custack::input::survive_shrinking_files();
-    custack::cli::main()
+    custack_read::input::survive_shrinking_files();
+    custack::commands::main()
 }

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::support::corpus::{Library, libraries};
 use crate::support::{cached, case, containers, nvcc, stdout, tool};
 
 const PTX_HEADER: &str = ".version 8.0\n.target sm_90\n.address_size 64\n";
@@ -128,4 +129,8 @@ fn call_graph(file: &mut dyn Write, shape: Shape, functions: usize) -> io::Resul
         writeln!(file, "{} {{\n{call}\nret;\n}}", heading(index))?;
     }
     Ok(())
+}
+
+pub fn library(name: &str) -> Library {
+    libraries().into_iter().find(|library| library.name == name).expect("the name is in tests/fixtures/corpus.toml")
 }

@@ -6,7 +6,8 @@ mod inputs;
 mod measure;
 mod peers;
 mod sizes;
-#[path = "../../tests/support/mod.rs"]
+#[allow(dead_code, reason = "the benchmark uses a part of the tests' helpers")]
+#[path = "../../tests/integration/support/mod.rs"]
 mod support;
 
 use std::process::ExitCode;

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::inputs;
+use crate::inputs::library;
 use crate::measure::{costs, custack, table, warm};
-use crate::support::corpus::library;
 use crate::support::{self, tool};
 
 const LIBRARIES: [&str; 7] = ["torch", "cudf", "cublas", "cublaslt", "curand", "nccl", "tensorflow"];
@@ -73,7 +73,7 @@ pub fn log() {
 
 pub fn wrap() {
     table("What `custack wrap` adds to a compile", &["source", "nvcc", "memory", "wrapped", "memory", "added"]);
-    let (nvcc, source) = (tool("13.5", "nvcc"), support::repo("tests/libraries/eigen_reduce.cu"));
+    let (nvcc, source) = (tool("13.5", "nvcc"), support::repo("tests/fixtures/libraries/eigen_reduce.cu"));
     let folder = tempfile::tempdir().unwrap();
     let include = format!("-I{}", support::eigen().display());
     let output = folder.path().join("eigen_reduce.o");

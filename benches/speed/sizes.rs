@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::inputs::library;
 use crate::inputs::{self, Shape};
 use crate::measure::{costs, custack, table, warm};
-use crate::support::corpus::library;
 
 const COMMANDS: [&str; 10] = [
     "explain",

@@ -4,7 +4,7 @@
 use std::io;
 use std::sync::LazyLock;
 
-use custack::input::{self, Content, Image, Options};
+use custack_read::input::{self, Content, Image, Options};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// The fuzzer's own thread, so that coverage does not depend on scheduling.

@@ -3,8 +3,8 @@
 use std::io;
 use std::sync::LazyLock;
 
-use custack::analysis::Settings;
-use custack::findings::{Report, Survey};
+use custack_analysis::Settings;
+use custack_report::findings::{Report, Survey};
 use custack::pipeline::Pipeline;
 use custack::render;
 use rayon::{ThreadPool, ThreadPoolBuilder};

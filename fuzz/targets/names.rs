@@ -1,13 +1,13 @@
 //! Symbols, and the patterns that users match them with.
 #![no_main]
 
-use custack::names::{self, Pattern};
+use custack_model::names::{self, Pattern};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (symbol, pattern) = text.split_once('\n').unwrap_or((text, text));
     names::full(symbol);
     names::short(symbol);
-    names::template(symbol);
+    names::qualified_name(symbol);
     names::stable_key(symbol);
     names::user_functor(symbol);
     names::front_end(symbol);

@@ -6,25 +6,15 @@ use std::collections::BTreeSet;
 use std::io::BufRead;
 use std::path::PathBuf;
 
-use rayon::prelude::*;
-
-use crate::analysis::{Settings, Unit, link};
-use crate::input::{self, Content, Image, Origin, Scanned};
-use crate::model::log::Log;
-use crate::model::{Arch, Module};
-use crate::readers::cubin;
-use crate::readers::log::{self, Keep};
+use custack_analysis::{AnalysedModule, Settings, device_link};
+use custack_model::log::Log;
+use custack_model::{Arch, ImageLocation, Module};
+use custack_read::cubin;
+use custack_read::input::{self, Content, Image, Scanned};
+use custack_read::log::{self, Keep};
+pub use custack_report::Item;
 use ptx::Source;
-
-/// What the input holds.
-pub enum Item<'i, 'a> {
-    /// Code, with its analysis.
-    Code(&'i Unit<'a>),
-    /// A build log.
-    Log(Origin, Log),
-    /// An image that can't be read, and why, as a sentence that starts with "it".
-    Unreadable(Origin, Option<Arch>, String),
-}
+use rayon::prelude::*;
 
 /// One run over some inputs.
 #[derive(Clone, Copy)]
@@ -37,7 +27,7 @@ pub struct Pipeline<'p> {
 
 /// A cubin that waits for the others that it may be linked with.
 struct Object {
-    origin: Origin,
+    origin: ImageLocation,
     arch: Arch,
     bytes: Vec<u8>,
 }
@@ -113,7 +103,7 @@ impl<'p> Pipeline<'p> {
     fn cubin<T>(
         self,
         bytes: &[u8],
-        origin: Origin,
+        origin: ImageLocation,
         arch: Option<Arch>,
         ptx: Option<Source>,
         visit: &impl Fn(Item) -> T,
@@ -124,7 +114,9 @@ impl<'p> Pipeline<'p> {
         }
         Some(Outcome::Done(match self.read_cubin(bytes, arch, ptx) {
             Ok(module) if !self.settings.wants_arch(module.arch) => return None,
-            Ok(module) => visit(Item::Code(&self.narrowed(Unit::new(module, vec![origin], self.settings), bytes, ptx))),
+            Ok(module) => {
+                visit(Item::Code(&self.narrowed(AnalysedModule::new(module, vec![origin], self.settings), bytes, ptx)))
+            }
             Err(reason) => visit(Item::Unreadable(origin, arch, reason)),
         }))
     }
@@ -167,8 +159,9 @@ impl<'p> Pipeline<'p> {
         }
         if !modules.is_empty() {
             let origins = members.iter().map(|object| object.origin.clone()).collect();
-            let mut unit = Unit::new(Module { arch: Some(arch), ..link(modules) }, origins, self.settings);
-            unit.kernels.retain(|&kernel| members[unit.module[kernel].unit].arch == arch);
+            let mut unit =
+                AnalysedModule::new(Module { arch: Some(arch), ..device_link(modules) }, origins, self.settings);
+            unit.kernels.retain(|&kernel| members[unit.module[kernel].object].arch == arch);
             results.push(visit(Item::Code(&unit)));
         }
         results

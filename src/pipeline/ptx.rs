@@ -1,11 +1,12 @@
 //! What PTX adds to the pipeline: machine code made on request, and prototypes for machine code that has none.
 
+use custack_analysis::AnalysedModule;
+use custack_model::{Arch, Function, ImageLocation, Module};
+use custack_read::cubin;
+use custack_read::input::CompanionPtx;
+use custack_read::ptx::{self, Assembler};
+
 use super::{Item, Outcome, Pipeline};
-use crate::analysis::Unit;
-use crate::input::{CompanionPtx, Origin};
-use crate::model::{Arch, Function, Module};
-use crate::readers::cubin;
-use crate::readers::ptx::{self, Assembler};
 
 /// PTX that came with a cubin.
 #[derive(Clone, Copy)]
@@ -38,7 +39,7 @@ impl Pipeline<'_> {
     pub(super) fn ptx<T>(
         self,
         text: &[u8],
-        origin: Origin,
+        origin: ImageLocation,
         arch: Option<Arch>,
         visit: &impl Fn(Item) -> T,
     ) -> Vec<Outcome<T>> {
@@ -65,13 +66,18 @@ impl Pipeline<'_> {
             }
         }
         if is_owed {
-            outcomes.push(Outcome::Done(visit(Item::Code(&Unit::new(module, vec![origin], self.settings)))));
+            outcomes.push(Outcome::Done(visit(Item::Code(&AnalysedModule::new(module, vec![origin], self.settings)))));
         }
         outcomes
     }
 
     /// Analyses `unit` again with the prototypes in the PTX that it was made from, if it calls pointers.
-    pub(super) fn narrowed<'a>(self, unit: Unit<'a>, bytes: &[u8], source: Option<Source>) -> Unit<'a> {
+    pub(super) fn narrowed<'a>(
+        self,
+        unit: AnalysedModule<'a>,
+        bytes: &[u8],
+        source: Option<Source>,
+    ) -> AnalysedModule<'a> {
         let calls_pointers = || unit.module.functions.iter().any(Function::calls_pointer);
         let has_prototypes = || {
             let mut targets = unit.module.functions.iter().filter_map(|function| function.address_taken.as_ref());
@@ -80,9 +86,9 @@ impl Pipeline<'_> {
         let text =
             source.filter(|it| calls_pointers() && !has_prototypes() && it.is_origin_of(bytes)).and_then(Source::read);
         let Some(source) = text.as_deref().and_then(|text| ptx::read(text).ok()) else { return unit };
-        let Unit { mut module, origins, .. } = unit;
+        let AnalysedModule { mut module, origins, .. } = unit;
         ptx::narrow(&mut module, &source);
-        Unit::new(module, origins, self.settings)
+        AnalysedModule::new(module, origins, self.settings)
     }
 }
 

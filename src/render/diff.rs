@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anstyle::AnsiColor;
+use custack_analysis::Settings;
+use custack_model::names::{self, printable};
+use custack_report::diff::{Change, Diff, Figure, Kernel, Reason, Status};
+use custack_report::findings::words;
 use serde::Serialize;
 
 use super::json::SCHEMA_VERSION;
 use super::table::{Cells, Table, code_span};
-use crate::analysis::Settings;
-use crate::diff::{Change, Diff, Figure, Kernel, Reason, Status};
-use crate::findings::words;
-use crate::names::{self, printable};
 
 /// The rows of each status that are shown without `--all`.
 const MAX_ROWS: usize = 25;

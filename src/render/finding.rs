@@ -4,10 +4,9 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 
 use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
-
-use crate::findings::{Finding, Label, Severity};
-use crate::model::SourceLine;
-use crate::names::printable;
+use custack_model::SourceLine;
+use custack_model::names::printable;
+use custack_report::findings::{Finding, Label, Severity};
 
 /// A larger source file is named but not quoted.
 const MAX_SOURCE_BYTES: u64 = 32 << 20;
@@ -78,7 +77,7 @@ pub(super) fn source_line(place: &SourceLine) -> Option<String> {
 fn read_source(path: &str) -> Option<String> {
     std::fs::metadata(path).ok().filter(|file| file.is_file() && (1..=MAX_SOURCE_BYTES).contains(&file.len()))?;
     let mut bytes = Vec::new();
-    crate::input::decoded(File::open(path).ok()?.take(MAX_SOURCE_BYTES)).read_to_end(&mut bytes).ok()?;
+    custack_read::input::decoded(File::open(path).ok()?.take(MAX_SOURCE_BYTES)).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 

@@ -2,11 +2,10 @@
 
 use std::io::{self, Write};
 
+use custack_analysis::Settings;
+use custack_model::{Arch, CompilerStack};
+use custack_report::findings::{Code, Finding, Kernel, KernelCause, NotAnalysed, Report};
 use serde::Serialize;
-
-use crate::analysis::Settings;
-use crate::findings::{Code, Finding, Kernel, KernelCause, NotAnalysed, Report};
-use crate::model::{Arch, CompilerStack};
 
 /// Raised when a field goes away or changes its meaning.
 pub const SCHEMA_VERSION: u32 = 1;
@@ -110,7 +109,7 @@ pub(super) fn image(image: &NotAnalysed) -> Image<'_> {
     }
 }
 
-pub(super) fn formula(formula: &crate::analysis::Formula) -> Formula {
+pub(super) fn formula(formula: &custack_analysis::Formula) -> Formula {
     Formula { base_bytes: formula.base(), bytes_per_level: formula.slope() }
 }
 
@@ -135,7 +134,7 @@ fn row<'r>(kernel: &'r Kernel, name: String, settings: &Settings) -> Row<'r> {
         compiler_unknown: kernel.compiler_stack == CompilerStack::Unknown,
         compiler_stack_bytes: kernel.compiler_stack.bytes(),
         stack_bytes: kernel.stack_bytes,
-        least_bytes: kernel.stack_bytes.or(Some(kernel.need.floor).filter(|&bytes| bytes > 0)),
+        least_bytes: kernel.stack_bytes.or(Some(kernel.need.min_bytes).filter(|&bytes| bytes > 0)),
         available_bytes: kernel.available_bytes(settings),
         formulas: kernel.need.formulas.iter().map(formula).collect(),
         causes: &kernel.causes,

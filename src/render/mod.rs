@@ -13,11 +13,10 @@ pub mod run;
 pub mod table;
 pub mod text;
 
+use custack_analysis::Settings;
+use custack_report::findings::Kernel;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-
-use crate::analysis::Settings;
-use crate::findings::Kernel;
 
 /// The name to show for each kernel. A symbol is demangled once, though most stand in an image for each architecture.
 fn names(kernels: &[&Kernel], settings: &Settings) -> Vec<String> {

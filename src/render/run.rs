@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use custack_analysis::DEFAULT_LIMIT;
+use custack_model::names::printable;
+use custack_report::findings::words::{self, memory};
+use custack_report::findings::{Code, Finding};
 use serde::Serialize;
 
 use super::json::SCHEMA_VERSION;
 use super::table::{Cells, Table};
-use crate::analysis::DEFAULT_LIMIT;
-use crate::findings::words::{self, memory};
-use crate::findings::{Code, Finding};
-use crate::names::printable;
 use crate::run::{Gap, Gpu, KernelRun, Report};
 
 /// Past this many rows, the kernels that gave nothing to act on are counted and not listed.

@@ -3,9 +3,8 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
+use custack_model::names::printable;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
-use crate::names::printable;
 
 const GAP: usize = 2;
 /// Optional columns give way before the last one is clipped to less than this.

@@ -5,11 +5,10 @@ mod logs;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-
-use crate::analysis::Settings;
-use crate::findings::{Code, Kernel, Report, words};
-use crate::model::{CompilerStack, ModuleKind};
-use crate::names::printable;
+use custack_analysis::Settings;
+use custack_model::names::printable;
+use custack_model::{CompilerStack, ModuleKind};
+use custack_report::findings::{Code, Kernel, Report, words};
 
 const BOLD: Style = Style::new().bold();
 
@@ -93,7 +92,7 @@ pub(super) fn verdict(report: &Report, settings: &Settings) -> (AnsiColor, &'sta
             };
             (AnsiColor::Cyan, "no kernels", format!("{functions}; {rest}"))
         }
-        (true, _) if report.limit.bytes > crate::analysis::DEFAULT_LIMIT => {
+        (true, _) if report.limit.bytes > custack_analysis::DEFAULT_LIMIT => {
             let (limit, needed) = (settings.limit(), report.limit.bytes);
             (AnsiColor::Green, "safe", format!("{kernels}; your limit of {limit} is enough, and {needed} would do"))
         }
@@ -115,7 +114,7 @@ fn kernel_table<'k>(
     for (kernel, name) in kernels.iter().zip(super::names(&kernels, settings)) {
         let stack = match kernel.stack_bytes {
             Some(bytes) => bytes.to_string(),
-            None if kernel.kind == ModuleKind::Ptx && kernel.causes.is_empty() => format!("≥{}", kernel.need.floor),
+            None if kernel.kind == ModuleKind::Ptx && kernel.causes.is_empty() => format!("≥{}", kernel.need.min_bytes),
             None => "unknown".into(),
         };
         let compiler = match kernel.compiler_stack {

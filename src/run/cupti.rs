@@ -1,8 +1,7 @@
 //! Where CUPTI may be. The injected library tries each candidate in turn, since only the driver knows which will do.
 
-use std::env;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 /// The loader finds these by itself, starting with one that the program has loaded already.
 const NAMES: [&str; 3] = ["libcupti.so.13", "libcupti.so.12", "libcupti.so"];

@@ -7,7 +7,7 @@ mod images;
 mod program;
 mod report;
 mod session;
-mod statics;
+mod static_bounds;
 mod verdict;
 
 use std::os::unix::process::ExitStatusExt;
@@ -16,9 +16,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use custack_inject::protocol::Settings;
+use custack_model::names::Pattern;
 pub use report::{Advice, Fact, FactKind, Gap, Gpu, KernelRun, Overflow, Report, Unmeasured};
-
-use crate::names::Pattern;
 use session::Session;
 
 /// What to measure, and how.

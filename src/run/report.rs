@@ -2,10 +2,9 @@
 
 use std::fmt;
 
+use custack_model::Arch;
+use custack_report::findings::Finding;
 use serde::Serialize;
-
-use crate::findings::Finding;
-use crate::model::Arch;
 
 /// What `custack run` reports.
 #[derive(Debug, Serialize)]

@@ -9,7 +9,7 @@ use custack_inject::protocol::{Device, Event, Kernel, Launch, Outcome, Plan, Set
 
 use super::images::{ImageId, Images};
 use super::report::Gap;
-use super::statics::{self, Outline};
+use super::static_bounds::{self, Outline};
 use super::{Options, cupti};
 
 /// All that the processes have reported.
@@ -145,7 +145,7 @@ impl Recording {
             possible_images.iter().flatten().flat_map(|&id| self.images.imports(id)).cloned().collect();
         let launches_from_device = match outline {
             Some(outline) => outline.launches_from_device,
-            None => imports.iter().any(|name| statics::is_device_launch(name)),
+            None => imports.iter().any(|name| static_bounds::is_device_launch(name)),
         };
         let is_selected = |symbol| options.kernels.iter().any(|pattern| pattern.matches(symbol));
         let left_out = if options.kernels.is_empty() || symbol.as_deref().is_some_and(is_selected) {
@@ -174,8 +174,9 @@ impl Recording {
         let defining = self.images.defining(symbol);
         let mut fallback = None;
         for &id in among.iter().flatten().rev().filter(|id| defining.contains(id)) {
-            let outlines = (self.outlines.entry(id))
-                .or_insert_with(|| self.images.read(id).map(|cubin| statics::outlines(&cubin)).unwrap_or_default());
+            let outlines = (self.outlines.entry(id)).or_insert_with(|| {
+                self.images.read(id).map(|cubin| static_bounds::outlines(&cubin)).unwrap_or_default()
+            });
             match outlines.get(symbol) {
                 Some(&outline) if outline.registers == Some(registers) => return Some((id, outline)),
                 other => fallback = fallback.or(other.map(|&outline| (id, outline))),

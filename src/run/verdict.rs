@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use custack_analysis::{DEFAULT_LIMIT, round_limit};
+use custack_model::{Arch, names};
+use custack_report::findings::{how_to_set_limit, words};
 use rayon::prelude::*;
 
 use super::Options;
 use super::report::{Advice, Fact, Gap, Gpu, KernelRun, Overflow, Report, Unmeasured};
 use super::session::{Record, Recording};
-use super::statics::KernelCode;
-use crate::analysis::{DEFAULT_LIMIT, round_limit};
-use crate::findings::{how_to_set_limit, words};
-use crate::model::Arch;
-use crate::names;
+use super::static_bounds::KernelCode;
 
 pub fn judge(recording: &Recording, options: &Options, exit_status: u8) -> Report {
     let records = &recording.kernels;

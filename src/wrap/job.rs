@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::words::Words;
+use super::nvcc_args::NvccArgs;
 
 /// Programs that run the compiler which is named after them.
 const LAUNCHERS: [&str; 8] = ["ccache", "sccache", "buildcache", "distcc", "icecc", "env", "nice", "time"];
@@ -47,7 +47,7 @@ impl Job {
     pub fn of(command: &[OsString], variable: impl Fn(&str) -> String) -> Result<Option<Self>, String> {
         let Some(compiler) = find_nvcc(command) else { return Ok(None) };
         let arguments = command[compiler + 1..].iter().map(|word| word.to_string_lossy().into_owned());
-        let words = Words::read(arguments.collect(), variable)?;
+        let words = NvccArgs::read(arguments.collect(), variable)?;
         if words.has(&NOTHING_TO_JUDGE.split(' ').collect::<Vec<_>>()) {
             return Ok(None);
         }
@@ -82,7 +82,7 @@ fn find_nvcc(command: &[OsString]) -> Option<usize> {
     command.iter().position(|word| !is_launcher(word)).filter(|&at| is_nvcc(&command[at]))
 }
 
-fn phase(words: &Words) -> Phase {
+fn phase(words: &NvccArgs) -> Phase {
     let object = if cfg!(windows) { "obj" } else { "o" };
     let image = [("cubin", ["-cubin", "--cubin"]), ("fatbin", ["-fatbin", "--fatbin"])];
     let image = image.into_iter().find(|(_, names)| words.has(names)).map(|(extension, _)| extension);
@@ -98,7 +98,7 @@ fn phase(words: &Words) -> Phase {
 }
 
 /// The inputs that hold device code to compile.
-fn sources(words: &Words) -> Vec<&Path> {
+fn sources(words: &NvccArgs) -> Vec<&Path> {
     let is_source = |path: &&Path| match words.last("-x") {
         Some(language) => language == "cu",
         None => path.extension().is_some_and(|extension| ["cu", "cup", "ptx"].iter().any(|known| extension == *known)),
@@ -106,7 +106,7 @@ fn sources(words: &Words) -> Vec<&Path> {
     words.inputs.iter().map(Path::new).filter(is_source).collect()
 }
 
-fn is_relocatable(words: &Words) -> bool {
+fn is_relocatable(words: &NvccArgs) -> bool {
     let mut targets = ["-arch", "-code", "-gencode"].into_iter().flat_map(|option| words.items(option));
     words.last("-rdc") == Some("true")
         || words.has(&["-dc", "--device-c", "-dlto", "--dlink-time-opt", "-lto", "--lto"])
@@ -114,7 +114,7 @@ fn is_relocatable(words: &Words) -> bool {
         || words.items("-Xptxas").any(|item| matches!(item, "-c" | "--compile-only"))
 }
 
-fn outputs(words: &Words, phase: Phase, sources: &[&Path]) -> Vec<PathBuf> {
+fn outputs(words: &NvccArgs, phase: Phase, sources: &[&Path]) -> Vec<PathBuf> {
     if let Some(output) = words.last("-o") {
         return vec![output.into()];
     }
@@ -131,7 +131,7 @@ fn outputs(words: &Words, phase: Phase, sources: &[&Path]) -> Vec<PathBuf> {
     }
 }
 
-fn is_strict(words: &Words, links: bool) -> bool {
+fn is_strict(words: &NvccArgs, links: bool) -> bool {
     let tool_is_strict = |option| words.items(option).any(|item| matches!(item, "-Werror" | "--warning-as-error"));
     let nvcc_is_strict = words.items("-Werror").any(|kind| kind == "all-warnings");
     (nvcc_is_strict || tool_is_strict("-Xptxas") || (links && tool_is_strict("-Xnvlink")))
@@ -139,7 +139,7 @@ fn is_strict(words: &Words, links: bool) -> bool {
 }
 
 /// Whether the intermediate files are ours to place, and would all have names of their own.
-fn can_keep(words: &Words, sources: &[&Path]) -> bool {
+fn can_keep(words: &NvccArgs, sources: &[&Path]) -> bool {
     let is_compiled = |path: &&Path| {
         sources.contains(path)
             || path.extension().is_some_and(|extension| extension.as_encoded_bytes().starts_with(b"c"))

@@ -2,8 +2,8 @@
 
 pub mod child;
 mod job;
+mod nvcc_args;
 mod product;
-mod words;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

@@ -4,11 +4,12 @@ use std::fs;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
+use custack_model::{CompilerStack, ModuleKind};
+use custack_read::input::Cause;
+use custack_report::policy::{Policy, Verdict};
+
 use super::Job;
-use crate::input::Cause;
-use crate::model::{CompilerStack, ModuleKind};
 use crate::pipeline::{Item, Pipeline};
-use crate::policy::{Policy, Verdict};
 
 /// What a run of nvcc has made.
 pub struct Product {

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
+use custack_model::names::printable;
+use custack_report::findings::Severity;
+
 use super::{Check, prose, text};
-use crate::findings::Severity;
-use crate::names::printable;
 
 /// Writes one annotation for each finding, then the summary.
 pub fn write(out: &mut impl Write, check: Check) -> io::Result<()> {

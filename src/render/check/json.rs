@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
+use custack_report::findings::{Code, Finding, Label};
+use custack_report::policy::Verdict;
 use serde::Serialize;
 
 use super::Check;
-use crate::findings::{Code, Finding, Label};
-use crate::policy::Verdict;
 use crate::render::json;
 
 #[derive(Serialize)]

@@ -7,10 +7,10 @@ pub mod text;
 
 use std::path::{Path, PathBuf};
 
-use crate::analysis::Settings;
-use crate::findings::Finding;
-use crate::model::SourceLine;
-use crate::policy::Verdict;
+use custack_analysis::Settings;
+use custack_model::SourceLine;
+use custack_report::findings::Finding;
+use custack_report::policy::Verdict;
 
 /// What `check` has to say.
 #[derive(Clone, Copy)]
@@ -62,5 +62,5 @@ impl<'c> Check<'c> {
 fn prose(finding: &Finding) -> String {
     let notes = finding.notes.iter().map(|note| format!("{}: {}", note.topic, note.text));
     let text: Vec<_> = [finding.message.clone()].into_iter().chain(notes).collect();
-    text.iter().flat_map(|text| text.split('\n')).map(crate::names::printable).collect::<Vec<_>>().join("\n")
+    text.iter().flat_map(|text| text.split('\n')).map(custack_model::names::printable).collect::<Vec<_>>().join("\n")
 }

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::{Component, Path};
 
+use custack_model::names;
+use custack_report::diff;
+use custack_report::findings::{Code, Finding, Severity};
 use serde_json::{Value, json};
 
 use super::{Check, prose};
-use crate::findings::{Code, Finding, Severity};
-use crate::{diff, glossary, names};
+use crate::glossary;
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ROOT_ID: &str = "%SRCROOT%";
@@ -57,7 +59,7 @@ fn result(check: Check, finding: &Finding, fingerprint: &str) -> Value {
     let mut place = if lines.is_empty() { location(&check.path(input(check, finding)), 1) } else { lines.remove(0) };
     if let Some(symbol) = finding.functions.first() {
         place["logicalLocations"] =
-            json!([{"kind": "function", "fullyQualifiedName": names::template(symbol), "decoratedName": symbol}]);
+            json!([{"kind": "function", "fullyQualifiedName": names::qualified_name(symbol), "decoratedName": symbol}]);
     }
     json!({
         "ruleId": finding.code,

@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use anstyle::AnsiColor;
+use custack_model::names::printable;
+use custack_report::findings::{Code, Finding, Severity, words};
+use custack_report::policy::{Accepted, Verdict};
 
 use super::Check;
-use crate::findings::{Code, Finding, Severity, words};
-use crate::names::printable;
-use crate::policy::{Accepted, Verdict};
 use crate::render::finding;
 
 /// Writes what fails and what is unused, then one line that sums up.

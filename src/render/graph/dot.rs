@@ -2,10 +2,9 @@
 
 use std::io::{self, Write};
 
+use custack_model::names::printable;
+use custack_report::graph::{Forest, Graph, Root, Step};
 use rustc_hash::FxHashMap;
-
-use crate::graph::{Forest, Graph, Root, Step};
-use crate::names::printable;
 
 /// A label is wrapped at this width.
 const LINE_CHARS: usize = 60;

@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
+use custack_model::{Arch, SourceLine};
+use custack_report::graph::{Forest, Graph, Step};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::graph::{Forest, Graph, Step};
-use crate::model::{Arch, SourceLine};
 use crate::render::json::{Formula, Image, SCHEMA_VERSION, formula, image};
 
 #[derive(Serialize)]
@@ -104,8 +104,8 @@ fn node_row<'g>(step: &Step<'g>, numbers: &FxHashMap<usize, usize>) -> NodeRow<'
         symbol: node.name.as_ref().map(|name| name.symbol()),
         name: node.name.as_ref().map(|name| name.shown()),
         frame_bytes: step.frame_bytes(),
-        stack_bytes: node.is_bounded.then_some(node.need.floor),
-        least_bytes: node.need.floor,
+        stack_bytes: node.is_bounded.then_some(node.need.min_bytes),
+        least_bytes: node.need.min_bytes,
         formulas: node.need.formulas.iter().map(formula).collect(),
         cycle: None,
         remarks: node.remarks().collect(),

@@ -4,8 +4,8 @@ pub mod dot;
 pub mod json;
 pub mod text;
 
-use crate::findings::words::count;
-use crate::graph::{Budget, Ending, Forest, Graph, Step, Walker};
+use custack_report::findings::words::count;
+use custack_report::graph::{Budget, Ending, Forest, Graph, Step, Walker};
 
 /// Each node that the roots reach, once, as it is first met, with the node of its deepest callee.
 fn reached(graph: &Graph) -> Vec<(Step<'_>, Option<usize>)> {
@@ -34,6 +34,7 @@ pub fn gaps(forest: &Forest) -> Vec<String> {
     let unshown =
         (total > shown).then(|| format!("The deepest {shown} of {}, without repeats. {others}", count(total, noun)));
     let none = (total == 0).then(|| "There is nothing to draw.".into());
-    let images = super::resources::unread(&forest.not_analysed, |text| crate::names::printable(text).into_owned());
+    let images =
+        super::resources::unread(&forest.not_analysed, |text| custack_model::names::printable(text).into_owned());
     none.into_iter().chain(unshown).chain(images.map(|sentence| format!("Not analysed: {sentence}."))).collect()
 }

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use custack_model::names::printable;
+use custack_report::graph::{Budget, Ending, Forest, Graph, Root, Step, Walker};
 
-use crate::graph::{Budget, Ending, Forest, Graph, Root, Step, Walker};
-use crate::names::printable;
 use crate::render::resources::file_name;
 
 /// A deeper step is indented no further, and shows its level as a number.

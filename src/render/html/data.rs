@@ -5,18 +5,17 @@ use std::hash::Hash;
 use std::io;
 
 use clap::ValueEnum;
+use custack_analysis::{DEFAULT_LIMIT, Gpu, MAX_LIMIT};
+use custack_model::names::printable;
+use custack_model::{Arch, ImageLocation};
+use custack_report::findings::{Finding, Label, Severity};
+use custack_report::resources::Row;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::Page;
 use super::tree::Tree;
-use crate::analysis::{DEFAULT_LIMIT, Gpu, MAX_LIMIT};
-use crate::findings::{Finding, Label, Severity};
-use crate::input::Origin;
-use crate::model::Arch;
-use crate::names::printable;
 use crate::render::{finding, resources, text};
-use crate::resources::Row;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -102,14 +101,14 @@ impl<T: Copy + Eq + Hash> Numbering<T> {
 }
 
 /// Finds the row of a kernel that another report names.
-struct RowFinder<'p>(FxHashMap<(&'p Origin, &'p str, Option<Arch>), usize>);
+struct RowFinder<'p>(FxHashMap<(&'p ImageLocation, &'p str, Option<Arch>), usize>);
 
 impl<'p> RowFinder<'p> {
     fn new(rows: &'p [Row]) -> Self {
         Self(rows.iter().map(|row| (&*row.origin, row.name.symbol(), row.arch)).zip(0..).collect())
     }
 
-    fn find(&self, origin: &Origin, symbol: &str, arch: Option<Arch>) -> Option<usize> {
+    fn find(&self, origin: &ImageLocation, symbol: &str, arch: Option<Arch>) -> Option<usize> {
         self.0.get(&(origin, symbol, arch)).copied()
     }
 }
@@ -143,7 +142,7 @@ impl<'p> Data<'p> {
         });
         let gpu = |arch: Option<Arch>| settings.gpu.or(arch.map(Gpu::typical)).unwrap_or(findings.limit.gpu).name;
         let file = |(input, member): (&_, &Option<_>)| {
-            Origin { input: Clone::clone(input), member: member.clone(), ..Origin::default() }.to_string()
+            ImageLocation { input: Clone::clone(input), member: member.clone(), ..ImageLocation::default() }.to_string()
         };
         Ok(Self {
             version: env!("CARGO_PKG_VERSION"),

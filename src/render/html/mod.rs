@@ -5,11 +5,10 @@ mod tree;
 
 use std::io::{self, Write};
 
+use custack_analysis::Settings;
+use custack_report::findings;
+use custack_report::resources::{self, SortKey};
 pub use tree::Trees;
-
-use crate::analysis::Settings;
-use crate::findings;
-use crate::resources::{self, SortKey};
 
 const MARKUP: &str = include_str!("../../../page/page.html");
 const STYLES: &str = concat!(

@@ -2,22 +2,21 @@
 
 use std::sync::Arc;
 
+use custack_analysis::{AnalysedModule, Settings, StackUsage};
+use custack_model::names::printable;
+use custack_model::{Arch, ImageLocation, ModuleKind};
+use custack_report::graph::{Budget, Ending, Graph, Root, Step, Walker};
+use custack_report::resources::{Name, NamePool};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use crate::analysis::{Need, Settings, Unit};
-use crate::graph::{Budget, Ending, Graph, Root, Step, Walker};
-use crate::input::Origin;
-use crate::model::{Arch, ModuleKind};
-use crate::names::printable;
 use crate::render::resources::file_name;
-use crate::resources::{Name, NamePool};
 
 /// The tree of each kernel of one unit.
 #[derive(Default)]
 pub struct Trees {
     pub(super) arch: Option<Arch>,
-    pub(super) kernels: Vec<(Origin, Arc<Name>, Arc<Tree>)>,
+    pub(super) kernels: Vec<(ImageLocation, Arc<Name>, Arc<Tree>)>,
 }
 
 /// It leaves out the kernel's name, so that the many kernels that are alike can share one.
@@ -33,7 +32,7 @@ pub(super) struct Tree {
     steps: Vec<StepData>,
 }
 
-/// A [`Need`]: the largest of the floor, and of each line's bytes at depth 1 plus its slope for each further level.
+/// A [`StackUsage`]: the largest of the floor, and of each line's bytes at depth 1 plus its slope for each further level.
 #[derive(PartialEq, Eq, Hash, Serialize)]
 struct Lines {
     floor: u64,
@@ -67,7 +66,7 @@ struct Hidden {
 
 impl Trees {
     /// The trees of the kernels that the user asked for.
-    pub fn of(unit: &Unit, settings: &Settings, names: &NamePool) -> Self {
+    pub fn of(unit: &AnalysedModule, settings: &Settings, names: &NamePool) -> Self {
         if unit.module.kind == ModuleKind::Undecoded {
             return Self::default();
         }
@@ -99,8 +98,11 @@ impl Tree {
 }
 
 impl Lines {
-    fn new(need: &Need) -> Self {
-        Self { floor: need.floor, lines: need.formulas.iter().map(|it| (it.at_one, it.slope())).collect() }
+    fn new(need: &StackUsage) -> Self {
+        Self {
+            floor: need.min_bytes,
+            lines: need.formulas.iter().map(|it| (it.bytes_at_depth_1, it.slope())).collect(),
+        }
     }
 }
 

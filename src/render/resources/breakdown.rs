@@ -2,15 +2,15 @@
 
 use std::io::{self, Write};
 
+use custack_analysis::occupancy::{Limit, Occupancy};
+use custack_model::{Purpose, SourceLine, Storage};
+use custack_report::findings::words::{count, list};
+use custack_report::resources::{Basis, Breakdown, ModuleRow, NamedVariable, Report, Row, StackUse, Traffic};
 use rustc_hash::FxHashSet;
 
 use super::overview::{arch, file_name};
 use super::{Page, figure, unless_zero};
-use crate::analysis::occupancy::{Limit, Occupancy};
-use crate::findings::words::{count, list};
-use crate::model::{Purpose, SourceLine, Storage};
 use crate::render::table::{Cells, Table};
-use crate::resources::{Basis, Breakdown, ModuleRow, NamedVariable, Report, Row, StackUse, Traffic};
 
 /// Writes the breakdown of each kernel in the table, or where instances are folded that of the worst of each template.
 pub(super) fn write(page: &mut Page<impl Write>, report: &Report) -> io::Result<()> {

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use crate::names::printable;
-use crate::resources::{Basis, Report, Row};
+use custack_model::names::printable;
+use custack_report::resources::{Basis, Report, Row};
 
 type Column = (&'static str, fn(&Row) -> String);
 

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
+use custack_report::resources::{ModuleRow, Report, Row};
 use serde::Serialize;
 
 use crate::render::json::{Image, SCHEMA_VERSION, image};
-use crate::resources::{ModuleRow, Report, Row};
 
 #[derive(Serialize)]
 struct Document<'r> {

@@ -9,16 +9,15 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anstyle::Style;
+use custack_model::names::printable;
+use custack_report::findings::NotAnalysed;
+use custack_report::findings::words::{count, list};
+use custack_report::resources::Report;
 pub use json::write_json;
 pub(super) use overview::file_name;
 
 pub use self::csv::write_csv;
-
 use super::table::{Table, code_span};
-use crate::findings::NotAnalysed;
-use crate::findings::words::{count, list};
-use crate::names::printable;
-use crate::resources::Report;
 
 /// The rows of a table, unless the user asks for another number.
 pub const USUAL_ROWS: usize = 30;

@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use custack_analysis::occupancy::{Limit, Occupancy};
+use custack_model::{Arch, ConstantBanks};
+use custack_report::findings::words::count;
+use custack_report::resources::{Basis, Folded, ModuleRow, Report, Row, fold};
+
 use super::{Page, figure, unless_zero};
-use crate::analysis::occupancy::{Limit, Occupancy};
-use crate::findings::words::count;
-use crate::model::{Arch, ConstantBanks};
 use crate::render::table::{Cells, Table};
-use crate::resources::{Basis, Folded, ModuleRow, Report, Row, fold};
 
 /// Whether a row needs a note, and the note.
 type Note = (fn(&Row) -> bool, &'static str);

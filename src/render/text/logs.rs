@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use crate::analysis::Settings;
-use crate::findings::{LogSummary, words};
-use crate::model::log::{Figures, Record};
-use crate::names::{printable, shell_quote};
+use custack_analysis::Settings;
+use custack_model::log::{Figures, Record};
+use custack_model::names::{printable, shell_quote};
+use custack_report::findings::{LogSummary, words};
 
 /// Writes what was left unknown or out.
 pub fn write_caveats(out: &mut impl Write, log: &LogSummary) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Turns the written kernels of `tests/cases` and `tests/tricks` into trials. Their recorded peaks check the harness itself.
+//! Turns the written kernels of `tests/fixtures/cases` and `tests/fixtures/tricks` into trials. Their recorded peaks check the harness itself.
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -1,9 +1,8 @@
 //! Builds trials with the pinned toolkits.
 
-use std::fmt;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, ensure};
 
@@ -63,7 +62,9 @@ impl Build<'_> {
         let mut nvcc = Command::new("timeout");
         nvcc.arg("60").arg(bin.join("nvcc"));
         nvcc.args([&arch, "-cubin", "-w"]).arg(files.source());
-        nvcc.args(["tests/cases", "tests/tricks"].map(|headers| format!("-I{}", repo(headers).display())));
+        nvcc.args(
+            ["tests/fixtures/cases", "tests/fixtures/tricks"].map(|headers| format!("-I{}", repo(headers).display())),
+        );
         nvcc.args(Self::usable_flags(self.mode, flags)).args((self.mode == "debug").then_some("-G"));
         if self.mode != "rdc" {
             return stdout(nvcc.arg("-o").arg(files.cubin())).map(drop);

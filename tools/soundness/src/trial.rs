@@ -22,7 +22,7 @@ pub struct Trial {
     pub causes: Vec<Cause>,
     /// The runs to measure.
     pub runs: Vec<Run>,
-    /// How the program breaks an assumption of `docs/limits.md`, if it does. Its bounds may then be too low.
+    /// How the program breaks an assumption of `docs/size-limits.md`, if it does. Its bounds may then be too low.
     pub known_exception: Option<String>,
 }
 

@@ -1,0 +1,127 @@
+//! What leaves a stack without a bound.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
+use custack_model::FunctionId;
+use petgraph::visit::EdgeRef;
+use rustc_hash::FxHashSet;
+
+use super::cycle::Cycle;
+use super::graph::{CallGraph, Components, Edge, Likelihood, Node, ResolvedCall, likelihood};
+use super::usage::CycleId;
+
+/// The kinds of cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum CauseKind {
+    /// A cycle of direct calls.
+    Recursion,
+    /// A cycle that closes only through a pointer.
+    IndirectRecursion,
+    /// The stack pointer moves by an amount known only at run time.
+    Alloca,
+    /// A function that is called is not in the input.
+    MissingFunction,
+    /// A call has no possible target in the input.
+    NoTarget,
+    /// An instruction sets the stack pointer in a way that custack does not understand.
+    NotUnderstood,
+}
+
+/// One reason that the kernels which reach it have no fixed stack size.
+#[derive(Clone, Debug)]
+pub struct Cause {
+    /// What it is.
+    pub kind: CauseKind,
+    /// The functions of the cycle, or the function at fault.
+    pub functions: Vec<FunctionId>,
+    /// The functions that the user has yet to state a fact of. With none, the cause is bounded.
+    pub unstated: Vec<FunctionId>,
+    /// The instruction at fault, for a cause that is no cycle.
+    pub address: Option<u64>,
+    /// Its term in a [`Formula`](super::Formula), for a cycle.
+    pub cycle: Option<CycleId>,
+    /// The calls of one way round, for a cycle. A call through a pointer comes last.
+    pub cycle_path: Vec<ResolvedCall>,
+}
+
+impl Cause {
+    pub(super) fn in_function(kind: CauseKind, function: FunctionId, address: Option<u64>, is_stated: bool) -> Self {
+        let unstated = if is_stated { Vec::new() } else { vec![function] };
+        Self { kind, functions: vec![function], unstated, address, cycle: None, cycle_path: Vec::new() }
+    }
+
+    /// How sure the least sure call of the way round is.
+    pub fn likelihood(&self) -> Likelihood {
+        self.cycle_path.iter().map(|hop| hop.evidence.likelihood()).max().unwrap_or(Likelihood::Direct)
+    }
+}
+
+/// Describes cycles by the surest calls that close them.
+pub(super) struct CycleFinder<'g> {
+    graph: &'g CallGraph,
+    /// The components of the calls that are at least so likely, by [`Likelihood`].
+    layers: [OnceCell<Components>; 4],
+}
+
+impl<'g> CycleFinder<'g> {
+    pub fn new(graph: &'g CallGraph) -> Self {
+        Self { graph, layers: Default::default() }
+    }
+
+    fn layer(&self, least: Likelihood) -> &Components {
+        self.layers[least as usize].get_or_init(|| self.graph.components(least))
+    }
+
+    /// The edges from `members` that lie on a cycle of calls at least so likely.
+    fn closing(&self, members: &[Node], least: Likelihood) -> impl Iterator<Item = Edge<'g>> {
+        let edges = members.iter().flat_map(|&member| self.graph.edges.edges(member));
+        edges.filter(move |&edge| likelihood(edge) <= least && self.layer(least).contains(edge))
+    }
+
+    /// A shortest way round that ends with `last`.
+    fn round(&self, last: Edge, least: Likelihood) -> Vec<ResolvedCall> {
+        let inside = |edge: Edge| likelihood(edge) <= least && self.layer(least).contains(edge);
+        let back = self.graph.search(last.target(), inside, |node| node == last.source()).unwrap_or_default();
+        let mut hops = self.graph.hops_along(&[&[last.id()], &back[..]].concat());
+        hops.rotate_left(1);
+        hops
+    }
+
+    /// A way round that closes through a pointer, if `members` have one.
+    pub fn pointer_round(&self, members: &[Node]) -> Option<Vec<ResolvedCall>> {
+        let is_pointer = |edge: &Edge| likelihood(*edge) > Likelihood::Direct;
+        members.iter().flat_map(|&member| self.graph.edges.edges(member)).find(is_pointer)?;
+        [Likelihood::Shown, Likelihood::Possible, Likelihood::IfRewritten].into_iter().find_map(|least| {
+            let pointers = self.closing(members, least).filter(is_pointer);
+            let last = pointers.min_by_key(|&edge| (std::cmp::Reverse(likelihood(edge)), edge.id()))?;
+            Some(self.round(last, least))
+        })
+    }
+
+    /// One cause for each cycle of direct calls in the component, and one for all that close through pointers.
+    pub fn causes(&self, id: CycleId, cycle: &Cycle) -> Vec<Cause> {
+        let unstated: FxHashSet<_> = cycle.unstated_cut_vertices().collect();
+        let cause = |kind, members: &[Node], round| {
+            let mut functions: Vec<_> = members.iter().filter_map(|&member| self.graph.function(member)).collect();
+            functions.sort_unstable();
+            let unstated = functions.iter().copied().filter(|&it| unstated.contains(&super::graph::node(it))).collect();
+            Cause { kind, functions, unstated, address: None, cycle: Some(id), cycle_path: round }
+        };
+        // The way round starts at a cut vertex where it can, since that is the function to state a depth for.
+        let direct = self.layer(Likelihood::Direct);
+        let mut last_edges = BTreeMap::new();
+        for edge in self.closing(&cycle.members, Likelihood::Direct) {
+            let rank = |edge: Edge| (!unstated.contains(&edge.target()), edge.id());
+            let last = last_edges.entry(direct.of(edge.source())).or_insert(edge);
+            if rank(edge) < rank(*last) {
+                *last = edge;
+            }
+        }
+        let recursions = last_edges.into_iter().map(|(component, last)| {
+            cause(CauseKind::Recursion, &direct.members[component], self.round(last, Likelihood::Direct))
+        });
+        let indirect = self.pointer_round(&cycle.members);
+        recursions.chain(indirect.map(|round| cause(CauseKind::IndirectRecursion, &cycle.members, round))).collect()
+    }
+}

@@ -1,0 +1,205 @@
+//! The call graph.
+//!
+//! A pointer call has an edge to each of a few target sets, which are nodes of their own. Calls share those sets, so
+//! the graph stays linear where thousands of calls have thousands of targets.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+
+use custack_model::FunctionId;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, EdgeIndex, EdgeReference, NodeIndex};
+use petgraph::visit::{EdgeFiltered, EdgeRef};
+use rustc_hash::FxHashMap;
+
+/// A function, at the index of its id, or after those a set of targets.
+pub(super) type Node = NodeIndex;
+
+/// Why a call can reach a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Evidence {
+    /// The call names it.
+    Direct,
+    /// The pointer is a constant.
+    Constant,
+    /// The user says so.
+    Stated,
+    /// It is in this slot of a vtable, in bytes.
+    Slot(i64),
+    /// The variable that the pointer is read from starts out holding it. The index is that of the call's source.
+    Initialiser(usize),
+    /// Its address is taken, and nothing rules it out.
+    AddressTaken,
+    /// It is not in that variable's initialiser, but the program could put it there.
+    Rewritten(usize),
+}
+
+/// How sure it is that a call is ever made, from most to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Likelihood {
+    /// The code names the callee.
+    Direct,
+    /// The binary shows a way for the pointer to get there.
+    Shown,
+    /// The binary shows nothing against it.
+    Possible,
+    /// Only if the program overwrites an initialised table.
+    IfRewritten,
+}
+
+impl Evidence {
+    /// How sure this makes the call.
+    pub fn likelihood(self) -> Likelihood {
+        match self {
+            Self::Direct => Likelihood::Direct,
+            Self::Constant | Self::Stated | Self::Slot(_) | Self::Initialiser(_) => Likelihood::Shown,
+            Self::AddressTaken => Likelihood::Possible,
+            Self::Rewritten(_) => Likelihood::IfRewritten,
+        }
+    }
+}
+
+/// An edge from a function. One from a target set carries nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct CallEdge {
+    /// The index in the function's calls.
+    pub call: usize,
+    /// Why that call can take this edge.
+    pub evidence: Evidence,
+}
+
+/// What an edge leads to: a function, or a set of targets that calls share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Target(pub(super) Node);
+
+impl From<FunctionId> for Target {
+    fn from(function: FunctionId) -> Self {
+        Self(node(function))
+    }
+}
+
+/// One call, with one of its targets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ResolvedCall {
+    /// The function that calls.
+    pub caller: FunctionId,
+    /// The index in its calls.
+    pub call: usize,
+    /// The target.
+    pub callee: FunctionId,
+    /// Why that is a target.
+    pub evidence: Evidence,
+}
+
+pub(super) type Edge<'g> = EdgeReference<'g, Option<CallEdge>>;
+
+pub(super) struct CallGraph {
+    pub edges: DiGraph<(), Option<CallEdge>>,
+    pub functions: usize,
+    /// The calls that have no target at all: the caller, and the index in its calls.
+    pub dead_ends: Vec<(FunctionId, usize)>,
+}
+
+pub(super) fn node(function: FunctionId) -> Node {
+    Node::new(function.index())
+}
+
+pub(super) fn likelihood(edge: Edge) -> Likelihood {
+    edge.weight().map_or(Likelihood::Direct, |link| link.evidence.likelihood())
+}
+
+/// The strongly connected components, callees before their callers.
+pub(super) struct Components {
+    pub members: Vec<Vec<Node>>,
+    of_node: Vec<usize>,
+}
+
+impl Components {
+    pub fn of(&self, node: Node) -> usize {
+        self.of_node[node.index()]
+    }
+
+    pub fn contains(&self, edge: Edge) -> bool {
+        self.of(edge.source()) == self.of(edge.target())
+    }
+}
+
+impl CallGraph {
+    pub fn function(&self, node: Node) -> Option<FunctionId> {
+        (node.index() < self.functions).then(|| FunctionId::new(node.index()))
+    }
+
+    pub fn successors(&self, node: Node) -> impl Iterator<Item = Node> {
+        self.edges.neighbors(node)
+    }
+
+    /// The components of the graph of the calls that are at least this likely.
+    pub fn components(&self, least: Likelihood) -> Components {
+        // Unlike petgraph's Tarjan, this does not recurse, and call chains can be long.
+        let members = kosaraju_scc(&EdgeFiltered::from_fn(&self.edges, |edge| likelihood(edge) <= least));
+        let mut of_node = vec![0; self.edges.node_count()];
+        for (index, component) in members.iter().enumerate() {
+            for member in component {
+                of_node[member.index()] = index;
+            }
+        }
+        Components { members, of_node }
+    }
+
+    /// Every target of every call of `caller`, in the order of the calls. A target may come with several reasons.
+    pub fn hops(&self, caller: FunctionId) -> Vec<ResolvedCall> {
+        let mut hops = Vec::new();
+        for edge in self.edges.edges(node(caller)) {
+            let Some(CallEdge { call, evidence }) = *edge.weight() else { continue };
+            let hop = |callee| ResolvedCall { caller, call, callee, evidence };
+            match self.function(edge.target()) {
+                Some(callee) => hops.push(hop(callee)),
+                None => hops.extend(self.successors(edge.target()).filter_map(|to| self.function(to)).map(hop)),
+            }
+        }
+        hops.sort_by_key(|hop| (hop.call, hop.evidence, hop.callee));
+        hops
+    }
+
+    /// The edges of a shortest path from `start` to a node that `is_goal`, over the edges that are `allowed`.
+    pub fn search(
+        &self,
+        start: Node,
+        allowed: impl Fn(Edge) -> bool,
+        is_goal: impl Fn(Node) -> bool,
+    ) -> Option<Vec<EdgeIndex>> {
+        let mut reached_by = FxHashMap::from_iter([(start, None)]);
+        let mut queue = VecDeque::from([start]);
+        while let Some(node) = queue.pop_front() {
+            if is_goal(node) {
+                let back = std::iter::successors(reached_by[&node], |edge: &Edge| reached_by[&edge.source()]);
+                let mut path: Vec<_> = back.map(|edge| edge.id()).collect();
+                path.reverse();
+                return Some(path);
+            }
+            let mut edges: Vec<_> = self.edges.edges(node).filter(|&edge| allowed(edge)).collect();
+            edges.sort_by_key(|&edge| (likelihood(edge), edge.id()));
+            for edge in edges {
+                if let Entry::Vacant(unreached) = reached_by.entry(edge.target()) {
+                    unreached.insert(Some(edge));
+                    queue.push_back(edge.target());
+                }
+            }
+        }
+        None
+    }
+
+    /// The calls along a path of edges that starts at a function.
+    pub fn hops_along(&self, path: &[EdgeIndex]) -> Vec<ResolvedCall> {
+        let mut hops = Vec::new();
+        let mut open = None;
+        for &edge in path {
+            let Some((source, target)) = self.edges.edge_endpoints(edge) else { continue };
+            open = self.function(source).zip(self.edges[edge]).or(open);
+            if let (Some((caller, CallEdge { call, evidence })), Some(callee)) = (open, self.function(target)) {
+                hops.push(ResolvedCall { caller, call, callee, evidence });
+            }
+        }
+        hops
+    }
+}

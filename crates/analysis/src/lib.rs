@@ -1,0 +1,28 @@
+//! What follows from the model, whatever it was read from: call targets, cycles, bounds and occupancy.
+
+mod bound;
+mod cause;
+mod compiler_view;
+mod cycle;
+mod driver;
+mod facts;
+mod gpu;
+mod graph;
+mod link;
+mod module;
+pub mod occupancy;
+mod stack;
+mod targets;
+mod usage;
+
+pub use bound::Cost;
+pub use cause::{Cause, CauseKind};
+pub use compiler_view::CompilerView;
+pub use driver::{DEFAULT_LIMIT, MAX_LIMIT, round_limit};
+pub use facts::{FactId, FactUse, Facts};
+pub use gpu::Gpu;
+pub use graph::{CallEdge, Evidence, Likelihood, ResolvedCall, Target};
+pub use link::device_link;
+pub use module::{AnalysedModule, Settings};
+pub use stack::Analysis;
+pub use usage::{CycleId, Formula, StackUsage};

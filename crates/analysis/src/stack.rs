@@ -1,0 +1,242 @@
+//! The stack analysis of one module.
+
+use custack_model::{Frame, FrameLayout, FunctionId, Module};
+use petgraph::visit::EdgeRef;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::bound::{Bounds, Cost};
+use super::cause::{Cause, CauseKind, CycleFinder};
+use super::cycle::Cycle;
+use super::facts::{FactUse, Facts, Lookup};
+use super::graph::{CallEdge, CallGraph, Components, Likelihood, Node, ResolvedCall, Target, node};
+use super::targets::{Narrowing, call_graph};
+use super::usage::{CycleId, StackUsage};
+
+/// The call graph of a module, its causes, and each function's need under the user's facts.
+pub struct Analysis {
+    /// Every cause, whether a kernel reaches it or not.
+    pub causes: Vec<Cause>,
+    /// Which of the user's facts applied.
+    pub fact_use: FactUse,
+    graph: CallGraph,
+    components: Components,
+    costs: Vec<Cost>,
+    bounds: Bounds,
+    /// The indices in `causes` of each component's own.
+    causes_in: FxHashMap<usize, Vec<usize>>,
+    /// By component.
+    reach: Vec<Reach>,
+    /// The components that each one calls, where they lead to a cause. A large cycle is then one step for a kernel.
+    toward_causes: FxHashMap<usize, Vec<usize>>,
+    stated_depths: FxHashMap<Node, u64>,
+    has_exact_frames: bool,
+}
+
+/// The worst kind of cause that can be reached from a component.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    Nothing,
+    Stated,
+    Unstated,
+}
+
+impl Analysis {
+    /// Analyses every function of `module`.
+    pub fn new(module: &Module, facts: &Facts) -> Self {
+        let facts = Lookup::new(facts);
+        let graph = call_graph(module, &facts, Narrowing::Full);
+        let components = graph.components(Likelihood::IfRewritten);
+        let (mut costs, mut causes) = own_costs(module, &facts);
+        costs.resize(graph.edges.node_count(), Cost::default());
+        for calls in graph.dead_ends.chunk_by(|one, next| one.0 == next.0) {
+            let (caller, call) = calls[0];
+            causes.push(Cause::in_function(
+                CauseKind::NoTarget,
+                caller,
+                Some(module[caller].calls[call].address),
+                false,
+            ));
+        }
+
+        let finder = CycleFinder::new(&graph);
+        let (mut cycles, mut stated_depths) = (FxHashMap::default(), FxHashMap::default());
+        for (index, members) in components.members.iter().enumerate() {
+            if members.len() > 1 || graph.successors(members[0]).any(|callee| callee == members[0]) {
+                let stated = |member| {
+                    let function = &module[graph.function(member)?];
+                    facts.depth(&function.symbol).or_else(|| function.marked_depth())
+                };
+                stated_depths.extend(members.iter().filter_map(|&member| Some((member, stated(member)?))));
+                let stated = |member| stated_depths.get(&member).copied();
+                let cycle = Cycle::new(&graph, members.clone(), stated, |member| costs[member.index()].growth(0));
+                causes.extend(finder.causes(CycleId(index), &cycle));
+                cycles.insert(index, cycle);
+            }
+        }
+        let bounds = Bounds::new(&graph, &components, &cycles, &costs, module.kernels().map(node));
+
+        let mut causes_in: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        let mut reach = vec![Reach::Nothing; components.members.len()];
+        for (index, cause) in causes.iter().enumerate() {
+            let component = components.of(node(cause.functions[0]));
+            causes_in.entry(component).or_default().push(index);
+            let own = if cause.unstated.is_empty() { Reach::Stated } else { Reach::Unstated };
+            reach[component] = reach[component].max(own);
+        }
+        let mut toward_causes = FxHashMap::default();
+        for (index, members) in components.members.iter().enumerate() {
+            let callees = members.iter().flat_map(|&member| graph.successors(member)).map(|it| components.of(it));
+            let mut onward: Vec<_> = callees.filter(|&callee| reach[callee] > Reach::Nothing).collect();
+            onward.sort_unstable();
+            onward.dedup();
+            reach[index] = onward.iter().map(|&callee| reach[callee]).fold(reach[index], Reach::max);
+            toward_causes.extend((!onward.is_empty()).then_some((index, onward)));
+        }
+        let (fact_use, has_exact_frames) = (facts.into_usage(), module.kind.has_exact_frames());
+        Self {
+            causes,
+            fact_use,
+            graph,
+            components,
+            costs,
+            bounds,
+            causes_in,
+            reach,
+            toward_causes,
+            stated_depths,
+            has_exact_frames,
+        }
+    }
+
+    fn reach(&self, node: Node) -> Reach {
+        self.reach[self.components.of(node)]
+    }
+
+    /// The most stack that `function` and its callees can use, if that is known.
+    pub fn bound(&self, function: impl Into<Target> + Copy) -> Option<u64> {
+        let is_known = self.has_exact_frames && self.reach(function.into().0) < Reach::Unstated;
+        is_known.then(|| self.need(function).min_bytes)
+    }
+
+    /// What `function` and its callees need, as far as that is known.
+    pub fn need(&self, function: impl Into<Target>) -> StackUsage {
+        self.bounds.need(function.into().0)
+    }
+
+    /// The depth that a fact or a marker gives a function of a cycle.
+    pub fn stated_depth(&self, function: FunctionId) -> Option<u64> {
+        self.stated_depths.get(&node(function)).copied()
+    }
+
+    /// The bytes that `function` itself adds to a stack that is `depth` bytes deep.
+    pub fn growth(&self, function: FunctionId, depth: u64) -> u64 {
+        self.costs[function.index()].growth(depth)
+    }
+
+    /// The indices in [`Self::causes`] of those that `function` reaches, in order.
+    pub fn causes_of(&self, function: FunctionId) -> Vec<usize> {
+        let mut found = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut pending = vec![self.components.of(node(function))];
+        while let Some(component) = pending.pop() {
+            if self.reach[component] > Reach::Nothing && seen.insert(component) {
+                found.extend(self.causes_in.get(&component).into_iter().flatten());
+                pending.extend(self.toward_causes.get(&component).into_iter().flatten());
+            }
+        }
+        found.sort_unstable();
+        found
+    }
+
+    /// Every target of every call of `caller`, in the order of the calls. A target may come with several reasons.
+    pub fn hops(&self, caller: FunctionId) -> Vec<ResolvedCall> {
+        self.graph.hops(caller)
+    }
+
+    /// The edges from `caller`, in the order of its calls, the surest first. Unlike hops, they leave sets whole.
+    pub fn links(&self, caller: FunctionId) -> Vec<(CallEdge, Target)> {
+        let edges = self.graph.edges.edges(node(caller));
+        let mut links: Vec<_> = edges.filter_map(|edge| Some(((*edge.weight())?, Target(edge.target())))).collect();
+        links.sort_by_key(|&(link, target)| (link.call, link.evidence, target));
+        links
+    }
+
+    /// The function that `target` is, unless it is a set.
+    pub fn function(&self, target: Target) -> Option<FunctionId> {
+        self.graph.function(target.0)
+    }
+
+    /// The functions that `target` stands for, in order.
+    pub fn members(&self, target: Target) -> Vec<FunctionId> {
+        let in_set = || self.graph.successors(target.0).filter_map(|member| self.graph.function(member)).collect();
+        let mut members = self.function(target).map_or_else(in_set, |function| vec![function]);
+        members.sort_unstable();
+        members
+    }
+
+    /// What `target` itself adds to the stack.
+    pub fn cost(&self, target: Target) -> Cost {
+        self.costs[target.0.index()]
+    }
+
+    /// The cycle that `target` lies on.
+    pub fn cycle(&self, target: Target) -> Option<CycleId> {
+        let component = self.components.of(target.0);
+        let is_cycle =
+            self.components.members[component].len() > 1 || self.graph.edges.contains_edge(target.0, target.0);
+        is_cycle.then_some(CycleId(component))
+    }
+
+    /// Whether the two functions lie on one cycle, or are the same.
+    pub fn share_cycle(&self, one: FunctionId, other: FunctionId) -> bool {
+        self.components.of(node(one)) == self.components.of(node(other))
+    }
+
+    /// A shortest path from one function to another, by the surest calls that give one.
+    pub fn path(&self, from: FunctionId, to: FunctionId) -> Vec<ResolvedCall> {
+        let mut paths = [Likelihood::Shown, Likelihood::IfRewritten].into_iter().filter_map(|least| {
+            self.graph.search(node(from), |edge| super::graph::likelihood(edge) <= least, |at| at == node(to))
+        });
+        self.graph.hops_along(&paths.next().unwrap_or_default())
+    }
+
+    /// The calls that lead from `function` to its deepest point. The path goes through a cycle once.
+    pub fn deepest_path(&self, function: FunctionId) -> Vec<ResolvedCall> {
+        let mut path = Vec::new();
+        let mut seen = FxHashSet::from_iter([function]);
+        let (mut caller, mut depth) = (function, 0_u64);
+        loop {
+            depth = depth.saturating_add(self.growth(caller, depth));
+            let onward = self.hops(caller).into_iter().rev().filter(|hop| !seen.contains(&hop.callee));
+            let floors = onward.map(|hop| (self.bounds.floor(node(hop.callee), depth), hop));
+            let Some((1.., hop)) = floors.max_by_key(|(floor, _)| *floor) else { return path };
+            seen.insert(hop.callee);
+            caller = hop.callee;
+            path.push(hop);
+        }
+    }
+}
+
+/// What each function adds to the stack, and the causes that lie in single functions.
+fn own_costs(module: &Module, facts: &Lookup) -> (Vec<Cost>, Vec<Cause>) {
+    let mut causes = Vec::new();
+    let costs = module.iter().map(|(id, function)| {
+        let symbol = &function.symbol;
+        let (kind, address, stated) = match function.frame {
+            Frame::Known(FrameLayout { alloca: Some(alloca), .. }) => {
+                (CauseKind::Alloca, Some(alloca.address), facts.alloca(symbol).or_else(|| function.marked_alloca()))
+            }
+            Frame::NotUnderstood(address) => (CauseKind::NotUnderstood, Some(address), facts.frame(symbol)),
+            Frame::External => (CauseKind::MissingFunction, None, facts.frame(symbol)),
+            Frame::Known(_) | Frame::Driver | Frame::Unread => {
+                return Cost { moves: function.frame.layout(), alloca_bytes: 0 };
+            }
+        };
+        causes.push(Cause::in_function(kind, id, address, stated.is_some()));
+        match (kind, stated.unwrap_or(0)) {
+            (CauseKind::Alloca, alloca_bytes) => Cost { moves: function.frame.layout(), alloca_bytes },
+            (_, bytes) => Cost { moves: FrameLayout::fixed(bytes), alloca_bytes: 0 },
+        }
+    });
+    (costs.collect(), causes)
+}

@@ -1,0 +1,200 @@
+//! Builds the call graph: decides where each call through a pointer can go.
+
+use custack_model::{Callee, FunctionId, IndirectCall, Module, PointerSource, Scope};
+use petgraph::graph::DiGraph;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::facts::{FactId, Lookup};
+use super::graph::{CallEdge, CallGraph, Evidence, Node, node};
+
+/// How much of the evidence is used.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Narrowing {
+    /// All of it, and the user's facts.
+    Full,
+    /// Only prototypes, as the compiler does.
+    AsCompiler,
+}
+
+/// A set of functions that many calls can share.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Group<'m> {
+    AddressTaken,
+    /// What a variable or a struct can hold. C++ gives no way to put a virtual function there.
+    OutsideVtables,
+    Slot(i64),
+    /// All that a variable starts out holding.
+    Initialiser(&'m str),
+    /// What it holds at one offset, or with `None` at offsets that are not known.
+    Field(&'m str, Option<u64>),
+}
+
+pub(super) fn call_graph(module: &Module, facts: &Lookup, narrowing: Narrowing) -> CallGraph {
+    let functions = module.functions.len();
+    let mut edges = DiGraph::with_capacity(functions, functions);
+    for _ in 0..functions {
+        edges.add_node(());
+    }
+    let graph = CallGraph { edges, functions, dead_ends: Vec::new() };
+    let mut builder = Builder {
+        module,
+        facts,
+        graph,
+        groups: groups(module),
+        called: called_prototypes(module),
+        sets: Default::default(),
+    };
+    let mut stated_sets = FxHashMap::default();
+    for (caller, function) in module.iter() {
+        let needs_targets = narrowing == Narrowing::Full && function.calls.iter().any(|c| c.callee.direct().is_none());
+        let statement = if needs_targets { facts.calls(&function.symbol) } else { None };
+        for (index, call) in function.calls.iter().enumerate() {
+            let scope = call.callee.pointer().map_or(Scope::Module, |pointer| pointer.scope);
+            let mut stated = || {
+                let statement = statement?;
+                *stated_sets.entry((statement, scope)).or_insert_with(|| builder.stated_set(statement, scope))
+            };
+            let targets = match (&call.callee, call.callee.direct().is_none().then(&mut stated).flatten()) {
+                (Callee::Direct(callee), _) => vec![(node(*callee), Evidence::Direct)],
+                (_, Some(set)) => vec![(set, Evidence::Stated)],
+                (Callee::Indirect(pointer), None) => builder.narrow(pointer, narrowing),
+                (Callee::Unresolved, None) => Vec::new(),
+            };
+            if targets.is_empty() {
+                builder.graph.dead_ends.push((caller, index));
+            }
+            for (target, evidence) in targets {
+                builder.graph.edges.add_edge(node(caller), target, Some(CallEdge { call: index, evidence }));
+            }
+        }
+    }
+    builder.graph
+}
+
+type Groups<'m> = FxHashMap<(Scope, Group<'m>), Vec<FunctionId>>;
+
+fn groups<'m>(module: &'m Module) -> Groups<'m> {
+    let mut groups = Groups::default();
+    let mut add = |scope, group, function| groups.entry((scope, group)).or_default().push(function);
+    for (id, function) in module.iter() {
+        if let Some(taken) = &function.address_taken {
+            add(taken.scope, Group::AddressTaken, id);
+            if !taken.only_in_vtables {
+                add(taken.scope, Group::OutsideVtables, id);
+            }
+        }
+    }
+    for table in &module.tables {
+        for entry in &table.entries {
+            match entry.slot {
+                Some(slot) => add(table.scope, Group::Slot(slot), entry.function),
+                None => {
+                    add(table.scope, Group::Initialiser(&table.symbol), entry.function);
+                    add(table.scope, Group::Field(&table.symbol, entry.offset), entry.function);
+                }
+            }
+        }
+    }
+    groups
+}
+
+fn called_prototypes<'m>(module: &'m Module) -> FxHashSet<&'m str> {
+    let calls = module.functions.iter().flat_map(|function| &function.calls);
+    calls.filter_map(|call| call.callee.pointer()).flat_map(|call| &call.prototypes).map(AsRef::as_ref).collect()
+}
+
+struct Builder<'m, 'a> {
+    module: &'m Module<'a>,
+    facts: &'m Lookup<'m>,
+    graph: CallGraph,
+    groups: Groups<'m>,
+    /// The prototypes of all pointer calls.
+    called: FxHashSet<&'m str>,
+    /// `None` for a set that is empty.
+    sets: FxHashMap<(Scope, Group<'m>, Option<&'m str>), Option<Node>>,
+}
+
+impl<'m> Builder<'m, '_> {
+    fn members(&self, scope: Scope, group: Group<'m>) -> impl Iterator<Item = FunctionId> {
+        let scopes = [Some(scope), (scope != Scope::Module).then_some(Scope::Module)];
+        scopes.into_iter().flatten().filter_map(move |scope| self.groups.get(&(scope, group))).flatten().copied()
+    }
+
+    fn add_set(&mut self, mut members: Vec<FunctionId>) -> Node {
+        members.sort_unstable();
+        members.dedup();
+        let set = self.graph.edges.add_node(());
+        for member in members {
+            self.graph.edges.add_edge(set, node(member), None);
+        }
+        set
+    }
+
+    fn set(&mut self, scope: Scope, group: Group<'m>, prototype: Option<&'m str>) -> Option<Node> {
+        if let Some(&known) = self.sets.get(&(scope, group, prototype)) {
+            return known;
+        }
+        let fits = |member: &FunctionId| {
+            let own = self.module[*member].address_taken.as_ref().and_then(|taken| taken.prototype.as_deref());
+            // A function in a table whose own type is never called must have been cast to the table's.
+            let is_cast = |own| matches!(group, Group::Initialiser(_) | Group::Field(..)) && !self.called.contains(own);
+            own.zip(prototype).is_none_or(|(own, called)| own == called || is_cast(own))
+        };
+        let members: Vec<_> = self.members(scope, group).filter(fits).collect();
+        let set = (!members.is_empty()).then(|| self.add_set(members));
+        self.sets.insert((scope, group, prototype), set);
+        set
+    }
+
+    fn narrow(&mut self, call: &'m IndirectCall, narrowing: Narrowing) -> Vec<(Node, Evidence)> {
+        let mut targets = Vec::new();
+        let mut groups = Vec::new();
+        let sources = if narrowing == Narrowing::Full { &call.sources[..] } else { &[PointerSource::Unknown] };
+        for (index, source) in sources.iter().enumerate() {
+            match source {
+                PointerSource::Function(function) => targets.push((node(*function), Evidence::Constant)),
+                PointerSource::Unknown => groups.push((Group::AddressTaken, Evidence::AddressTaken)),
+                PointerSource::Slot(slot) => {
+                    groups.push((Group::Slot(*slot), Evidence::Slot(*slot)));
+                    groups.push((Group::OutsideVtables, Evidence::AddressTaken));
+                }
+                PointerSource::Variable(name, offset) => {
+                    let mut initial = match offset {
+                        Some(_) => vec![Group::Field(name, *offset), Group::Field(name, None)],
+                        None => vec![Group::Initialiser(name)],
+                    };
+                    initial.retain(|&group| self.members(call.scope, group).next().is_some());
+                    groups.extend(initial.iter().map(|&group| (group, Evidence::Initialiser(index))));
+                    if initial.is_empty() {
+                        groups.push((Group::OutsideVtables, Evidence::AddressTaken));
+                    } else if !self.facts.is_const_table(name) {
+                        groups.push((Group::OutsideVtables, Evidence::Rewritten(index)));
+                    }
+                }
+            }
+        }
+        let prototypes = call.prototypes.iter().map(|prototype| Some(&**prototype));
+        for prototype in prototypes.chain(call.prototypes.is_empty().then_some(None)) {
+            let sets = groups.iter().filter_map(|&(group, why)| Some((self.set(call.scope, group, prototype)?, why)));
+            targets.extend(sets);
+        }
+        targets
+    }
+
+    /// The targets that the user states. If one of them names nothing here, the statement is not used: a slip of the
+    /// pen must not hide a target.
+    fn stated_set(&mut self, statement: usize, scope: Scope) -> Option<Node> {
+        let candidates: Vec<_> = match scope {
+            Scope::Module => self.module.iter().filter(|(_, function)| !function.is_kernel).map(|(id, _)| id).collect(),
+            Scope::Kernel(_) => self.members(scope, Group::AddressTaken).collect(),
+        };
+        let matching = |(index, pattern)| {
+            let id = FactId::Target(statement, index);
+            let named =
+                candidates.iter().filter(|&&target| self.facts.matches(id, pattern, &self.module[target].symbol));
+            named.copied().collect()
+        };
+        let found: Vec<Vec<_>> = self.facts.facts.calls[statement].1.iter().enumerate().map(matching).collect();
+        found.iter().all(|named| !named.is_empty()).then(|| self.add_set(found.concat()))
+    }
+}

@@ -1,0 +1,142 @@
+//! Functions and the figures that the compiler records for them.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use super::{AddressTaken, Arch, Call, ConstantBanks, Frame, Marker};
+
+/// A function's place in its module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId(u32);
+
+impl FunctionId {
+    /// The id of the function at `index` in [`Module::functions`](super::Module::functions).
+    pub fn new(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    /// Its index in [`Module::functions`](super::Module::functions).
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A kernel or a device function.
+#[derive(Clone, Debug, Default)]
+pub struct Function<'a> {
+    /// As the input has it, clone wrappers included.
+    pub symbol: Cow<'a, str>,
+    /// Whether the host can launch it.
+    pub is_kernel: bool,
+    /// Whether other objects can refer to it.
+    pub linkage: Linkage,
+    /// Which of the linked objects it came from.
+    pub object: usize,
+    /// Where its code starts, in the terms of its [`SourceMap`](super::SourceMap).
+    pub address: u64,
+    /// How it moves the stack pointer.
+    pub frame: Frame,
+    /// Its calls, in the order of their addresses.
+    pub calls: Vec<Call<'a>>,
+    /// Present when a pointer may lead to it.
+    pub address_taken: Option<AddressTaken<'a>>,
+    /// The compiler's figure for the whole stack from here down. The driver goes by it; custack does not.
+    pub compiler_stack: CompilerStack,
+    /// The compiler's other figures.
+    pub resources: Resources,
+    /// What its source states with the macros of `custack.h`.
+    pub markers: Vec<Marker>,
+}
+
+impl Function<'_> {
+    /// Whether any of its own calls goes through a pointer.
+    pub fn calls_pointer(&self) -> bool {
+        self.calls.iter().any(|call| call.callee.pointer().is_some())
+    }
+}
+
+/// How a symbol binds at the device link.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Linkage {
+    /// Seen by its own object alone.
+    Local,
+    /// One of several definitions, of which the linker keeps any.
+    Weak,
+    /// The one definition.
+    #[default]
+    Global,
+}
+
+/// What the compiler says of a kernel's stack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum CompilerStack {
+    /// Nothing, as before the device link.
+    #[default]
+    Absent,
+    /// A number of bytes.
+    Bytes(u64),
+    /// That it "cannot be statically determined".
+    Unknown,
+}
+
+impl CompilerStack {
+    /// The figure, if there is one.
+    pub fn bytes(self) -> Option<u64> {
+        match self {
+            Self::Bytes(bytes) => Some(bytes),
+            Self::Absent | Self::Unknown => None,
+        }
+    }
+}
+
+/// What a function uses, by the compiler's account. `None` is "the input doesn't say".
+///
+/// A cubin's reader fills in more than the registers and the frame only on request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Resources {
+    /// Registers for each thread.
+    pub registers: Option<u32>,
+    /// The function's own stack frame.
+    pub frame_bytes: Option<u64>,
+    /// The sum of the sizes of the instructions that spill a register.
+    pub spill_store_bytes: Option<u64>,
+    /// The sum of the sizes of the instructions that load one back.
+    pub spill_load_bytes: Option<u64>,
+    /// Static shared memory for each block, as cuobjdump counts it.
+    pub shared_bytes: Option<u64>,
+    /// The part of `shared_bytes` that is the driver's. Linked code counts it from sm_90 on, and ptxas doesn't print it.
+    pub reserved_shared_bytes: u64,
+    /// Local memory outside the stack.
+    pub local_bytes: Option<u64>,
+    /// The bytes in each constant bank that is the function's own.
+    pub constant_banks: ConstantBanks,
+    /// Named barriers for each block.
+    pub barriers: Option<u32>,
+    /// The largest block that `__launch_bounds__` allows.
+    pub launch_bound: Option<u32>,
+    /// Its share of an SM's 128 "virtual resources", which tensor memory takes.
+    pub virtual_resources: u32,
+}
+
+impl Resources {
+    /// Notes that `shared_bytes` is a figure of linked code, and so may hold the driver's part.
+    pub fn note_linked(&mut self, arch: Arch) {
+        const RESERVED: u64 = 1024;
+        if arch.sm >= 90 && self.shared_bytes >= Some(RESERVED) {
+            self.reserved_shared_bytes = RESERVED;
+        }
+    }
+
+    /// The static shared memory that the program declares, as ptxas counts it.
+    pub fn declared_shared_bytes(&self) -> Option<u64> {
+        self.shared_bytes.map(|bytes| bytes.saturating_sub(self.reserved_shared_bytes))
+    }
+}
+
+/// Whether the driver supplies this function when it loads a module. Those use none of the thread's stack limit.
+pub fn is_driver_function(symbol: &str) -> bool {
+    matches!(symbol, "vprintf" | "vfprintf" | "malloc" | "free" | "__assertfail" | "__profile")
+        || ["__cuda_syscall", "cudaGraph"].iter().any(|prefix| symbol.starts_with(prefix))
+        || symbol.strip_prefix("cnp").is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_uppercase()))
+}

@@ -1,0 +1,23 @@
+//! What every reader produces and the analysis consumes: functions, their frames and their calls.
+
+mod arch;
+mod call;
+mod frame;
+mod function;
+mod location;
+pub mod log;
+mod marker;
+mod memory;
+mod module;
+pub mod names;
+mod source;
+
+pub use arch::Arch;
+pub use call::{AddressTaken, Call, Callee, IndirectCall, PointerSource, Scope, Table, TableEntry};
+pub use frame::{Alloca, Frame, FrameLayout};
+pub use function::{CompilerStack, Function, FunctionId, Linkage, Resources, is_driver_function};
+pub use location::ImageLocation;
+pub use marker::{Marker, Statement, StrayMarker, Unplaced};
+pub use memory::{ConstantBanks, Inventory, LocalAccess, ModuleMemory, Purpose, Storage, Variable};
+pub use module::{Module, ModuleKind};
+pub use source::{SourceLine, SourceMap};

@@ -1,0 +1,148 @@
+//! Symbols to source text, with the demangler's misprints mended.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+
+use super::demangle_timeout::{guarded, recursion_limit};
+use super::outline::Name;
+use super::{MAX_SYMBOL_BYTES, wrappers};
+
+/// Back-references let a short symbol stand for a text of any length.
+const MAX_TEXT_BYTES: usize = 4 << 20;
+
+/// How much of a function's declaration to print.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Detail {
+    /// The qualified name of the function, or of a thunk's target.
+    Name,
+    Declaration,
+}
+
+/// The whole declaration, as `c++filt` would print it. What can't be demangled is only unwrapped.
+pub fn full(symbol: &str) -> String {
+    readable(symbol, Detail::Declaration).into_owned()
+}
+
+/// Whether a word of some text has the look of a mangled or wrapped symbol. It may still fail to demangle.
+pub fn is_mangled(word: &str) -> bool {
+    const STARTS: [&str; 6] = ["_Z", "Z", "_R", "__omp_offloading_", "__nv_static_", "$__internal_"];
+    STARTS.iter().any(|start| word.starts_with(start)) || (word.starts_with('$') && word.contains("$_Z"))
+}
+
+/// Puts back the first and last underscore of a symbol, which Markdown takes for emphasis.
+pub fn restore_underscores(symbol: &str) -> Cow<'_, str> {
+    if symbol.starts_with("omp_offloading_") {
+        return format!("__{symbol}").into();
+    }
+    if !matches!(symbol.as_bytes(), [b'Z', b'N' | b'L' | b'Z' | b'S' | b'1'..=b'9', _, _, ..]) {
+        return symbol.into();
+    }
+    let mut candidates = [format!("_{symbol}"), format!("_{symbol}_")].into_iter();
+    let parses = |candidate: &String| guarded(candidate, |candidate| parse(candidate).map(drop)).is_some();
+    candidates.find(parses).map_or(symbol.into(), Cow::Owned)
+}
+
+pub(super) fn readable(symbol: &str, detail: Detail) -> Cow<'_, str> {
+    let bare = wrappers::strip_clone_prefix(symbol);
+    demangle(&restore_underscores(bare), detail).map_or(bare.into(), Cow::Owned)
+}
+
+fn demangle(symbol: &str, detail: Detail) -> Option<String> {
+    if symbol.len() > MAX_SYMBOL_BYTES {
+        return None;
+    }
+    if let Some((function, line, tail)) = wrappers::split_openmp(symbol) {
+        let function = cpp(function, detail).unwrap_or_else(|| function.into());
+        return Some(format!("{function}::{{target region at line {line}{tail}}}"));
+    }
+    rust(symbol).or_else(|| cpp(symbol, detail)).or_else(|| {
+        let (routine, line) = wrappers::split_nvhpc(symbol)?;
+        Some(format!("{}::{{target region at line {line}}}", cpp(routine, detail)?))
+    })
+}
+
+fn rust(symbol: &str) -> Option<String> {
+    // The older scheme is valid C++ too, and is told by its final hash.
+    let hash = symbol.len().checked_sub(20).and_then(|at| symbol.get(at..));
+    let is_rust = symbol.starts_with("_R") || hash.is_some_and(|hash| hash.starts_with("17h"));
+    Some(format!("{:#}", is_rust.then(|| rustc_demangle::try_demangle(symbol))?.ok()?))
+}
+
+fn cpp(symbol: &str, detail: Detail) -> Option<String> {
+    symbol.starts_with("_Z").then(|| guarded(symbol, move |symbol| print_cpp(symbol, detail)))?
+}
+
+fn print_cpp(symbol: &str, detail: Detail) -> Option<String> {
+    let (symbol, suffix) = wrappers::split_suffix(symbol);
+    let (thunk, target) = match wrappers::split_thunk(symbol) {
+        Some((thunk, encoding)) => (thunk, Cow::Owned(format!("_Z{encoding}"))),
+        None => ("", Cow::Borrowed(symbol)),
+    };
+    if detail == Detail::Name {
+        return print(&target, DemangleOptions::new().no_params().no_return_type());
+    }
+    let mut text = print(&target, DemangleOptions::new())?;
+    if Name::parse(&text).is_templated_constructor() {
+        text = print_templated_constructor(&target).unwrap_or(text);
+    }
+    let clone = if suffix.is_empty() { String::new() } else { format!(" [clone {suffix}]") };
+    Some(format!("{thunk}{text}{clone}"))
+}
+
+/// The demangler takes such a constructor's first parameter for a return type, so it is given one to drop.
+fn print_templated_constructor(symbol: &str) -> Option<String> {
+    // Without `_Z` the name parses as a type, and the parameters are left over.
+    let (_, parameters) = Symbol::with_tail_and_options(&symbol[2..], &parse_options()).ok()?;
+    let (name, parameters) = symbol.split_at_checked(symbol.len() - parameters.len())?;
+    print(&format!("{name}v{parameters}"), DemangleOptions::new().no_return_type())
+}
+
+fn parse_options() -> ParseOptions {
+    ParseOptions::default().recursion_limit(recursion_limit())
+}
+
+fn parse(symbol: &str) -> Option<Symbol<&str>> {
+    (symbol.len() <= MAX_SYMBOL_BYTES).then(|| Symbol::new_with_options(symbol, &parse_options()))?.ok()
+}
+
+fn print(symbol: &str, options: DemangleOptions) -> Option<String> {
+    let mut text = Text(String::with_capacity(symbol.len() * 2));
+    parse(symbol)?.structured_demangle(&mut text, &options.recursion_limit(recursion_limit())).ok()?;
+    Some(match text.0.strip_prefix("{vtable(").and_then(|rest| rest.strip_suffix(")}")) {
+        Some(class) => format!("vtable for {class}"),
+        None => text.0,
+    })
+}
+
+/// Bounded output, without the commas that the demangler leaves around an empty parameter pack.
+struct Text(String);
+
+impl fmt::Write for Text {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        let text = &mut self.0;
+        if piece.starts_with([',', '>', ')']) && text.trim_end().ends_with(',') {
+            text.truncate(text.trim_end().len() - 1);
+            if piece.starts_with('>') && text.ends_with('>') {
+                text.push(' ');
+            }
+        }
+        if !(piece == ", " && text.ends_with(['<', '(']) && !text.ends_with("operator<")) {
+            text.push_str(piece);
+        }
+        if text.len() > MAX_TEXT_BYTES { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+/// The names that start a mangled symbol, up to its first template arguments. It needn't be whole or valid.
+pub fn leading_scopes(symbol: &str) -> Vec<&str> {
+    let mut rest = symbol.strip_prefix("_Z").unwrap_or_default().trim_start_matches(['N', 'K', 'L']);
+    std::iter::from_fn(|| {
+        let (length, tail) = wrappers::split_digits(rest);
+        let scope;
+        (scope, rest) = tail.split_at_checked(length.parse().ok()?)?;
+        Some(scope)
+    })
+    .collect()
+}

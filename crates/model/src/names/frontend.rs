@@ -1,0 +1,62 @@
+//! What a symbol tells about who compiled it.
+
+use super::wrappers::{split_nvhpc, strip_clone_prefix};
+
+/// The programming model of a kernel. Each sets the stack limit its own way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum FrontEnd {
+    /// CUDA C++, and whatever leaves no mark on its symbols.
+    Cuda,
+    /// OpenMP offload, by clang, flang or GCC.
+    OpenMp,
+    /// OpenACC, OpenMP and CUDA Fortran loops, by NVIDIA's HPC compilers.
+    Nvhpc,
+    /// CUDA.jl.
+    Julia,
+    /// An OptiX program.
+    Optix,
+}
+
+const OPTIX_PROGRAMS: [&str; 8] = [
+    "__raygen__",
+    "__closesthit__",
+    "__anyhit__",
+    "__miss__",
+    "__intersection__",
+    "__exception__",
+    "__direct_callable__",
+    "__continuation_callable__",
+];
+
+/// The front end that a kernel's symbol points to.
+pub fn front_end(symbol: &str) -> FrontEnd {
+    let symbol = strip_clone_prefix(symbol);
+    if symbol.starts_with("__omp_offloading_") || symbol.contains("$_omp_fn$") {
+        FrontEnd::OpenMp
+    } else if split_nvhpc(symbol).is_some() || symbol.starts_with("nvkernel_") {
+        FrontEnd::Nvhpc
+    } else if ["13CuDeviceArray", "15CuKernelContext"].iter().any(|mark| symbol.contains(mark)) || is_julia(symbol) {
+        FrontEnd::Julia
+    } else if OPTIX_PROGRAMS.iter().any(|prefix| symbol.starts_with(prefix)) {
+        FrontEnd::Optix
+    } else {
+        FrontEnd::Cuda
+    }
+}
+
+/// `julia_<name>_<serial number>`. The number tells it from a kernel that draws a Julia set.
+fn is_julia(symbol: &str) -> bool {
+    let serial = symbol.strip_prefix("julia_").and_then(|rest| rest.rsplit_once('_'));
+    serial.is_some_and(|(_, serial)| serial.len() >= 3 && serial.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+/// Whether the function is part of libcudadevrt, which nvcc links into every program with relocatable device code.
+pub fn is_device_runtime(symbol: &str) -> bool {
+    const KERNELS: [&str; 2] = ["_Z16memcpy_3d_deviceI", "_Z16memset_3d_deviceI"];
+    const API: &str = "CDP CG Device Event Free Func Get Launch Malloc Memcpy Memset Occupancy Peek Runtime Stream";
+    let bare = strip_clone_prefix(symbol);
+    let call = bare.trim_start_matches('_').strip_prefix("cuda");
+    symbol.contains("_cuda_device_runtime_")
+        || KERNELS.iter().any(|kernel| bare.starts_with(kernel))
+        || call.is_some_and(|call| API.split(' ').any(|verb| call.starts_with(verb)))
+}

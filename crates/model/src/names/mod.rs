@@ -1,0 +1,26 @@
+//! Symbols made readable: demangling, shortening, matching and stable keys.
+//!
+//! Every function takes any string: a mangled symbol, a plain one, or a name that is already demangled.
+
+mod demangle;
+mod demangle_timeout;
+mod frontend;
+mod functor;
+mod outline;
+mod pattern;
+mod shorten;
+mod stable;
+mod text;
+mod wrappers;
+
+pub use demangle::{full, is_mangled, leading_scopes, restore_underscores};
+pub use frontend::{FrontEnd, front_end, is_device_runtime};
+pub use functor::{is_library, user_functor};
+pub use pattern::{Pattern, nearest};
+pub use shorten::{qualified_name, short};
+pub use stable::stable_key;
+pub use text::{printable, shell_quote};
+pub use wrappers::{source_symbol, strip_clone_prefix};
+
+/// Longer symbols are not demangled. The longest in shipped libraries has 28,000 characters.
+pub const MAX_SYMBOL_BYTES: usize = 256 << 10;

@@ -1,0 +1,190 @@
+//! The NAME of `--kernel`, `--depth` and `--alloca`.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use super::demangle::{Detail, readable, restore_underscores};
+use super::outline::{Name, Segment};
+use super::shorten::{qualified_name, short, tidy, with_arguments};
+use super::wrappers::{split_nvhpc, split_suffix, split_thunk, strip_clone_prefix};
+use super::{MAX_SYMBOL_BYTES, printable};
+
+/// Words that a demangled name can hold although its symbol doesn't.
+const UNSPELLED: &str = "std allocator basic_string basic_istream basic_ostream basic_iostream char_traits operator \
+    new delete lambda anonymous namespace unnamed type target region at line void bool char short int long unsigned \
+    signed float double wchar_t __int128 const volatile restrict true false decltype nullptr auto closure as";
+const MAX_SUGGESTIONS: usize = 3;
+
+/// A mangled symbol, a glob, or the end of a qualified name. It also matches clones and thunks.
+///
+/// Template arguments and parameters count only where the pattern has them.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    text: String,
+    glob: Option<GlobMatcher>,
+    /// Words that any matching symbol holds, to spare most symbols the demangler.
+    required: Vec<String>,
+    detail: Detail,
+}
+
+impl FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        if text.is_empty() {
+            return Err("the name is empty".into());
+        }
+        if text.len() > MAX_SYMBOL_BYTES {
+            return Err(format!("the name is longer than {MAX_SYMBOL_BYTES} bytes"));
+        }
+        let segments = Name::parse(text).segments;
+        let has_parameters = segments.last().is_some_and(|last| last.parameters.is_some());
+        let glob = glob(text)?;
+        let required = match &glob {
+            Some(_) => spelled_words(text.split('[').next().unwrap_or_default()).collect(),
+            None => segments.iter().flat_map(|segment| spelled_words(&segment.label()).collect::<Vec<_>>()).collect(),
+        };
+        let detail = if has_parameters { Detail::Declaration } else { Detail::Name };
+        Ok(Self { text: restore_underscores(text).into(), glob, required, detail })
+    }
+}
+
+fn glob(text: &str) -> Result<Option<GlobMatcher>, String> {
+    // The marks of an operator or a pointer type are not wildcards.
+    let bare = text.replace("operator[]", "").replace("[abi:", "").replace("[clone ", "");
+    let is_pointer = |at: usize| bare[at + 1..].starts_with([',', ')']) && !bare[..at].ends_with(['(', ' ']);
+    let has_wildcard = bare.contains(['?', '[']) || bare.match_indices('*').any(|(at, _)| !is_pointer(at));
+    if !has_wildcard || text.ends_with("operator*") || text.ends_with("operator*=") {
+        return Ok(None);
+    }
+    let escaped = text.replace('{', r"\{").replace('}', r"\}").replace("operator[]", r"operator\[\]");
+    match GlobBuilder::new(&escaped).backslash_escape(true).build() {
+        // A set reports a glob that is too large, where a lone matcher panics.
+        Ok(glob) if globset::GlobSet::new([&glob]).is_ok() => Ok(Some(glob.compile_matcher())),
+        Ok(_) => Err("the glob is too long".into()),
+        Err(error) => Err(format!("`{}` is not a valid glob: {}", printable(text), error.kind())),
+    }
+}
+
+fn spelled_words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()) && !UNSPELLED.contains(word))
+        .map(|word| word.trim_matches('_').to_owned())
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Eq for Pattern {}
+
+impl Pattern {
+    /// Whether the pattern names this function.
+    pub fn matches(&self, symbol: &str) -> bool {
+        if self.matches_symbol(symbol) {
+            return true;
+        }
+        let bare = strip_clone_prefix(symbol);
+        if !self.required.iter().all(|word| bare.contains(word)) {
+            return false;
+        }
+        let text = readable(symbol, self.detail);
+        let mut segments = Name::parse(&text).segments;
+        // A target region has no name but its function's.
+        let is_region = segments.last().is_some_and(|last| last.name.starts_with("{target region"));
+        self.matches_name(&segments)
+            || (is_region && segments.pop().is_some() && self.matches_name(&segments))
+            || (self.text.contains('…') && self.text == short(symbol))
+    }
+
+    fn matches_symbol(&self, symbol: &str) -> bool {
+        let bare = strip_clone_prefix(symbol);
+        let plain = split_suffix(bare).0;
+        match &self.glob {
+            // Any other glob would also match the types of the parameters.
+            Some(glob) => self.text.starts_with('_') && glob.is_match(bare),
+            None => {
+                [symbol, bare, plain].contains(&self.text.as_str())
+                    || split_thunk(plain).is_some_and(|(_, target)| self.text.strip_prefix("_Z") == Some(target))
+                    || split_nvhpc(plain).is_some_and(|(routine, _)| routine == self.text)
+            }
+        }
+    }
+
+    fn matches_name(&self, segments: &[Segment]) -> bool {
+        let wanted = Name::parse(&self.text).segments;
+        let ends_alike = |tail: &[Segment]| wanted.iter().zip(tail).all(|(wanted, found)| agrees(wanted, found));
+        let start = segments.len().checked_sub(wanted.len()).filter(|&at| at == 0 || !self.text.starts_with("::"));
+        match &self.glob {
+            Some(glob) if self.glob_matches(glob, segments) => true,
+            // Only a pointer type among the arguments can have made a literal name look like a glob.
+            Some(_) if !self.text.contains("*>") => false,
+            _ => !wanted.is_empty() && start.is_some_and(|start| ends_alike(&segments[start..])),
+        }
+    }
+
+    fn glob_matches(&self, glob: &GlobMatcher, segments: &[Segment]) -> bool {
+        let spell = |segment: &Segment| match segment.arguments {
+            Some(arguments) => with_arguments(segment, &tidy(arguments)),
+            None => segment.label(),
+        };
+        let parameters = segments.last().and_then(|last| last.parameters).filter(|_| self.detail != Detail::Name);
+        let parameters = parameters.map(|list| format!("({})", tidy(list))).unwrap_or_default();
+        let any_ending = |parts: Vec<String>| {
+            (0..parts.len()).rev().take(64).any(|start| glob.is_match(parts[start..].join("::") + &parameters))
+        };
+        any_ending(segments.iter().map(Segment::label).collect()) || any_ending(segments.iter().map(spell).collect())
+    }
+}
+
+fn agrees(wanted: &Segment, found: &Segment) -> bool {
+    wanted.label() == found.label()
+        && lists_agree(wanted.arguments, found.arguments)
+        && lists_agree(wanted.parameters, found.parameters.or(wanted.parameters))
+}
+
+/// No list and `…` agree with any; `… Functor …` with any that holds the functor.
+fn lists_agree(wanted: Option<&str>, found: Option<&str>) -> bool {
+    let squeeze = |list: &str| tidy(list).replace(' ', "").replace("...", "…");
+    let Some(wanted) = wanted.map(squeeze) else { return true };
+    found.map(squeeze).is_some_and(|found| match wanted.strip_prefix('…') {
+        Some(inner) => found.contains(inner.trim_end_matches('…')),
+        None => found == wanted,
+    })
+}
+
+/// The few names most like a pattern that matched nothing. Each is itself a pattern that matches.
+pub fn nearest<'a>(pattern: &Pattern, candidates: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let wanted = qualified_name(&pattern.text.replace(['*', '?'], ""));
+    let wanted: String = wanted.to_lowercase().chars().take(200).collect();
+    let depth = wanted.matches("::").count();
+    let symbols: BTreeSet<_> = candidates.map(strip_clone_prefix).collect();
+    let names: BTreeSet<_> = symbols.iter().map(|symbol| qualified_name(symbol)).collect();
+    let likeness = |name: &str| {
+        let name = name.to_lowercase();
+        let ending = name.rmatch_indices("::").nth(depth).map_or(name.as_str(), |(at, _)| &name[at + 2..]);
+        let last = |name: &str| name.rsplit("::").next().unwrap_or_default().to_owned();
+        let floor = if name.contains(&wanted) || last(&name) == last(&wanted) { 0.7 } else { 0.0 };
+        strsim::normalized_damerau_levenshtein(&wanted, ending.get(..400).unwrap_or(ending)).max(floor)
+    };
+    let mut ranked: Vec<_> = names.into_iter().map(|name| (likeness(&name), name)).filter(|it| it.0 >= 0.5).collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut suggestions: Vec<_> = ranked.into_iter().take(MAX_SUGGESTIONS).map(|(_, name)| name).collect();
+    // A functor is named only among its kernel's template arguments.
+    if let (true, Ok(anywhere)) = (suggestions.is_empty(), format!("*{pattern}*").parse::<Pattern>()) {
+        suggestions.extend(symbols.iter().any(|symbol| anywhere.matches(symbol)).then_some(anywhere.text));
+    }
+    suggestions
+}

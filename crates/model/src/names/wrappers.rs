@@ -1,0 +1,90 @@
+//! What compilers put around a function's own symbol.
+
+const STATIC_PREFIX: &str = "__nv_static_";
+
+/// The function's own symbol, without `$KERNEL$` before it, `$3` after it, or the `__nv_static_` prefix.
+pub fn strip_clone_prefix(symbol: &str) -> &str {
+    let symbol = without_clone_marks(symbol);
+    split_static(symbol).map_or(symbol, |(_, name)| name)
+}
+
+/// As [`strip_clone_prefix`], and for an optimiser's copy the function that it was made from.
+pub fn source_symbol(symbol: &str) -> &str {
+    split_suffix(strip_clone_prefix(symbol)).0
+}
+
+pub(super) fn without_clone_marks(symbol: &str) -> &str {
+    without_clone_number(cloned_callee(symbol).unwrap_or(symbol))
+}
+
+/// `CALLEE` in `$KERNEL$CALLEE`. Either can hold a `$` of its own.
+fn cloned_callee(symbol: &str) -> Option<&str> {
+    let both = symbol.strip_prefix('$')?;
+    let starts_a_symbol = |rest: &&str| {
+        let bare = rest.strip_prefix('_').unwrap_or(rest);
+        !bare.is_empty() && !bare.starts_with(|c: char| c.is_ascii_digit()) && !bare.starts_with("omp_fn")
+    };
+    let mut tails = both.match_indices('$').map(|(at, _)| &both[at + 1..]);
+    tails.clone().find(|rest| rest.starts_with("_Z")).or_else(|| tails.find(starts_a_symbol))
+}
+
+fn without_clone_number(symbol: &str) -> &str {
+    let bare = symbol.trim_end_matches(|c: char| c.is_ascii_digit());
+    match bare.strip_suffix('$') {
+        // GCC numbers the OpenMP regions of a function this way, and they are not clones.
+        Some(name) if bare.len() < symbol.len() && !name.is_empty() && !name.ends_with("_omp_fn") => name,
+        _ => symbol,
+    }
+}
+
+/// The module id and the name in `__nv_static_<length>_<module id>_<name>`.
+pub(super) fn split_static(symbol: &str) -> Option<(&str, &str)> {
+    let (length, rest) = symbol.strip_prefix(STATIC_PREFIX)?.split_once('_')?;
+    let (module, name) = rest.split_at_checked(length.parse().ok()?)?;
+    Some((module, name.strip_prefix('_').filter(|name| !name.is_empty())?))
+}
+
+/// Splits off what an optimiser appends to its copies: `.isra.0`, `.llvm.77`, or `_$_1` where PTX allows no dot.
+pub(super) fn split_suffix(symbol: &str) -> (&str, &str) {
+    let starts = [".", "_$_", "__intern__", "__static__"].into_iter().filter_map(|mark| symbol.find(mark));
+    let start = starts.min().filter(|&at| at > 0 && !symbol[at..].starts_with("._omp_fn"));
+    symbol.split_at(start.unwrap_or(symbol.len()))
+}
+
+/// For a thunk, its description and the encoding of its target (a symbol less its `_Z`).
+pub(super) fn split_thunk(symbol: &str) -> Option<(&'static str, &str)> {
+    fn after_offset(text: &str) -> Option<&str> {
+        match text.split_at_checked(1)? {
+            ("h", rest) => Some(rest.split_once('_')?.1),
+            ("v", rest) => Some(rest.split_once('_')?.1.split_once('_')?.1),
+            _ => None,
+        }
+    }
+    let rest = symbol.strip_prefix("_ZT")?;
+    match rest.strip_prefix('c') {
+        Some(rest) => Some(("covariant return thunk to ", after_offset(after_offset(rest)?)?)),
+        None if rest.starts_with('h') => Some(("non-virtual thunk to ", after_offset(rest)?)),
+        None => Some(("virtual thunk to ", after_offset(rest)?)),
+    }
+}
+
+/// The function and line in `__omp_offloading_<id>_<id>_<function>_l<line>`, and what follows the line.
+pub(super) fn split_openmp(symbol: &str) -> Option<(&str, &str, &str)> {
+    let rest = symbol.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
+    rest.rmatch_indices("_l").find_map(|(at, _)| {
+        let (line, tail) = split_digits(&rest[at + 2..]);
+        (!line.is_empty() && at > 0).then_some((&rest[..at], line, tail))
+    })
+}
+
+/// The routine and line in NVHPC's `<routine>_<line>_gpu`, which a reduction follows with `__red`.
+pub(super) fn split_nvhpc(symbol: &str) -> Option<(&str, &str)> {
+    let bare = symbol.strip_suffix("__red").or(symbol.strip_suffix("_red")).unwrap_or(symbol);
+    let (routine, line) = bare.strip_suffix("_gpu")?.rsplit_once('_')?;
+    (!line.is_empty() && split_digits(line).1.is_empty()).then_some((routine, line))
+}
+
+/// The digits that start `text`, and the rest.
+pub(super) fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
+}

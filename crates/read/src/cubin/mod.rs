@@ -1,0 +1,258 @@
+//! Reads a cubin into the model.
+//!
+//! Calls and frames come from the instructions, since the cubin's own records of them are empty or wrong in the default
+//! build. An address is a section's index in the high 32 bits and an offset in the low ones.
+
+mod addresses;
+mod attributes;
+mod calls;
+mod clobbers;
+mod data;
+mod elf;
+mod lines;
+mod prototypes;
+mod resources;
+mod section;
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use custack_model::{
+    Arch, Call, Callee, CompilerStack, Frame, FrameLayout, Function, FunctionId, Module, ModuleKind, is_driver_function,
+};
+use data::Data;
+use elf::{Elf, Symbol};
+use prototypes::Prototypes;
+pub use resources::read_resources;
+use section::{CodeSection, Extent};
+
+use super::markers::Markers;
+use super::sass::{self, Code};
+
+/// Why a cubin can't be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// Its headers or tables are cut short or out of bounds.
+    #[error("it is a damaged cubin: {0}")]
+    Elf(#[from] object::Error),
+    /// A function's symbol points outside the code.
+    #[error("it is a damaged cubin: a function lies outside the code of section {0}")]
+    Function(usize),
+    /// It has code, and no symbols to say what that is.
+    #[error("it is a damaged cubin: no function symbol covers the code of section {0}")]
+    Unnamed(usize),
+    /// CUDA 9 dropped these.
+    #[error("it is a 32-bit cubin")]
+    ThirtyTwoBit,
+}
+
+/// The architecture of a cubin that still needs the device link, and that can be decoded.
+pub fn relocatable_arch(bytes: &[u8], arch: Option<Arch>) -> Option<Arch> {
+    Elf::is_relocatable_file(bytes)
+        .then(|| arch.or_else(|| Some(Elf::parse(bytes).ok()?.arch())))?
+        .filter(|it| it.is_decoded())
+}
+
+/// The `sm` number of the PTX that a cubin was assembled from, where it is recorded.
+pub fn virtual_sm(bytes: &[u8]) -> Option<u16> {
+    Elf::parse(bytes).ok()?.virtual_sm()
+}
+
+/// Reads a cubin. `arch` is what its fatbin says that it is for.
+pub fn read(bytes: &[u8], arch: Option<Arch>) -> Result<Module<'_>, Error> {
+    let cubin = Cubin::parse(bytes)?;
+    let arch = arch.unwrap_or_else(|| cubin.elf.arch());
+    let kind = match (arch.is_decoded(), cubin.elf.is_relocatable()) {
+        (false, _) => ModuleKind::Undecoded,
+        (true, true) => ModuleKind::Relocatable,
+        (true, false) => ModuleKind::Linked,
+    };
+    let mut module = Module::new(kind, Some(arch));
+    module.source_maps.push(Box::new(lines::Lines::new(bytes)));
+
+    let mut symbols: Vec<_> = cubin.elf.symbols().filter(|symbol| symbol.is_function()).collect();
+    symbols.sort_by_key(|symbol| (symbol.section, symbol.value, !symbol.is_kernel()));
+    let mut ids = vec![None; cubin.elf.symbol_count()];
+    for &symbol in &symbols {
+        ids[symbol.index] = Some(module.add(cubin.declare(symbol)));
+    }
+    cubin.read_figures(&ids, &mut module);
+    module.toolkit = cubin.toolkit(&symbols);
+    if kind != ModuleKind::Undecoded {
+        cubin.read_code(arch, &symbols, &ids, &mut module)?;
+    }
+    cubin.markers().attach(&mut module);
+    Ok(module)
+}
+
+fn address(section: usize, offset: u32) -> u64 {
+    (section as u64) << 32 | u64::from(offset)
+}
+
+fn section_of(address: u64) -> usize {
+    (address >> 32) as usize
+}
+
+struct Cubin<'a> {
+    elf: Elf<'a>,
+    data: OnceCell<Data<'a>>,
+    prototypes: OnceCell<Prototypes<'a>>,
+}
+
+impl<'a> Cubin<'a> {
+    fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
+        Ok(Self { elf: Elf::parse(bytes)?, data: OnceCell::new(), prototypes: OnceCell::new() })
+    }
+
+    fn data(&self) -> &Data<'a> {
+        self.data.get_or_init(|| Data::read(&self.elf))
+    }
+
+    fn prototypes(&self) -> &Prototypes<'a> {
+        self.prototypes.get_or_init(|| Prototypes::read(&self.elf))
+    }
+
+    fn symbol_name(&self, index: usize) -> Cow<'a, str> {
+        self.elf.symbol(index).map(|symbol| self.elf.name(symbol)).unwrap_or_default()
+    }
+
+    fn declare(&self, symbol: Symbol<'a>) -> Function<'a> {
+        let name = self.elf.name(symbol);
+        Function {
+            is_kernel: symbol.is_kernel() && symbol.section != 0,
+            linkage: symbol.linkage(),
+            address: address(symbol.section, symbol.value as u32),
+            frame: match symbol.section {
+                0 if is_driver_function(&name) => Frame::Driver,
+                0 => Frame::External,
+                _ => Frame::Unread,
+            },
+            symbol: name,
+            ..Function::default()
+        }
+    }
+
+    fn read_figures(&self, ids: &[Option<FunctionId>], module: &mut Module) {
+        for (attribute, data) in attributes::records(self.elf.attributes(0)) {
+            let mut words = elf::words(data);
+            let (Some(symbol), Some(value)) = (words.next(), words.next()) else { continue };
+            let Some(&Some(id)) = ids.get(symbol as usize) else { continue };
+            let function = &mut module.functions[id.index()];
+            match attribute {
+                attributes::REGISTER_COUNT => function.resources.registers = Some(value),
+                attributes::FRAME_SIZE => function.resources.frame_bytes = Some(value.into()),
+                attributes::MIN_STACK_SIZE if !self.elf.is_relocatable() => {
+                    function.compiler_stack =
+                        if value == u32::MAX { CompilerStack::Unknown } else { CompilerStack::Bytes(value.into()) };
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn markers(&self) -> Markers {
+        let mut markers = Markers::default();
+        for symbol in self.elf.symbols().filter(|symbol| symbol.size == 8 && symbol.is_variable()) {
+            markers.note(&self.elf.name(symbol), || {
+                let bytes = self.elf.data(self.elf.section(symbol.section)?).ok()?;
+                Some(u64::from_le_bytes(*bytes.get(symbol.value as usize..)?.first_chunk()?))
+            });
+        }
+        markers
+    }
+
+    fn toolkit(&self, functions: &[Symbol]) -> Option<String> {
+        let recorded = || {
+            let section = functions.iter().find(|function| function.section != 0)?.section;
+            attributes::of(self.elf.attributes(section), attributes::CUDA_API_VERSION).flat_map(elf::words).next()
+        };
+        self.elf.release().or_else(recorded).map(|release| format!("{}.{}", release / 10, release % 10))
+    }
+
+    /// `symbols` are sorted by section and offset, and are the module's functions in order.
+    fn read_code(
+        &self,
+        arch: Arch,
+        symbols: &[Symbol],
+        ids: &[Option<FunctionId>],
+        module: &mut Module<'a>,
+    ) -> Result<(), Error> {
+        let mut sections = Vec::new();
+        for group in symbols.chunk_by(|one, next| one.section == next.section).filter(|group| group[0].section != 0) {
+            let section = self.code_section(arch, group, ids, module)?;
+            for extent in &section.functions {
+                read_function(&section, extent, ids, &mut module.functions[extent.id.index()]);
+            }
+            sections.push(section);
+        }
+        let is_covered = |index| sections.binary_search_by_key(&index, |section| section.index).is_ok();
+        if let Some(bare) = self.elf.sections().find(|any| any.is_code() && any.size() > 0 && !is_covered(any.index)) {
+            return Err(Error::Unnamed(bare.index));
+        }
+
+        if module.kind == ModuleKind::Relocatable || module.functions.iter().any(Function::calls_pointer) {
+            addresses::mark_relocated(self, &sections, ids, module);
+            for section in &sections {
+                if addresses::calls_clones(section, module) {
+                    addresses::mark_clones(section, module);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Divides a section among its symbols. A kernel's own size covers its clones, so only the starts count.
+    fn code_section(
+        &self,
+        arch: Arch,
+        symbols: &[Symbol],
+        ids: &[Option<FunctionId>],
+        module: &mut Module,
+    ) -> Result<CodeSection<'_, 'a>, Error> {
+        let index = symbols[0].section;
+        let damaged = || Error::Function(index);
+        let bytes = self.elf.data(self.elf.section(index).ok_or_else(damaged)?)?;
+        let code = Code::new(bytes, arch).ok_or_else(damaged)?;
+        let mut functions: Vec<Extent> = Vec::new();
+        for symbol in symbols {
+            let id = ids[symbol.index].ok_or_else(damaged)?;
+            let range = u32::try_from(symbol.value).map_err(|_| damaged())?..bytes.len() as u32;
+            if !code.holds(&range) || range.is_empty() {
+                return Err(damaged());
+            }
+            match functions.last_mut() {
+                Some(original) if original.range.start == range.start => {
+                    let alias = &mut module.functions[id.index()];
+                    alias.frame = Frame::Known(FrameLayout::default());
+                    alias.calls.push(Call { address: alias.address, callee: Callee::Direct(original.id) });
+                    continue;
+                }
+                Some(previous) => previous.range.end = range.start,
+                None => {}
+            }
+            functions.push(Extent { id, symbol: symbol.index, range });
+        }
+        Ok(CodeSection::new(self, index, code, functions))
+    }
+}
+
+fn read_function<'a>(
+    section: &CodeSection<'_, 'a>,
+    extent: &Extent,
+    ids: &[Option<FunctionId>],
+    function: &mut Function<'a>,
+) {
+    let has_neighbours = section.functions.len() > 1;
+    let body = sass::read(section.code, extent.range.clone(), function.is_kernel, has_neighbours, section);
+    let whole = |offset: u64| address(section.index, offset as u32);
+    function.frame = body.frame;
+    match &mut function.frame {
+        Frame::NotUnderstood(offset) => *offset = whole(*offset),
+        Frame::Known(FrameLayout { alloca: Some(alloca), .. }) => alloca.address = whole(alloca.address),
+        _ => {}
+    }
+    let resolver = calls::Resolver { section, caller: extent, ids };
+    let call =
+        |(offset, destination): (u32, _)| Call { address: whole(offset.into()), callee: resolver.callee(destination) };
+    function.calls = body.calls.into_iter().map(call).collect();
+}

@@ -1,0 +1,52 @@
+//! Static libraries: `.a`, thin `.a` and `.lib`.
+
+use std::fs;
+use std::path::Path;
+
+use object::read::archive::{ArchiveFile, ArchiveMember};
+
+use super::Cause;
+use super::blob::{FAULT_SIZE, View};
+use super::kind::{self, Kind};
+use super::scan_result::Found;
+use super::scanner::{Place, Scanner, gather};
+
+impl<T: Send> Scanner<'_, T> {
+    pub fn archive(&self, file: View, place: &Place) -> Result<Found<T>, Cause> {
+        let truncated = |error| Cause::Truncated(format!("its members can't be listed ({error})"));
+        let archive = ArchiveFile::parse(file.bytes).map_err(truncated)?;
+        let members = archive.members().inspect(|_| file.blob.touch(FAULT_SIZE));
+        let members: Vec<_> = members.collect::<Result<_, _>>().map_err(truncated)?;
+        if members.last().is_some_and(|last| last.data(file.bytes).is_err()) {
+            return Err(Cause::Truncated("its last member ends past the last byte".into()));
+        }
+        let whole = members.iter().map(ArchiveMember::size).fold(0, u64::saturating_add);
+        let found = gather(&members, |member| {
+            let inner = place.member(member.name(), member.size(), whole);
+            let found = if member.is_thin() {
+                self.thin_member(place.path, member.name(), &inner)
+            } else {
+                file.blob.touch(FAULT_SIZE);
+                let bytes = member.data(file.bytes).map_err(Cause::damaged);
+                bytes.and_then(|bytes| self.bytes(View { bytes, ..file }, &inner))
+            };
+            self.or_broken(found, &inner)
+        });
+        Ok(found.or(Cause::NoDeviceCode("an archive")))
+    }
+
+    /// A thin archive holds only its members' paths, which count from its own folder.
+    fn thin_member(&self, archive: Option<&Path>, name: &[u8], place: &Place) -> Result<Found<T>, Cause> {
+        let not_found = || Cause::Io("the thin archive names it, but it is not there".into());
+        let path = archive.and_then(Path::parent).ok_or_else(not_found)?.join(&*String::from_utf8_lossy(name));
+        if !path.is_file() {
+            return Err(not_found());
+        }
+        // The archive can name any file on the machine, so nothing but an object is read.
+        match Kind::of(&kind::read_head(fs::File::open(&path)?)?) {
+            Kind::Host | Kind::Cubin | Kind::Fatbin => self.file(&path, place),
+            Kind::Archive => Err(Cause::Io("it is an archive within a thin archive; name it by itself".into())),
+            _ => Ok(Found::default()),
+        }
+    }
+}

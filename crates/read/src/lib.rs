@@ -1,0 +1,9 @@
+//! Finds the device code in files, and reads it into the model: cubins, PTX and build logs.
+
+pub mod cubin;
+pub mod input;
+pub mod log;
+mod markers;
+pub mod ptx;
+mod sass;
+pub mod vtable;

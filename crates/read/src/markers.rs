@@ -1,0 +1,133 @@
+//! Reads the variables that the macros of `custack.h` leave, and gives each to the function that it was written in.
+//!
+//! A marker is a local static, so its symbol is `_ZZ<function>E<length>custack_<kind>_<line>`.
+
+use std::collections::BTreeMap;
+
+use custack_model::{Frame, Function, Linkage, Marker, Module, Statement, StrayMarker, Unplaced, names};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The findings that `CUSTACK_ALLOW` takes. The header numbers them from 1.
+const CODES: [&str; 6] =
+    ["recursion", "indirect-recursion", "alloca", "unresolved-call", "stack-overflow", "false-alarm"];
+/// Set in every marker's value.
+const TAG: u64 = 1 << 62;
+
+/// The markers of one module by the symbol of their function, each with the number of its copies.
+#[derive(Default)]
+pub struct Markers(BTreeMap<String, BTreeMap<Marker, usize>>);
+
+impl Markers {
+    /// Takes note of a variable if it is a marker. Only then is it asked for its initial `value`.
+    pub fn note(&mut self, symbol: &str, value: impl FnOnce() -> Option<u64>) {
+        if let Some((function, marker)) = parse(symbol, value) {
+            *self.0.entry(function).or_default().entry(marker).or_default() += 1;
+        }
+    }
+
+    /// Gives each marker to its function and to every clone of it.
+    pub fn attach(self, module: &mut Module) {
+        if self.0.is_empty() {
+            return;
+        }
+        let mut by_name: FxHashMap<String, Vec<usize>> = FxHashMap::default();
+        for (id, function) in module.iter().filter(|(_, function)| function.frame != Frame::External) {
+            by_name.entry(names::source_symbol(&function.symbol).into()).or_default().push(id.index());
+        }
+        for (function, markers) in self.0 {
+            let forms: Vec<_> = forms(&function).filter_map(|symbol| by_name.get(&symbol)).collect();
+            let namesakes = forms.iter().map(|indices| definitions(indices, &module.functions)).max();
+            for (marker, copies) in markers {
+                let reason = match namesakes {
+                    None => Unplaced::NoCode,
+                    Some(namesakes) if namesakes > copies => Unplaced::Ambiguous,
+                    Some(_) => {
+                        let indices = forms.iter().copied().flatten();
+                        indices.for_each(|&index| module.functions[index].markers.push(marker));
+                        continue;
+                    }
+                };
+                module.stray_markers.push(StrayMarker { function: function.clone(), marker, reason });
+            }
+        }
+    }
+}
+
+fn parse(symbol: &str, value: impl FnOnce() -> Option<u64>) -> Option<(String, Marker)> {
+    let (head, tail) = names::strip_clone_prefix(symbol).strip_prefix("_ZZ")?.rsplit_once("custack_")?;
+    let (encoding, length) = head.rsplit_once('E')?;
+    // A number may follow the name, to tell it from another of the same function.
+    let (kind, line) = tail.get(..length.parse::<usize>().ok()?.checked_sub("custack_".len())?)?.split_once('_')?;
+    let number = u32::try_from(value()? ^ TAG).ok().filter(|&number| number > 0)?;
+    let statement = match kind {
+        "depth" => Statement::MaxDepth(number),
+        "alloca" => Statement::MaxAlloca(number),
+        "allow" => Statement::Allow(CODES.get(number as usize - 1)?),
+        _ => return None,
+    };
+    Some((function_symbol(encoding), Marker { line: line.parse().ok()?, statement }))
+}
+
+/// An `extern "C"` function is encoded as a name with no parameters, and its own symbol is that name.
+fn function_symbol(encoding: &str) -> String {
+    let name = encoding.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_plain = encoding[..encoding.len() - name.len()].parse() == Ok(name.len());
+    if is_plain { name.into() } else { format!("_Z{encoding}") }
+}
+
+/// The symbols that a function's body can have. A constructor or destructor has a second one, for use as a base.
+fn forms(symbol: &str) -> impl Iterator<Item = String> {
+    let places = symbol.match_indices("C1").chain(symbol.match_indices("D1"));
+    let twins = places.map(|(at, _)| format!("{}2{}", &symbol[..at + 1], &symbol[at + 2..]));
+    // The letters may as well be part of a name.
+    let twins = twins.take(8).filter(|twin| names::full(twin) == names::full(symbol));
+    std::iter::once(symbol.to_owned()).chain(twins)
+}
+
+/// How many functions of the source these are. Clones count for nothing, and private functions for one each.
+fn definitions(indices: &[usize], functions: &[Function]) -> usize {
+    let private = indices.iter().map(|&index| &functions[index]).filter(|function| function.linkage == Linkage::Local);
+    let places: FxHashSet<_> =
+        private.filter(|function| !function.symbol.contains('$')).map(|function| function.address).collect();
+    places.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn a_symbol_names_its_function_and_line() {
+        for (symbol, function) in [
+            ("_ZZ4walkiE16custack_depth_12", "_Z4walki"),
+            ("_ZZ4walkiE16custack_depth_12_0", "_Z4walki"),
+            ("_ZZ4walkE16custack_depth_12", "walk"),
+            ("_ZZ12custack_walkiE16custack_depth_12", "_Z12custack_walki"),
+            ("_ZZZ1kPiENKUliE_clEiE16custack_depth_12", "_ZZ1kPiENKUliE_clEi"),
+        ] {
+            let marker = Marker { line: 12, statement: Statement::MaxDepth(7) };
+            assert_eq!(parse(symbol, || Some(TAG | 7)), Some((function.into(), marker)));
+        }
+    }
+
+    #[test]
+    fn a_variable_that_only_looks_like_a_marker_is_none() {
+        assert_eq!(parse("_ZZ4walkiE16custack_depth_12", || Some(7)), None);
+        assert_eq!(parse("_ZZ4walkiE16custack_depth_12", || Some(TAG)), None);
+        assert_eq!(parse("_ZZ4walkiE16custack_allow_12", || Some(TAG | 99)), None);
+        assert_eq!(parse("_ZZ4walkiE19my_custack_depth_12", || Some(TAG | 7)), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn only_a_name_of_the_stated_length_is_a_marker(function in "[0-9a-zCDE_é]{1,12}", length in 0..40usize) {
+            let found = parse(&format!("_ZZ{function}E{length}custack_depth_5"), || Some(TAG | 1));
+            prop_assert_eq!(found.is_some(), length == 15);
+        }
+    }
+}

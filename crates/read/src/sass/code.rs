@@ -1,0 +1,151 @@
+//! A section of machine code, whatever its encoding.
+
+use std::ops::Range;
+
+use custack_model::Arch;
+
+use super::instruction::Instruction;
+use super::{maxwell, volta};
+
+/// How far back a `PRET` is looked for. The compiler puts it right before its call.
+const LOOK_BACK: usize = 64;
+
+/// The bytes of a code section, with the architecture that they are for.
+#[derive(Clone, Copy)]
+pub struct Code<'a> {
+    bytes: &'a [u8],
+    sm: u16,
+}
+
+impl<'a> Code<'a> {
+    /// `None` for an architecture that is not decoded, and for a section too long to have 32-bit offsets.
+    pub fn new(bytes: &'a [u8], arch: Arch) -> Option<Self> {
+        (arch.is_decoded() && bytes.len() < i32::MAX as usize).then_some(Self { bytes, sm: arch.sm })
+    }
+
+    /// Another section of the same cubin.
+    pub fn with_bytes(self, bytes: &'a [u8]) -> Option<Self> {
+        Self::new(bytes, Arch::new(self.sm))
+    }
+
+    fn has_control_words(self) -> bool {
+        self.sm < 70
+    }
+
+    fn instruction_bytes(self) -> u32 {
+        if self.has_control_words() { maxwell::INSTRUCTION_BYTES } else { volta::INSTRUCTION_BYTES }
+    }
+
+    /// Whether `range` holds whole instructions of this section.
+    pub fn holds(self, range: &Range<u32>) -> bool {
+        let aligned = [range.start, range.end].iter().all(|offset| offset.is_multiple_of(self.instruction_bytes()));
+        aligned && range.start <= range.end && range.end as usize <= self.bytes.len()
+    }
+
+    /// The instruction that runs first on a jump to `offset`.
+    pub fn landing(self, offset: u32) -> u32 {
+        if self.has_control_words() && maxwell::is_control_word(offset) { offset + 8 } else { offset }
+    }
+
+    /// The offset of each instruction in `range`.
+    pub fn offsets(self, range: Range<u32>) -> impl DoubleEndedIterator<Item = u32> {
+        range.step_by(self.instruction_bytes() as usize).filter(move |&offset| self.landing(offset) == offset)
+    }
+
+    fn bytes_at<const N: usize>(self, offset: u32) -> [u8; N] {
+        self.bytes.get(offset as usize..).and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N])
+    }
+
+    /// Decodes the instruction at `offset`.
+    pub fn instruction(self, offset: u32) -> Instruction {
+        if !self.has_control_words() {
+            return volta::decode(self.bytes_at(offset), offset, self.sm);
+        }
+        let word = |offset| u64::from_le_bytes(self.bytes_at(offset));
+        maxwell::decode(word(offset), offset, self.offsets(0..offset).rev().take(LOOK_BACK).map(word))
+    }
+
+    /// The offsets in `range` of the instructions that may call or write the stack pointer.
+    pub(super) fn notable(self, range: Range<u32>) -> Vec<u32> {
+        self.select(range, maxwell::is_notable, volta::is_notable)
+    }
+
+    /// The offsets in `range` of the instructions that may branch.
+    pub(super) fn branches(self, range: Range<u32>) -> Vec<u32> {
+        self.select(range, maxwell::is_branch, volta::is_branch)
+    }
+
+    /// The offsets in `range` of the instructions that load from or store to local memory by name.
+    pub(super) fn local_accesses(self, range: Range<u32>) -> Vec<u32> {
+        self.select(range, maxwell::is_local_access, volta::is_local_access)
+    }
+
+    /// The bytes that the local load or store at `offset` moves.
+    pub(super) fn access_bytes(self, offset: u32) -> u32 {
+        let size_field = if self.has_control_words() { maxwell::SIZE_FIELD } else { volta::SIZE_FIELD };
+        [1, 1, 2, 2, 4, 8, 16, 16][usize::from(self.bytes_at::<1>(offset + size_field / 8)[0] >> (size_field % 8) & 7)]
+    }
+
+    /// Each 32-bit field in `range` that can hold an immediate of an instruction that computes a value.
+    pub fn immediates(self, range: Range<u32>) -> impl Iterator<Item = u32> {
+        self.offsets(range).flat_map(move |offset| {
+            let word = u64::from_le_bytes(self.bytes_at(offset));
+            if self.has_control_words() { maxwell::immediates(word) } else { volta::immediates(word) }
+        })
+    }
+
+    fn select(self, range: Range<u32>, of_maxwell: impl Fn(u64) -> bool, of_volta: impl Fn(u32) -> bool) -> Vec<u32> {
+        let bytes = &self.bytes[range.start as usize..range.end as usize];
+        if self.has_control_words() {
+            let mut found = positions::<8>(bytes, range.start, |word| of_maxwell(u64::from_le_bytes(*word)));
+            found.retain(|&offset| !maxwell::is_control_word(offset));
+            found
+        } else {
+            positions::<16>(bytes, range.start, |&[a, b, c, d, ..]| of_volta(u32::from_le_bytes([a, b, c, d])))
+        }
+    }
+
+    /// Where constant bank 0 holds the stack pointer that a kernel starts with.
+    pub(super) fn stack_top(self) -> u32 {
+        match self.sm {
+            ..70 => 0x20,
+            70..100 => 0x28,
+            100.. => 0x37c,
+        }
+    }
+
+    /// Where constant bank 0 holds what is added to a stack address to make it a generic one.
+    pub(super) fn local_window(self) -> u32 {
+        match self.sm {
+            ..70 => 0x4,
+            70..100 => 0x20,
+            100.. => 0x2f8,
+        }
+    }
+}
+
+/// Every byte of every kernel passes through here, so it tests a batch at a time, without branching.
+fn positions<const N: usize>(bytes: &[u8], start: u32, wanted: impl Fn(&[u8; N]) -> bool) -> Vec<u32> {
+    const BATCH: usize = 256;
+    let mut found = Vec::new();
+    for (number, batch) in bytes.as_chunks::<N>().0.chunks(BATCH).enumerate() {
+        let mut hits = [0; BATCH];
+        for (hit, instruction) in hits.iter_mut().zip(batch) {
+            *hit = wanted(instruction).into();
+        }
+        for (first, hits) in (0..batch.len()).step_by(64).zip(hits.as_chunks::<64>().0) {
+            let mut bits = as_bits(hits);
+            while bits != 0 {
+                found.push(start + ((number * BATCH + first + bits.trailing_zeros() as usize) * N) as u32);
+                bits &= bits - 1;
+            }
+        }
+    }
+    found
+}
+
+/// Packs bytes that are 0 or 1 into bits. The product gathers a word's eight in its top byte.
+fn as_bits(flags: &[u8; 64]) -> u64 {
+    let gather = |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks::<8>().0.iter().rev().fold(0, |bits, word| bits << 8 | gather(word))
+}

@@ -1,0 +1,103 @@
+//! Reads calls and stack-pointer moves from machine code. It is not a disassembler.
+//!
+//! Nearly every function reserves one fixed frame and makes direct calls, which a single quick scan finds. The others
+//! are traced along their control flow.
+
+mod cfg;
+mod code;
+mod dataflow;
+mod instruction;
+pub mod local;
+mod maxwell;
+mod registers;
+mod scan;
+mod stack_offset;
+mod state;
+mod value;
+mod volta;
+mod watch;
+
+use std::ops::Range;
+
+pub use code::Code;
+use custack_model::{Frame, FrameLayout};
+pub use instruction::{Operation, Target};
+pub use registers::Registers;
+use scan::Scan;
+pub use value::{AbstractValue, Place};
+
+/// What the rest of the cubin says about a section's code. Offsets count from the section's start.
+pub trait Surroundings {
+    /// The symbol and addend that the loader writes into the instruction at `offset`.
+    fn relocation(&self, offset: u32) -> Option<(usize, i32)>;
+    /// The labels of the jump at `offset`. Empty where they are not recorded.
+    fn jump_table(&self, offset: u32) -> &[u32];
+    /// Whether the call at `offset` is recorded as going into the driver.
+    fn is_driver_call(&self, offset: u32) -> bool;
+    /// The registers that the call at `offset` may change. `None` where it may be any.
+    fn changed_by_call(&self, offset: u32, target: Target) -> Option<Registers>;
+    /// What a word of a constant bank holds.
+    fn constant(&self, bank: u8, offset: u32) -> AbstractValue;
+    /// Whether the table that turns this kernel's function pointers into code offsets starts here.
+    fn is_function_table(&self, bank: u8, offset: i32) -> bool;
+    /// C++ can't take the address of these, so only the compiler's own temporaries ever hold it.
+    fn is_constructor_or_destructor(&self, symbol: usize) -> bool;
+}
+
+/// Where a call goes, in the terms of the section.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// To this offset.
+    Offset(u32),
+    /// To this symbol.
+    Symbol(usize),
+    /// Through a pointer.
+    Pointer {
+        /// Whether the pointer is an offset in the section rather than an address.
+        relative: bool,
+        /// Every way that it may have come about, if that is known.
+        origins: Option<Vec<AbstractValue>>,
+    },
+}
+
+/// What one function does with the stack.
+pub struct Body {
+    /// Its addresses are offsets in the section.
+    pub frame: Frame,
+    /// Each call with its offset, in order. Calls into the driver that are recorded as such are left out.
+    pub calls: Vec<(u32, Destination)>,
+}
+
+/// Reads the function in `range`, which [`Code::holds`]. `has_neighbours` says that its section holds others too.
+pub fn read(
+    code: Code,
+    range: Range<u32>,
+    is_kernel: bool,
+    has_neighbours: bool,
+    surroundings: &impl Surroundings,
+) -> Body {
+    let mut scan = Scan::new(code, range.clone(), surroundings);
+    let plain = scan.plain_frame(is_kernel);
+    if has_neighbours || scan.pointer_calls().next().is_some() || plain.is_some_and(|frame| frame.bytes > 0) {
+        scan.add_branches();
+    }
+    let plain =
+        plain.filter(|&frame| !scan.may_repeat(frame)).map(|frame| Frame::Known(FrameLayout::fixed(frame.bytes)));
+    let (frame, pointers) = plain.and_then(|frame| Some((frame, scan.nearby_pointers()?))).unwrap_or_else(|| {
+        let trace = dataflow::trace(code, range, is_kernel, surroundings);
+        (plain.unwrap_or(trace.frame), trace.pointers)
+    });
+    let destination = |offset: u32, target| match (target, surroundings.relocation(offset)) {
+        (Target::Pointer { relative, .. }, _) => {
+            let origins = pointers.get(&offset).and_then(|value| value.origins()).map(<[AbstractValue]>::to_vec);
+            Destination::Pointer { relative, origins }
+        }
+        (_, Some((symbol, _))) => Destination::Symbol(symbol),
+        (Target::Offset(label), None) => Destination::Offset(label),
+        (Target::Relocated, None) => Destination::Offset(u32::MAX),
+    };
+    Body {
+        frame,
+        calls: scan.calls.into_iter().map(|(offset, target)| (offset, destination(offset, target))).collect(),
+    }
+}

@@ -1,0 +1,190 @@
+//! What a build is like, in terms that outlast it: no path, address or hash.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use custack_analysis::Settings;
+use custack_model::Arch;
+use serde::{Deserialize, Serialize};
+
+use crate::findings::Code;
+
+/// A function's identity: its [stable key](custack_model::names::stable_key) and its architecture.
+pub type Id = (String, Option<Arch>);
+
+/// The kernels of a build, and the functions that they reach.
+#[derive(Debug, Default, PartialEq)]
+pub struct Snapshot {
+    /// Where several images hold a kernel, the worst of each figure.
+    pub kernels: BTreeMap<Id, Kernel>,
+    /// Functions that are called, and kernels that make calls.
+    pub functions: BTreeMap<Id, Function>,
+    /// What is missing from the above.
+    pub not_analysed: BTreeSet<Gap>,
+}
+
+/// Code that could not be analysed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Gap {
+    /// The name of its file, without the folder.
+    pub file: String,
+    /// What it is for.
+    pub arch: Option<Arch>,
+    /// Why, as a sentence that starts with "it".
+    pub reason: String,
+}
+
+/// A kernel's figures. `None` is "not known".
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    /// Short, and not an identity.
+    pub name: String,
+    /// The bound on its stack.
+    pub stack_bytes: Option<u64>,
+    /// Where there is no bound, the stack that it uses without any recursion, `alloca` or missing callee.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub least_stack_bytes: Option<u64>,
+    /// What each level of a recursion of unstated depth adds.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub bytes_per_level: u64,
+    /// For each thread.
+    pub registers: Option<u64>,
+    /// The sum of the sizes of its spill stores.
+    pub spill_store_bytes: Option<u64>,
+    /// The sum of the sizes of its spill loads.
+    pub spill_load_bytes: Option<u64>,
+    /// Static, for each block.
+    pub shared_bytes: Option<u64>,
+    /// The frame of the kernel itself.
+    pub frame_bytes: Option<u64>,
+    /// The keys of the callees that have no frame of their own here, since ptxas put what they need in the kernel's.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub holds: BTreeSet<String>,
+    /// Why it has no bound.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub causes: BTreeSet<Cause>,
+    /// The functions under it on its deepest path.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<Step>,
+}
+
+/// Why a kernel has no bound.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Cause {
+    /// The code of the finding.
+    pub code: Code,
+    /// The qualified name of the function at fault; for a cycle, the first in the alphabet.
+    pub function: String,
+}
+
+/// A function on a path.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Step {
+    /// Its stable key.
+    pub key: String,
+    /// What one call of it adds to the stack.
+    pub frame_bytes: u64,
+    /// How many times it is on the stack.
+    #[serde(default = "once", skip_serializing_if = "is_once")]
+    pub times: u64,
+}
+
+/// For fields that are left out when they are 0.
+pub fn is_zero(number: &u64) -> bool {
+    *number == 0
+}
+
+fn once() -> u64 {
+    1
+}
+
+fn is_once(times: &u64) -> bool {
+    *times == 1
+}
+
+/// A node of the call graph, with its clones merged.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Function {
+    /// Short, and not an identity.
+    pub name: String,
+    /// The largest among its clones.
+    pub frame_bytes: Option<u64>,
+    /// The keys of the functions that it calls directly.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub calls: BTreeSet<String>,
+    /// Whether it also calls through a pointer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub calls_pointers: bool,
+}
+
+/// The larger figure, where unknown is above all.
+fn worst(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.zip(b).map(|(a, b)| a.max(b))
+}
+
+impl Kernel {
+    /// The bound, or else the least that it uses.
+    pub fn known_stack_bytes(&self) -> Option<u64> {
+        self.stack_bytes.or(self.least_stack_bytes)
+    }
+
+    fn merge(&mut self, mut other: Self) {
+        // The path is in the rank so that the result does not follow the order of the inputs.
+        let rank = |kernel: &Self| (kernel.stack_bytes.is_none(), kernel.known_stack_bytes(), kernel.frame_bytes);
+        if (rank(&other), &other.path, &other.name) > (rank(self), &self.path, &self.name) {
+            std::mem::swap(self, &mut other);
+        }
+        self.bytes_per_level = self.bytes_per_level.max(other.bytes_per_level);
+        self.registers = worst(self.registers, other.registers);
+        self.spill_store_bytes = worst(self.spill_store_bytes, other.spill_store_bytes);
+        self.spill_load_bytes = worst(self.spill_load_bytes, other.spill_load_bytes);
+        self.shared_bytes = worst(self.shared_bytes, other.shared_bytes);
+        self.causes.extend(other.causes);
+    }
+}
+
+impl Snapshot {
+    /// Adds one image's copy of a kernel.
+    pub fn add_kernel(&mut self, id: Id, kernel: Kernel) {
+        match self.kernels.get_mut(&id) {
+            Some(present) => present.merge(kernel),
+            None => drop(self.kernels.insert(id, kernel)),
+        }
+    }
+
+    /// Adds one copy of a function.
+    pub fn add_function(&mut self, id: Id, function: Function) {
+        let Some(present) = self.functions.get_mut(&id) else { return drop(self.functions.insert(id, function)) };
+        // An object that only refers to a function says nothing against the one that defines it.
+        present.frame_bytes = present.frame_bytes.max(function.frame_bytes);
+        present.calls.extend(function.calls);
+        present.calls_pointers |= function.calls_pointers;
+    }
+
+    /// Adds all of `other`.
+    pub fn extend(&mut self, other: Self) {
+        other.kernels.into_iter().for_each(|(id, kernel)| self.add_kernel(id, kernel));
+        other.functions.into_iter().for_each(|(id, function)| self.add_function(id, function));
+        self.not_analysed.extend(other.not_analysed);
+    }
+
+    /// Whether it says nothing about any kernel.
+    pub fn is_empty(&self) -> bool {
+        self.kernels.is_empty() && self.not_analysed.is_empty()
+    }
+
+    /// Leaves out what the user did not ask for, as the analysis of a binary does.
+    pub fn narrow(&mut self, settings: &Settings) {
+        // A key whose unstable scopes were taken out no longer demangles, so the name is tried too.
+        let is_wanted = |key: &str, name: &str| match settings.kernels[..] {
+            [] => settings.wants_kernel(key),
+            _ => settings.wants_kernel(key) || settings.wants_kernel(name),
+        };
+        self.kernels.retain(|(key, arch), kernel| settings.wants_arch(*arch) && is_wanted(key, &kernel.name));
+        self.not_analysed.retain(|gap| settings.wants_arch(gap.arch));
+    }
+
+    /// The function with this key.
+    pub fn function(&self, key: &str, arch: Option<Arch>) -> Option<&Function> {
+        self.functions.get(&(key.to_owned(), arch))
+    }
+}

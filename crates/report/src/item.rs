@@ -1,0 +1,15 @@
+//! One piece of the input.
+
+use custack_analysis::AnalysedModule;
+use custack_model::log::Log;
+use custack_model::{Arch, ImageLocation};
+
+/// What the input holds.
+pub enum Item<'i, 'a> {
+    /// Code, with its analysis.
+    Code(&'i AnalysedModule<'a>),
+    /// A build log.
+    Log(ImageLocation, Log),
+    /// An image that can't be read, and why, as a sentence that starts with "it".
+    Unreadable(ImageLocation, Option<Arch>, String),
+}

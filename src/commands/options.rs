@@ -1,0 +1,130 @@
+//! The arguments that the commands which analyse code share.
+
+use std::path::PathBuf;
+
+use custack_analysis::{Gpu, MAX_LIMIT, Settings};
+use custack_model::Arch;
+use custack_model::names::Pattern;
+use custack_report::policy::{Config, config};
+
+use super::error::Error;
+
+/// The files to read.
+#[derive(clap::Args)]
+pub struct Inputs {
+    /// Cubins, fatbins, objects, executables, libraries, wheels, PTX, build logs, folders of these, or - for stdin
+    #[arg(value_name = "INPUT", required = true)]
+    pub inputs: Vec<PathBuf>,
+}
+
+/// Which code to look at, and what the user knows about it.
+#[derive(clap::Args)]
+pub struct Options {
+    /// Only the kernels that match: a mangled symbol, a glob, or the end of a qualified name
+    #[arg(long, value_name = "PATTERN")]
+    kernel: Vec<Pattern>,
+    /// Only the code for this architecture, such as sm_90
+    #[arg(long, value_delimiter = ',')]
+    arch: Vec<Arch>,
+    /// List every kernel, also those with no finding and those of the device runtime
+    #[arg(long)]
+    all: bool,
+    /// Show names whole, with their template arguments and parameters
+    #[arg(long)]
+    full_names: bool,
+    /// The GPU to give memory costs for, such as H100 [default: a typical one of the architecture]
+    #[arg(long, value_name = "NAME")]
+    gpu: Option<Gpu>,
+    /// The project's settings [default: the nearest custack.toml in the working folder or above it]
+    #[arg(long, value_name = "FILE", env = "CUSTACK_CONFIG")]
+    config: Option<PathBuf>,
+    /// Read no custack.toml
+    #[arg(long)]
+    no_config: bool,
+    #[command(flatten)]
+    facts: FactOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What you know of the program")]
+struct FactOptions {
+    /// Each function that NAME matches is on the stack at most N times at once
+    #[arg(long, value_name = "NAME=N", value_parser = depth)]
+    depth: Vec<(Pattern, u64)>,
+    /// One call of NAME takes at most BYTES with alloca
+    #[arg(long, value_name = "NAME=BYTES", value_parser = named_number)]
+    alloca: Vec<(Pattern, u64)>,
+    /// NAME, which is not in the input, needs at most BYTES with all that it calls
+    #[arg(long, value_name = "NAME=BYTES", value_parser = named_number)]
+    frame: Vec<(Pattern, u64)>,
+    /// The calls that CALLER makes through pointers go only to these functions
+    #[arg(long, value_name = "CALLER=TARGET,...", value_parser = targets)]
+    calls: Vec<(Pattern, Vec<Pattern>)>,
+    /// The variable NAME keeps the function pointers that it is initialised with
+    #[arg(long, value_name = "NAME")]
+    const_table: Vec<Pattern>,
+    /// The stack limit that the program sets [default: 1024]
+    #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u64).range(..=MAX_LIMIT))]
+    stack_limit: Option<u64>,
+}
+
+impl Options {
+    /// The settings of the command line and of `custack.toml` together.
+    pub fn settings(&self) -> Result<Settings, Error> {
+        Ok(self.settings_with(&self.config()?))
+    }
+
+    pub fn config(&self) -> Result<Config, Error> {
+        let found = || config::find(&std::env::current_dir().ok()?);
+        let path = self.config.clone().or_else(found).filter(|_| !self.no_config);
+        path.map_or(Ok(Config::default()), |path| Config::load(&path).map_err(Error::Message))
+    }
+
+    /// Where the two differ, the command line holds.
+    pub fn settings_with(&self, config: &Config) -> Settings {
+        let FactOptions { depth, alloca, frame, calls, const_table, stack_limit } = &self.facts;
+        let mut facts = config.facts();
+        facts.depths.extend_from_slice(depth);
+        facts.allocas.extend_from_slice(alloca);
+        facts.frames.extend_from_slice(frame);
+        facts.calls.extend_from_slice(calls);
+        facts.const_tables.extend_from_slice(const_table);
+        Settings {
+            archs: self.arch.clone(),
+            kernels: self.kernel.clone(),
+            facts,
+            stack_limit: stack_limit.or(config.stack_limit()),
+            gpu: self.gpu.or(config.gpu),
+            all: self.all,
+            full_names: self.full_names,
+            resources: false,
+        }
+    }
+}
+
+fn pattern(text: &str) -> Result<Pattern, String> {
+    text.trim().parse::<Pattern>().map_err(|error| error.to_string())
+}
+
+/// Splits at the last `=`, since `operator==` is a name too.
+fn named(text: &str) -> Result<(Pattern, &str), String> {
+    let (name, value) = text.rsplit_once('=').ok_or("it has no `=`")?;
+    Ok((pattern(name)?, value.trim()))
+}
+
+fn named_number(text: &str) -> Result<(Pattern, u64), String> {
+    let (name, value) = named(text)?;
+    let number: u32 = value.parse().map_err(|_| format!("the value must be a whole number, up to {}", u32::MAX))?;
+    Ok((name, number.into()))
+}
+
+fn depth(text: &str) -> Result<(Pattern, u64), String> {
+    Some(named_number(text)?)
+        .filter(|(_, depth)| *depth > 0)
+        .ok_or("a function that is called has depth 1 or more".into())
+}
+
+fn targets(text: &str) -> Result<(Pattern, Vec<Pattern>), String> {
+    let (caller, targets) = named(text)?;
+    Ok((caller, targets.split_terminator(',').map(pattern).collect::<Result<_, _>>()?))
+}

@@ -1,0 +1,36 @@
+//! The integration tests, in one binary. Their inputs are in `tests/fixtures`.
+//!
+//! Plain `cargo test` runs those that need nothing but Rust. The others are marked `#[ignore]` with what they need:
+//! `scripts/test` runs them too, but for the modules `gpu` and `corpus`, which run only by name.
+
+mod bound;
+mod browser;
+mod cases;
+mod check;
+mod config;
+mod corpus;
+mod decoder;
+mod diff;
+mod doc;
+mod explain;
+#[cfg(target_os = "linux")]
+mod gpu;
+mod graph;
+mod input;
+mod input_damage;
+mod log_reader;
+mod logs;
+mod markers;
+mod names;
+mod occupancy;
+mod pointers;
+mod ptx;
+mod ptx_reader;
+mod resources;
+#[cfg(target_os = "linux")]
+mod run;
+mod shell;
+mod soundness;
+mod support;
+#[cfg(unix)]
+mod wrap;

@@ -1,0 +1,181 @@
+//! Tells real cycles through pointers from false ones, and resolves objects against each other.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::{cached, case, cubin, custack, json, nvcc, repo, source, stdout, tool};
+
+fn codes(report: &Value) -> Vec<&str> {
+    report["findings"].as_array().unwrap().iter().map(|finding| finding["code"].as_str().unwrap()).collect()
+}
+
+fn bound(input: &Path, flags: &[&str]) -> Option<u64> {
+    json(&[&["explain", "--all", "--kernel", "probe"], flags].concat(), input)["kernels"][0]["stack_bytes"].as_u64()
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn an_array_of_objects_is_a_false_alarm_that_still_needs_a_limit() {
+    for build in ["12.4/sm_90/debug", "13.0/sm_90/debug"] {
+        let text = stdout(&mut custack([cubin(&case("array_of_objects"), build, &[])]));
+        assert!(text.contains("not recursion; needs 8104 bytes and will get 8016"), "{text}");
+        assert!(text.contains("the pointer is a constant"), "{text}");
+        assert!(text.contains("cudaDeviceSetLimit(cudaLimitStackSize, 8112)"), "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn debug_code_is_narrowed_on_every_encoding() {
+    for build in ["12.4/sm_52/debug", "12.4/sm_70/debug", "13.5/sm_100/debug", "13.5/sm_120/debug"] {
+        for name in ["array_of_objects", "virtual_false_cycle"] {
+            let report = json(&["explain"], &cubin(&case(name), build, &[]));
+            assert_eq!(codes(&report)[0], "false-alarm", "{name} {build}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_slot_is_followed_through_loops_switches_and_the_compilers_own_calls() {
+    for target in ["12.4/sm_61", "12.4/sm_70", "13.0/sm_90", "13.5/sm_120"] {
+        for mode in ["release", "debug", "rdc"] {
+            let input = cubin(&repo("tests/fixtures/pointers/materials.cu"), &format!("{target}/{mode}"), &[]);
+            assert!(bound(&input, &[]) > Some(80), "{target}/{mode}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_false_alarm_says_what_misled_the_compiler() {
+    for (name, reason) in [("virtual_false_cycle", "a different slot"), ("bystander", "constructing an object")] {
+        let text = stdout(custack(["--kernel", "probe"]).arg(cubin(&case(name), "12.4/sm_90/release", &[])));
+        assert!(text.contains(reason) && text.contains("no limit needs to be set"), "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_real_cycle_shows_its_closing_call_and_the_evidence() {
+    let text = stdout(&mut custack([cubin(&case("virtual_composite"), "13.0/sm_90/release", &["-lineinfo"])]));
+    for phrase in
+        ["virtual_composite.cu:12", "this call can reach `Group::hit`", "`Sphere::hit`: in slot 0 of a vtable"]
+    {
+        assert!(text.contains(phrase), "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn stated_targets_break_a_cycle_unless_one_is_misspelt() {
+    let input = cubin(&case("table_two_types"), "13.0/sm_90/release", &[]);
+    assert_eq!(bound(&input, &[]), None);
+    assert_eq!(bound(&input, &["--calls", "apply=halve,twice"]), Some(128));
+    assert_eq!(bound(&input, &["--const-table", "operations"]), Some(128));
+    assert_eq!(bound(&input, &["--calls", "apply=halve,twise"]), None);
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn the_fields_of_a_struct_of_pointers_are_told_apart() {
+    let text = "#include \"case.cuh\"
+        struct Steps { int (*inner)(int); int (*outer)(int); };
+        extern __device__ Steps steps;
+        FN int inner(int n) { SCRATCH(8, n); return scratch[n]; }
+        FN int outer(int n) { return steps.inner(n) + 1; }
+        __device__ Steps steps = {inner, outer};
+        __global__ void probe(int *out, int n) { *out = steps.outer(n); }";
+    for build in ["13.0/sm_90/release", "13.0/sm_90/debug"] {
+        let input = cubin(&source("fields.cu", text), build, &[]);
+        assert!(stdout(&mut custack([&input])).contains("only if the table `steps` is rewritten"), "{build}");
+        assert!(bound(&input, &["--const-table", "steps"]).is_some(), "{build}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_thrust_functor_gets_the_verdict_of_its_mode() {
+    const SAFE: &str = "safe: ";
+    const REAL: &str = "`sum_pdf` can call itself through a pointer";
+    const IF_REWRITTEN: &str = "only if the table `inner` is rewritten";
+    let verdicts = [SAFE, REAL, IF_REWRITTEN, SAFE, IF_REWRITTEN];
+    for (mode, verdict) in verdicts.into_iter().enumerate() {
+        for rdc in ["-rdc=false", "-rdc=true"] {
+            let flags = ["-c", "-arch=sm_90", rdc, &format!("-DMODE={mode}")];
+            let object = nvcc("13.0", &flags, &repo("tests/fixtures/libraries/thrust_table.cu"), "o");
+            let text = stdout(&mut custack([&object]));
+            assert!(text.contains(verdict) && text.contains("MetricTaker"), "mode {mode} {rdc}:\n{text}");
+            if verdict == IF_REWRITTEN {
+                assert!(stdout(custack(["--const-table", "inner"]).arg(&object)).contains(SAFE));
+            }
+        }
+    }
+}
+
+const CALLER: &str = "#include \"case.cuh\"
+    extern __device__ int shade(int n);
+    FN int trace(int n) { SCRATCH(8, n); return (n > 0 ? shade(n - 1) : 0) + scratch[n]; }
+    __global__ void probe(int *out, int n) { *out = trace(n); }";
+const LEAF: &str = "#include \"case.cuh\"\nFN int shade(int n) { SCRATCH(40, n); return scratch[n]; }";
+const CALLING_BACK: &str =
+    "extern __device__ int trace(int n); __device__ int shade(int n) { return trace(n) * 3 + n; }";
+
+fn object(name: &str, text: &str, arch: &str) -> PathBuf {
+    nvcc("13.0", &["-dc", &format!("-arch={arch}")], &source(name, text), "o")
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_missing_function_is_named_and_its_need_can_be_stated() {
+    let caller = object("caller.cu", CALLER, "sm_90");
+    let report = json(&["explain"], &caller);
+    assert_eq!(
+        (codes(&report), &report["findings"][0]["functions"][0]),
+        (vec!["unresolved-call"], &"_Z5shadei".into())
+    );
+    assert_eq!(bound(&caller, &[]), None);
+    assert_eq!(bound(&caller, &["--frame", "shade=100"]), bound(&caller, &["--frame", "shade=0"]).map(|own| own + 100));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn objects_given_together_get_the_bound_of_their_device_link() {
+    let (caller, leaf) = (object("caller.cu", CALLER, "sm_86"), object("leaf.cu", LEAF, "sm_80"));
+    let library = cached("libleaf.a", &leaf, |path| drop(stdout(Command::new("ar").arg("rc").arg(path).arg(&leaf))));
+    let linked = cached("linked.cubin", (&caller, &leaf), |path| {
+        stdout(Command::new(tool("13.0", "nvlink")).arg("-arch=sm_86").args([&caller, &leaf]).arg("-o").arg(path));
+    });
+    assert!(bound(&linked, &[]) > Some(160));
+    assert_eq!(bound(&caller, &[library.to_str().unwrap()]), bound(&linked, &[]));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn an_object_that_calls_pointers_is_not_taken_for_the_whole_program() {
+    let part = nvcc("13.0", &["-dc", "-arch=sm_90"], &case("table_bounded"), "o");
+    assert!(stdout(&mut custack([part])).contains("matched only within these objects"));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_cycle_across_objects_is_found() {
+    let other = object("calling_back.cu", CALLING_BACK, "sm_90");
+    let report = json(&["explain", other.to_str().unwrap()], &object("caller.cu", CALLER, "sm_90"));
+    assert_eq!(codes(&report), ["recursion"]);
+    assert_eq!(report["findings"][0]["functions"], serde_json::json!(["_Z5shadei", "_Z5tracei"]));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_kernel_that_launches_itself_is_no_recursion_and_the_device_runtime_stays_out_of_the_way() {
+    let text = "__global__ void probe(int *out, int n) { if (n > 0) probe<<<1, 1>>>(out, n - 1); }";
+    let launcher = object("launcher.cu", text, "sm_90");
+    let runtime = tool("13.0", "../lib/libcudadevrt.a");
+    let flags = ["explain", "--arch", "sm_90", runtime.to_str().unwrap()];
+    let report = json(&flags, &launcher);
+    assert_eq!((codes(&report), &report["kernel_count"]), (vec![], &1.into()));
+    assert!(json(&[&flags[..], &["--all"]].concat(), &launcher)["kernel_count"].as_u64() > Some(1));
+}
