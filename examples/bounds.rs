@@ -9,7 +9,8 @@ use custack_report::findings::{Report, Survey};
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let inputs: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
     let mut settings = Settings { all: true, ..Settings::default() };
-    settings.facts.depths.push(("bvh::traverse".parse()?, 32));
+    settings.facts =
+        [custack_model::Fact::stated("bvh::traverse".parse()?, custack_model::Claim::Depth(32))].into_iter().collect();
 
     let scanned = Pipeline::new(&settings).run(&inputs, |item| Survey::of(item, &settings));
     if let Some(error) = scanned.errors.into_iter().next() {

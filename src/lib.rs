@@ -9,7 +9,7 @@
 //! use custack::pipeline::Pipeline;
 //!
 //! let mut settings = Settings::default();
-//! settings.facts.depths.push(("bvh::traverse".parse()?, 32));
+//! settings.facts = [custack_model::Fact::stated("bvh::traverse".parse()?, custack_model::Claim::Depth(32))].into_iter().collect();
 //! let scanned = Pipeline::new(&settings).run(&["examples/bvh.cubin".into()], |item| Survey::of(item, &settings));
 //! assert!(scanned.errors.is_empty());
 //!

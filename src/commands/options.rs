@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use custack_analysis::{Gpu, MAX_LIMIT, Settings};
-use custack_model::Arch;
 use custack_model::names::Pattern;
+use custack_model::{Arch, Claim, Fact};
 use custack_report::policy::{Config, config};
 
 use super::error::Error;
@@ -84,15 +84,16 @@ impl Options {
     pub fn settings_with(&self, config: &Config) -> Settings {
         let FactOptions { depth, alloca, frame, calls, const_table, stack_limit } = &self.facts;
         let mut facts = config.facts();
-        facts.depths.extend_from_slice(depth);
-        facts.allocas.extend_from_slice(alloca);
-        facts.frames.extend_from_slice(frame);
-        facts.calls.extend_from_slice(calls);
-        facts.const_tables.extend_from_slice(const_table);
+        let numbers = [(depth, Claim::Depth as fn(u64) -> Claim), (alloca, Claim::Alloca), (frame, Claim::Frame)];
+        for (flags, claim) in numbers {
+            facts.extend(flags.iter().map(|(name, number)| Fact::stated(name.clone(), claim(*number))));
+        }
+        facts.extend(calls.iter().map(|(name, targets)| Fact::stated(name.clone(), Claim::Calls(targets.clone()))));
+        facts.extend(const_table.iter().map(|name| Fact::stated(name.clone(), Claim::ConstTable)));
         Settings {
             archs: self.arch.clone(),
             kernels: self.kernel.clone(),
-            facts,
+            facts: facts.into_iter().collect(),
             stack_limit: stack_limit.or(config.stack_limit()),
             gpu: self.gpu.or(config.gpu),
             all: self.all,

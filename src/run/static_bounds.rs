@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use custack_analysis::{AnalysedModule, Analysis, CauseKind, Facts, Settings};
-use custack_model::{Arch, Frame, FunctionId, ImageLocation, Module, names};
+use custack_model::{Arch, Claim, FactSource, Frame, FunctionId, ImageLocation, Module, names};
 use custack_read::cubin;
 use custack_report::findings::{Describer, Finding, Report, Survey};
 
@@ -125,11 +125,11 @@ impl<'a> KernelCode<'a> {
     }
 
     pub fn bound_under(&self, facts: &[Fact]) -> Option<u64> {
-        let of_kind = |kind| {
-            let facts = facts.iter().filter(|fact| fact.kind == kind);
-            facts.filter_map(|fact| Some((fact.name.parse().ok()?, fact.value))).collect()
+        let measured = |fact: &Fact| {
+            let claim = if fact.kind == FactKind::Depth { Claim::Depth(fact.value) } else { Claim::Alloca(fact.value) };
+            Some(custack_model::Fact { subject: fact.name.parse().ok()?, claim, source: FactSource::Measurement })
         };
-        let facts = Facts { depths: of_kind(FactKind::Depth), allocas: of_kind(FactKind::Alloca), ..Facts::default() };
+        let facts = facts.iter().filter_map(measured).collect();
         Analysis::new(&self.unit.module, &facts).bound(self.id)
     }
 }

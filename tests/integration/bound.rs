@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use custack_analysis::{Analysis, Facts};
 use custack_model::{
-    AddressTaken, Alloca, Call, Callee, Frame, FrameLayout, Function, FunctionId, IndirectCall, Module, ModuleKind,
-    PointerSource,
+    AddressTaken, Alloca, Call, Callee, Claim, Fact, Frame, FrameLayout, Function, FunctionId, IndirectCall, Module,
+    ModuleKind, PointerSource,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -76,11 +76,9 @@ fn module(shapes: &[Shape]) -> Module<'static> {
 
 fn analyse(shapes: &[Shape], is_stated: impl Fn(&Shape) -> bool) -> Analysis {
     let stated = shapes.iter().enumerate().filter(|(_, shape)| is_stated(shape));
-    let facts = Facts {
-        depths: stated.map(|(index, shape)| (format!("f{index}").parse().unwrap(), shape.depth)).collect(),
-        allocas: vec![("*".parse().unwrap(), ALLOCA_BYTES)],
-        ..Facts::default()
-    };
+    let fact = |name: &str, claim| Fact::stated(name.parse().unwrap(), claim);
+    let depths = stated.map(|(index, shape)| fact(&format!("f{index}"), Claim::Depth(shape.depth)));
+    let facts: Facts = depths.chain([fact("*", Claim::Alloca(ALLOCA_BYTES))]).collect();
     Analysis::new(&module(shapes), &facts)
 }
 

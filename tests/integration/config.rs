@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 
+use custack_model::Claim;
 use custack_report::policy::{Baseline, Config};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -17,7 +18,8 @@ const STORED_BASELINE: &str = include_str!("../fixtures/stored/v1-baseline.json"
 #[test]
 #[ignore = "needs CUDA"]
 fn every_command_takes_the_nearest_file_and_the_command_line_outranks_it() {
-    let (project, input) = (Project::new("gpu = 'A100'\n[depth]\n'*' = 7\nwalk = 10\n'bvh::*' = 2"), scene(&["TRACE"]));
+    let (project, input) =
+        (Project::new("gpu = 'A100'\n[depth]\nwalk = 10\n'bvh::walk' = 2\n'*' = 7"), scene(&["TRACE"]));
     let below = project.path("build/debug");
     fs::create_dir_all(&below).unwrap();
     let stack = |line: &str, rows: &str| {
@@ -76,11 +78,12 @@ fn a_mistake_is_an_error_at_its_line() {
 fn files_of_version_1_still_open_and_mean_the_same() {
     let config = Config::parse("v1.toml", STORED_CONFIG).unwrap();
     let facts = config.facts();
-    assert_eq!(
-        (config.stack_limit(), facts.depths[0].1, facts.allocas[0].1, facts.frames[0].1),
-        (Some(4096), 32, 512, 64)
-    );
-    assert_eq!((facts.calls[0].1.len(), facts.const_tables.len()), (2, 1));
+    let claims: Vec<_> = facts.iter().map(|fact| fact.claim.clone()).collect();
+    assert_eq!(config.stack_limit(), Some(4096));
+    for claim in [Claim::Depth(32), Claim::Alloca(512), Claim::Frame(64), Claim::ConstTable] {
+        assert!(claims.contains(&claim), "{claim:?}");
+    }
+    assert!(claims.iter().any(|claim| claim.targets().len() == 2));
 
     let project = Project::new("[[budget]]\nshared = 4096");
     fs::write(project.path("old.json"), STORED_BASELINE).unwrap();
@@ -133,5 +136,15 @@ proptest! {
             baseline.write(&mut text).unwrap();
             prop_assert_eq!(Baseline::parse(&text).unwrap(), baseline);
         }
+    }
+}
+
+#[test]
+fn a_name_outranks_a_glob_in_any_order_and_an_overridden_fact_is_reported() {
+    let example = repo("examples/bvh.cubin");
+    for facts in ["traverse = 500\n'*' = 1", "'*' = 1\ntraverse = 500", "'bvh::traverse' = 1\ntraverse = 500"] {
+        let report = Project::new(&format!("[depth]\n{facts}")).json("check", &[&example]);
+        assert_eq!(report["kernels"][0]["stack_bytes"], 500 * 48, "{facts}");
+        assert_has(report["unused"][0]["message"].as_str().unwrap(), "has no effect");
     }
 }

@@ -1,83 +1,78 @@
-//! What the user knows and the binary can't show.
+//! Finds the fact that holds for a function, and records which facts were of use.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::ops::Index;
 
-use custack_model::SourceLine;
-use custack_model::names::Pattern;
+use custack_model::names::{self, Pattern, PatternSet};
+use custack_model::{ClaimKind, Fact, Function};
 
-/// The user's statements about their program. Where several match one function, the last holds.
+/// The facts that the user states. Where several match one function, a name outranks a glob, and then the last holds.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
-    /// Each function that matches is on the stack at most so many times at once.
-    pub depths: Vec<(Pattern, u64)>,
-    /// Each call of a function that matches takes at most so many bytes with `alloca`.
-    pub allocas: Vec<(Pattern, u64)>,
-    /// A function that matches, and that custack can't read, needs at most so many bytes with its callees.
-    pub frames: Vec<(Pattern, u64)>,
-    /// The pointer calls of a function that matches go only to these.
-    pub calls: Vec<(Pattern, Vec<Pattern>)>,
-    /// A variable that matches keeps the function pointers that it is initialised with.
-    pub const_tables: Vec<Pattern>,
-    /// The lines of those that stand in a file.
-    pub places: BTreeMap<FactId, SourceLine>,
+    list: Vec<Fact>,
+    subjects: PatternSet,
 }
 
-/// One pattern of [`Facts`], by its list and its index there.
+/// A fact's place in [`Facts`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum FactId {
-    /// In [`Facts::depths`].
-    Depth(usize),
-    /// In [`Facts::allocas`].
-    Alloca(usize),
-    /// In [`Facts::frames`].
-    Frame(usize),
-    /// The caller in [`Facts::calls`].
-    Caller(usize),
-    /// One of that caller's targets.
-    Target(usize, usize),
-    /// In [`Facts::const_tables`].
-    ConstTable(usize),
-}
+pub struct FactId(usize);
 
-impl Facts {
-    /// Every pattern.
-    pub fn patterns(&self) -> impl Iterator<Item = (FactId, &Pattern)> {
-        fn numbered<T>(list: &[(Pattern, T)], id: fn(usize) -> FactId) -> impl Iterator<Item = (FactId, &Pattern)> {
-            list.iter().enumerate().map(move |(index, (pattern, _))| (id(index), pattern))
-        }
-        let targets = self.calls.iter().enumerate().flat_map(|(caller, (_, targets))| {
-            targets.iter().enumerate().map(move |(index, target)| (FactId::Target(caller, index), target))
-        });
-        numbered(&self.depths, FactId::Depth)
-            .chain(numbered(&self.allocas, FactId::Alloca))
-            .chain(numbered(&self.frames, FactId::Frame))
-            .chain(numbered(&self.calls, FactId::Caller))
-            .chain(targets)
-            .chain(self.const_tables.iter().enumerate().map(|(index, table)| (FactId::ConstTable(index), table)))
+impl FromIterator<Fact> for Facts {
+    fn from_iter<I: IntoIterator<Item = Fact>>(facts: I) -> Self {
+        let list: Vec<_> = facts.into_iter().collect();
+        Self { subjects: list.iter().map(|fact| fact.subject.clone()).collect(), list }
     }
 }
 
-/// Which facts found a use in a module, and the names that those which did not were tried on.
+impl Index<FactId> for Facts {
+    type Output = Fact;
+
+    fn index(&self, id: FactId) -> &Fact {
+        &self.list[id.0]
+    }
+}
+
+impl Facts {
+    /// Every fact, in the order in which they were stated.
+    pub fn iter(&self) -> impl Iterator<Item = (FactId, &Fact)> {
+        self.list.iter().enumerate().map(|(index, fact)| (FactId(index), fact))
+    }
+}
+
+/// What became of the facts in some code.
 #[derive(Clone, Debug, Default)]
 pub struct FactUse {
-    /// The patterns that matched.
-    pub matched: BTreeSet<FactId>,
-    /// The symbols that some pattern failed on.
+    /// The facts that hold for some function.
+    pub applied: BTreeSet<FactId>,
+    /// The facts that match a function for which another fact, or a marker, holds.
+    pub overridden: BTreeSet<FactId>,
+    /// The targets of [`Claim::Calls`](custack_model::Claim::Calls) that match a function, by their index.
+    pub found_targets: BTreeSet<(FactId, usize)>,
+    /// The symbols that facts were tried on, from which to suggest a name for one that matches nothing.
     pub candidates: BTreeSet<String>,
 }
 
 impl FactUse {
     /// Takes in another module's.
     pub fn merge(&mut self, other: Self) {
-        self.matched.extend(other.matched);
+        self.applied.extend(other.applied);
+        self.overridden.extend(other.overridden);
+        self.found_targets.extend(other.found_targets);
         self.candidates.extend(other.candidates);
+    }
+
+    fn tried(&mut self, symbol: &str) {
+        let symbol = names::strip_clone_prefix(symbol);
+        if !self.candidates.contains(symbol) {
+            self.candidates.insert(symbol.to_owned());
+        }
     }
 }
 
 /// Looks facts up, and remembers which were of use. Only functions that need a fact are ever matched.
 pub(super) struct Lookup<'f> {
-    pub facts: &'f Facts,
+    facts: &'f Facts,
     usage: RefCell<FactUse>,
 }
 
@@ -90,49 +85,61 @@ impl<'f> Lookup<'f> {
         self.usage.into_inner()
     }
 
-    pub fn matches(&self, id: FactId, pattern: &Pattern, symbol: &str) -> bool {
-        let matches = pattern.matches(symbol);
+    /// The fact of this kind that holds for `symbol`. A marker names its function exactly, so it too outranks a glob.
+    fn find(&self, kind: ClaimKind, symbol: &str, is_marked: bool) -> Option<FactId> {
+        if self.facts.list.is_empty() {
+            return None;
+        }
+        let matching = self.facts.subjects.matching(symbol).into_iter().map(FactId);
+        let matching: Vec<_> = matching.filter(|&id| self.facts[id].claim.kind() == kind).collect();
+        let is_exact = |id: FactId| !self.facts[id].subject.is_glob();
+        let best = matching.iter().copied().max_by_key(|&id| (is_exact(id), id));
+        let best = best.filter(|&id| is_exact(id) || !is_marked);
+
         let mut usage = self.usage.borrow_mut();
+        usage.tried(symbol);
+        usage.applied.extend(best);
+        usage.overridden.extend(matching.into_iter().filter(|&id| Some(id) != best));
+        best
+    }
+
+    fn number(&self, kind: ClaimKind, symbol: &str, marked: Option<u64>) -> Option<u64> {
+        self.find(kind, symbol, marked.is_some()).and_then(|id| self.facts[id].claim.number()).or(marked)
+    }
+
+    pub fn depth(&self, function: &Function) -> Option<u64> {
+        self.number(ClaimKind::Depth, &function.symbol, function.marked_depth()).map(|depth| depth.max(1))
+    }
+
+    pub fn alloca(&self, function: &Function) -> Option<u64> {
+        self.number(ClaimKind::Alloca, &function.symbol, function.marked_alloca())
+    }
+
+    pub fn frame(&self, symbol: &str) -> Option<u64> {
+        self.number(ClaimKind::Frame, symbol, None)
+    }
+
+    /// The fact that states this caller's targets.
+    pub fn calls(&self, symbol: &str) -> Option<FactId> {
+        self.find(ClaimKind::Calls, symbol, false)
+    }
+
+    pub fn targets(&self, calls: FactId) -> &'f [Pattern] {
+        self.facts[calls].claim.targets()
+    }
+
+    /// Whether the target at `index` of a fact about calls names `symbol`.
+    pub fn is_target(&self, calls: FactId, index: usize, symbol: &str) -> bool {
+        let matches = self.targets(calls)[index].matches(symbol);
+        let mut usage = self.usage.borrow_mut();
+        usage.tried(symbol);
         if matches {
-            usage.matched.insert(id);
-        } else if !usage.candidates.contains(custack_model::names::strip_clone_prefix(symbol)) {
-            usage.candidates.insert(custack_model::names::strip_clone_prefix(symbol).to_owned());
+            usage.found_targets.insert((calls, index));
         }
         matches
     }
 
-    /// The index of the last of `patterns` that matches. All are tried, so that each counts as used.
-    fn last(
-        &self,
-        patterns: impl Iterator<Item = &'f Pattern>,
-        id: fn(usize) -> FactId,
-        symbol: &str,
-    ) -> Option<usize> {
-        patterns.enumerate().filter(|&(index, pattern)| self.matches(id(index), pattern, symbol)).map(|m| m.0).max()
-    }
-
-    fn number(&self, list: &'f [(Pattern, u64)], id: fn(usize) -> FactId, symbol: &str) -> Option<u64> {
-        self.last(list.iter().map(|(pattern, _)| pattern), id, symbol).map(|index| list[index].1)
-    }
-
-    pub fn depth(&self, symbol: &str) -> Option<u64> {
-        self.number(&self.facts.depths, FactId::Depth, symbol).map(|depth| depth.max(1))
-    }
-
-    pub fn alloca(&self, symbol: &str) -> Option<u64> {
-        self.number(&self.facts.allocas, FactId::Alloca, symbol)
-    }
-
-    pub fn frame(&self, symbol: &str) -> Option<u64> {
-        self.number(&self.facts.frames, FactId::Frame, symbol)
-    }
-
-    /// The index in [`Facts::calls`] of this caller's targets.
-    pub fn calls(&self, symbol: &str) -> Option<usize> {
-        self.last(self.facts.calls.iter().map(|(caller, _)| caller), FactId::Caller, symbol)
-    }
-
     pub fn is_const_table(&self, symbol: &str) -> bool {
-        self.last(self.facts.const_tables.iter(), FactId::ConstTable, symbol).is_some()
+        self.find(ClaimKind::ConstTable, symbol, false).is_some()
     }
 }

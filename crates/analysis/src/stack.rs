@@ -64,7 +64,7 @@ impl Analysis {
             if members.len() > 1 || graph.successors(members[0]).any(|callee| callee == members[0]) {
                 let stated = |member| {
                     let function = &module[graph.function(member)?];
-                    facts.depth(&function.symbol).or_else(|| function.marked_depth())
+                    facts.depth(function)
                 };
                 stated_depths.extend(members.iter().filter_map(|&member| Some((member, stated(member)?))));
                 let stated = |member| stated_depths.get(&member).copied();
@@ -224,7 +224,7 @@ fn own_costs(module: &Module, facts: &Lookup) -> (Vec<Cost>, Vec<Cause>) {
         let symbol = &function.symbol;
         let (kind, address, stated) = match function.frame {
             Frame::Known(FrameLayout { alloca: Some(alloca), .. }) => {
-                (CauseKind::Alloca, Some(alloca.address), facts.alloca(symbol).or_else(|| function.marked_alloca()))
+                (CauseKind::Alloca, Some(alloca.address), facts.alloca(function))
             }
             Frame::NotUnderstood(address) => (CauseKind::NotUnderstood, Some(address), facts.frame(symbol)),
             Frame::External => (CauseKind::MissingFunction, None, facts.frame(symbol)),

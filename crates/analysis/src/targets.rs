@@ -183,18 +183,16 @@ impl<'m> Builder<'m, '_> {
 
     /// The targets that the user states. If one of them names nothing here, the statement is not used: a slip of the
     /// pen must not hide a target.
-    fn stated_set(&mut self, statement: usize, scope: Scope) -> Option<Node> {
+    fn stated_set(&mut self, statement: FactId, scope: Scope) -> Option<Node> {
         let candidates: Vec<_> = match scope {
             Scope::Module => self.module.iter().filter(|(_, function)| !function.is_kernel).map(|(id, _)| id).collect(),
             Scope::Kernel(_) => self.members(scope, Group::AddressTaken).collect(),
         };
-        let matching = |(index, pattern)| {
-            let id = FactId::Target(statement, index);
-            let named =
-                candidates.iter().filter(|&&target| self.facts.matches(id, pattern, &self.module[target].symbol));
-            named.copied().collect()
+        let matching = |index| {
+            let is_named = |target: &FunctionId| self.facts.is_target(statement, index, &self.module[*target].symbol);
+            candidates.iter().copied().filter(is_named).collect()
         };
-        let found: Vec<Vec<_>> = self.facts.facts.calls[statement].1.iter().enumerate().map(matching).collect();
+        let found: Vec<Vec<_>> = (0..self.facts.targets(statement).len()).map(matching).collect();
         found.iter().all(|named| !named.is_empty()).then(|| self.add_set(found.concat()))
     }
 }

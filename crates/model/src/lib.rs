@@ -2,6 +2,7 @@
 
 mod arch;
 mod call;
+mod fact;
 mod frame;
 mod function;
 mod location;
@@ -14,6 +15,7 @@ mod source;
 
 pub use arch::Arch;
 pub use call::{AddressTaken, Call, Callee, IndirectCall, PointerSource, Scope, Table, TableEntry};
+pub use fact::{Claim, ClaimKind, Fact, FactSource};
 pub use frame::{Alloca, Frame, FrameLayout};
 pub use function::{CompilerStack, Function, FunctionId, Linkage, Resources, is_driver_function};
 pub use location::ImageLocation;

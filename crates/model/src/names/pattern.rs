@@ -91,6 +91,18 @@ impl PartialEq for Pattern {
 impl Eq for Pattern {}
 
 impl Pattern {
+    /// Whether it has wildcards.
+    pub fn is_glob(&self) -> bool {
+        self.glob.is_some()
+    }
+
+    /// The longest word that every matching symbol holds. It may be empty.
+    pub(super) fn keyword(&self) -> &str {
+        let longest = self.required.iter().max_by_key(|word| word.len()).map_or("", String::as_str);
+        // The symbol of a thunk holds that of its target without the leading `_Z`.
+        longest.strip_prefix('Z').unwrap_or(longest)
+    }
+
     /// Whether the pattern names this function.
     pub fn matches(&self, symbol: &str) -> bool {
         if self.matches_symbol(symbol) {

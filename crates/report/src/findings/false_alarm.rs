@@ -28,7 +28,7 @@ pub(super) fn diagnose(words: Describer, kernel: FunctionId, closing: Option<Res
         };
     };
     let is_stated = |own: ResolvedCall| matches!(own.evidence, Evidence::Stated | Evidence::Initialiser(_));
-    let has_facts = !words.settings.facts.calls.is_empty() || !words.settings.facts.const_tables.is_empty();
+    let has_facts = words.settings.facts.iter().any(|(_, fact)| fact.claim.number().is_none());
     match &call.sources[..] {
         all if all.iter().all(|source| matches!(source, PointerSource::Function(_))) => Misled::ConstantPointer,
         _ if has_facts && words.unit.analysis.hops(hop.caller).into_iter().any(is_stated) => Misled::StatedTargets,

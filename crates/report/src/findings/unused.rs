@@ -1,8 +1,8 @@
 //! The user's statements that match nothing. Each is misspelt, or has outlived its code.
 
 use custack_analysis::{FactId, FactUse, Settings};
-use custack_model::SourceLine;
 use custack_model::names::{self, Pattern, printable};
+use custack_model::{ClaimKind, Fact, FactSource, SourceLine};
 
 use super::{Code, Finding, Label, Severity, words};
 
@@ -14,25 +14,37 @@ pub fn finding(message: String, place: Option<SourceLine>) -> Finding {
 
 /// One finding for each fact that applied to nothing.
 pub fn facts(usage: &FactUse, settings: &Settings) -> Vec<Finding> {
-    // What a filter leaves out may be what the facts of the whole project match.
-    let is_in_scope = |id: &FactId| settings.archs.is_empty() || !settings.facts.places.contains_key(id);
-    let describe = |(id, pattern): (FactId, &Pattern)| {
-        let (flag, key, subject) = match id {
-            FactId::Depth(_) => ("--depth", "[depth]", "recursive function"),
-            FactId::Alloca(_) => ("--alloca", "[alloca]", "function that uses alloca"),
-            FactId::Frame(_) => ("--frame", "[frame]", "function that is missing from the input"),
-            FactId::Caller(_) => ("--calls", "[calls]", "function that calls a pointer"),
-            FactId::Target(caller, _) if !usage.matched.contains(&FactId::Caller(caller)) => return None,
-            FactId::Target(..) => ("--calls", "[calls]", "possible target, so the whole statement was not used"),
-            FactId::ConstTable(_) => ("--const-table", "const-tables", "table that a call reads"),
+    let describe = |(id, fact): (FactId, &Fact)| {
+        let kind = fact.claim.kind();
+        let (stated_as, place) = match &fact.source {
+            // What a filter leaves out may be what the facts of the whole project match.
+            FactSource::Config(_) if !settings.archs.is_empty() => return None,
+            FactSource::Config(line) if kind == ClaimKind::ConstTable => ("const-tables".into(), Some(line.clone())),
+            FactSource::Config(line) => (format!("[{}]", kind.name()), Some(line.clone())),
+            _ => (format!("--{}", kind.name()), None),
         };
-        let place = settings.facts.places.get(&id).cloned();
-        let others = nearest(pattern, usage.candidates.iter().map(String::as_str));
-        let source = if place.is_some() { key } else { flag };
-        Some(finding(format!("{source}: `{pattern}` matches no {subject}{others}"), place))
+        let unmatched = |pattern: &Pattern, what: &str| {
+            format!("`{pattern}` matches no {what}{}", nearest(pattern, usage.candidates.iter().map(String::as_str)))
+        };
+        let message = if usage.applied.contains(&id) {
+            let mut targets = fact.claim.targets().iter().enumerate();
+            let (_, missing) = targets.find(|(index, _)| !usage.found_targets.contains(&(id, *index)))?;
+            unmatched(missing, "possible target, so the whole statement was not used")
+        } else if usage.overridden.contains(&id) {
+            format!("`{}` has no effect: another fact holds for everything that it matches", fact.subject)
+        } else {
+            let what = match kind {
+                ClaimKind::Depth => "recursive function",
+                ClaimKind::Alloca => "function that uses alloca",
+                ClaimKind::Frame => "function that is missing from the input",
+                ClaimKind::Calls => "function that calls a pointer",
+                ClaimKind::ConstTable => "table that a call reads",
+            };
+            unmatched(&fact.subject, what)
+        };
+        Some(finding(format!("{stated_as}: {message}"), place))
     };
-    let unused = settings.facts.patterns().filter(|(id, _)| !usage.matched.contains(id) && is_in_scope(id));
-    unused.filter_map(describe).collect()
+    settings.facts.iter().filter_map(describe).collect()
 }
 
 /// The end of a sentence about a pattern that matched none of `candidates`.

@@ -12,10 +12,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use custack_analysis::occupancy::MAX_BLOCK_SIZE;
-use custack_analysis::{FactId, Facts, Gpu, MAX_LIMIT};
-use custack_model::SourceLine;
+use custack_analysis::{Gpu, MAX_LIMIT};
 use custack_model::names::{Pattern, printable};
-use format::{ALLOWABLE, ByName, File};
+use custack_model::{Claim, Fact, FactSource, SourceLine};
+use format::{ALLOWABLE, File};
 pub(super) use format::{Budget, Exception};
 use serde::Deserialize;
 use toml::Spanned;
@@ -150,37 +150,26 @@ impl Config {
     }
 
     /// Its facts, in the order of their lines.
-    pub fn facts(&self) -> Facts {
-        let (file, mut facts) = (&self.file, Facts::default());
-        let mut state = |id, name: &Spanned<Name>| {
-            facts.places.insert(id, self.place(name));
-            pattern(name).clone()
+    pub fn facts(&self) -> Vec<Fact> {
+        let File { depth, alloca, frame, calls, const_tables, .. } = &self.file;
+        let mut claims = Vec::new();
+        claims.extend(depth.iter().map(|(name, depth)| (name, Claim::Depth(depth.get().into()))));
+        claims.extend(alloca.iter().map(|(name, &bytes)| (name, Claim::Alloca(bytes.into()))));
+        claims.extend(frame.iter().map(|(name, &bytes)| (name, Claim::Frame(bytes.into()))));
+        claims.extend(calls.iter().map(|(name, to)| (name, Claim::Calls(to.iter().map(pattern).cloned().collect()))));
+        claims.extend(const_tables.iter().map(|name| (name, Claim::ConstTable)));
+        claims.sort_by_key(|(name, _)| name.span().start);
+        let fact = |(name, claim)| Fact {
+            subject: pattern(name).clone(),
+            claim,
+            source: FactSource::Config(self.place(name)),
         };
-        let depths =
-            in_order(&file.depth).map(|(at, name, n)| (state(FactId::Depth(at), name), n.get().into())).collect();
-        let allocas =
-            in_order(&file.alloca).map(|(at, name, &n)| (state(FactId::Alloca(at), name), n.into())).collect();
-        let frames = in_order(&file.frame).map(|(at, name, &n)| (state(FactId::Frame(at), name), n.into())).collect();
-        let calls = in_order(&file.calls).map(|(at, caller, targets)| {
-            let targets =
-                targets.iter().enumerate().map(|(index, name)| state(FactId::Target(at, index), name)).collect();
-            (state(FactId::Caller(at), caller), targets)
-        });
-        let calls = calls.collect();
-        let const_tables =
-            file.const_tables.iter().enumerate().map(|(at, name)| state(FactId::ConstTable(at), name)).collect();
-        Facts { depths, allocas, frames, calls, const_tables, ..facts }
+        claims.into_iter().map(fact).collect()
     }
 }
 
 fn pattern(name: &Spanned<Name>) -> &Pattern {
     &name.get_ref().0
-}
-
-fn in_order<T>(table: &ByName<T>) -> impl Iterator<Item = (usize, &Spanned<Name>, &T)> {
-    let mut entries: Vec<_> = table.iter().collect();
-    entries.sort_by_key(|(name, _)| name.span().start);
-    entries.into_iter().enumerate().map(|(index, (name, value))| (index, name, value))
 }
 
 impl Exception {

@@ -1,0 +1,112 @@
+//! What is known of a program although its call graph doesn't show it.
+
+use crate::SourceLine;
+use crate::names::Pattern;
+
+/// A claim about some functions, and who makes it.
+///
+/// People name the subject by a pattern. What is found in a module, by a marker or a proof, has a
+/// [`FunctionId`](crate::FunctionId) for its subject.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fact<Subject = Pattern> {
+    /// The functions that it is about; for [`Claim::ConstTable`], the variables.
+    pub subject: Subject,
+    /// What it says of each of them.
+    pub claim: Claim,
+    /// Who says so.
+    pub source: FactSource,
+}
+
+/// What a fact says of its subject.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Claim {
+    /// It is on the stack at most this many times at once.
+    Depth(u64),
+    /// One call of it takes at most this many bytes with `alloca`.
+    Alloca(u64),
+    /// custack can't read it, and it needs at most this many bytes with its callees.
+    Frame(u64),
+    /// Its indirect calls go only to these functions.
+    Calls(Vec<Pattern>),
+    /// The variable keeps the function pointers that it is initialised with.
+    ConstTable,
+}
+
+/// Where a fact comes from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FactSource {
+    /// The command line, or the program that calls the library.
+    Flag,
+    /// This line of `custack.toml`.
+    Config(SourceLine),
+    /// A macro of `custack.h` in the function.
+    Marker,
+    /// custack proved it from the code.
+    Proof,
+    /// A peak that was measured on a GPU implies it.
+    Measurement,
+}
+
+/// The kinds of [`Claim`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ClaimKind {
+    /// [`Claim::Depth`].
+    Depth,
+    /// [`Claim::Alloca`].
+    Alloca,
+    /// [`Claim::Frame`].
+    Frame,
+    /// [`Claim::Calls`].
+    Calls,
+    /// [`Claim::ConstTable`].
+    ConstTable,
+}
+
+impl Fact {
+    /// A fact as the command line states it.
+    pub fn stated(subject: Pattern, claim: Claim) -> Self {
+        Self { subject, claim, source: FactSource::Flag }
+    }
+}
+
+impl Claim {
+    /// Which kind of claim it is.
+    pub fn kind(&self) -> ClaimKind {
+        match self {
+            Self::Depth(_) => ClaimKind::Depth,
+            Self::Alloca(_) => ClaimKind::Alloca,
+            Self::Frame(_) => ClaimKind::Frame,
+            Self::Calls(_) => ClaimKind::Calls,
+            Self::ConstTable => ClaimKind::ConstTable,
+        }
+    }
+
+    /// The depth or the bytes that it states.
+    pub fn number(&self) -> Option<u64> {
+        match *self {
+            Self::Depth(number) | Self::Alloca(number) | Self::Frame(number) => Some(number),
+            Self::Calls(_) | Self::ConstTable => None,
+        }
+    }
+
+    /// The targets that it states.
+    pub fn targets(&self) -> &[Pattern] {
+        if let Self::Calls(targets) = self { targets } else { &[] }
+    }
+}
+
+impl ClaimKind {
+    /// The name of its flag, and of its table in `custack.toml`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Depth => "depth",
+            Self::Alloca => "alloca",
+            Self::Frame => "frame",
+            Self::Calls => "calls",
+            Self::ConstTable => "const-table",
+        }
+    }
+}
