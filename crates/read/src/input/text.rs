@@ -7,8 +7,11 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::memmem;
 
 use super::kind::Kind;
+use crate::ptx;
 
 const BUFFER_SIZE: usize = 256 << 10;
+/// The least text that the head of a longer file holds, which it does in UTF-16.
+const LONG_COMMENT: usize = 31 << 10;
 
 /// Reads text as UTF-8, whatever byte order mark it starts with. Bytes that are not UTF-8 pass unchanged.
 pub fn decoded<R: Read>(text: R) -> BufReader<impl Read> {
@@ -22,6 +25,10 @@ fn decoder(text: impl Read) -> impl Read {
 pub(super) fn read_all(text: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     decoder(text).read_to_end(&mut bytes)?;
+    // A carriage return ends a line only in a text that has no other line ends. Elsewhere ptxas reads on past it.
+    if !bytes.contains(&b'\n') {
+        bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+    }
     Ok(bytes)
 }
 
@@ -31,8 +38,15 @@ pub(super) fn kind(head: &[u8]) -> Option<Kind> {
     // PTX that a program saved may end in its NUL, and a log may have one where two writers met.
     let controls = |chunk: &[u8]| usize::from(chunk.iter().fold(0, |count, &byte| count + u8::from(byte < 7)));
     let binary = text.chunks(128).map(controls).sum::<usize>() > 1 + text.len() / 256;
+    if let Some(mut names) = ptx::target(&text) {
+        return Some(Kind::Ptx(names.find_map(|name| name.parse().ok()).map(|arch: Arch| arch.sm)));
+    }
     match directive(&text, ".version").and(directive(&text, ".target")) {
         _ if binary => None,
+        // Only the rest can tell what follows a comment that fills the head.
+        _ if text.len() >= LONG_COMMENT && ptx::skip_blanks(&text).len() < ".version 10.0 .target sm_100".len() => {
+            Some(Kind::Ptx(None))
+        }
         Some(_) if has_tool_line(&text) => Some(Kind::Text),
         Some(target) => Some(Kind::Ptx(target.parse().ok().map(|arch: Arch| arch.sm))),
         None => Some(Kind::Text),

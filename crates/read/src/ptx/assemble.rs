@@ -60,11 +60,11 @@ impl Assembler {
 
 /// The flags that nvcc would have passed, as far as the PTX shows them.
 fn flags(text: &[u8], module: &Module) -> Vec<&'static str> {
-    let target = memmem::find(text, b".target").and_then(|at| text[at..].split(|byte| *byte == b'\n').next());
-    let mut flags = match target.and_then(|line| memmem::find(line, b"debug")) {
-        Some(_) => vec!["-g", "--dont-merge-basicblocks", "--return-at-end"],
-        None if memmem::find(text, b".file").is_some() => vec!["--generate-line-info"],
-        None => Vec::new(),
+    let is_debug = super::target(text).is_some_and(|mut names| names.any(|name| name == "debug"));
+    let mut flags = match is_debug {
+        true => vec!["-g", "--dont-merge-basicblocks", "--return-at-end"],
+        false if memmem::find(text, b".file").is_some() => vec!["--generate-line-info"],
+        false => Vec::new(),
     };
     // Such a module is part of a larger program.
     if module.kernels().next().is_none() || module.functions.iter().any(|function| function.frame == Frame::External) {

@@ -1,11 +1,12 @@
 //! A function's body: its frame, its calls and the addresses that it takes.
 
 use custack_model::{Alloca, Call, Callee, Frame, FrameLayout, FunctionId, IndirectCall, PointerSource};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::declarations::{declared_bytes, signature};
+use super::declarators::{Signature, declarators};
 use super::pointers::Registers;
-use super::syntax::{Kind, Statement, Tokens, identifier, number, operands, operation};
+use super::syntax::{Kind, Statement, function_statements, identifier, number, operands, operation};
+use super::tokens::Tokens;
 use super::{Error, Reader};
 
 /// What a call through a pointer names to say where it can go.
@@ -19,7 +20,12 @@ struct Body<'a> {
     moves: FrameLayout,
     calls: Vec<Call<'a>>,
     label: Option<&'a str>,
-    targets: FxHashMap<&'a str, Targets>,
+    /// Each with the offset of the block that declares it. An inner block's hides an outer one's.
+    targets: FxHashMap<&'a str, Vec<(usize, Targets)>>,
+    /// The offsets of the blocks that are open.
+    blocks: Vec<usize>,
+    /// Where the first `stackrestore` is.
+    restore: Option<u64>,
     /// Pointer calls by their index, with the register whose value is still to be traced.
     untraced: Vec<(usize, &'a str)>,
 }
@@ -27,50 +33,83 @@ struct Body<'a> {
 impl<'a> Reader<'a> {
     /// Reads from the opening brace to the closing one.
     pub(super) fn body(&mut self, id: FunctionId, header: Statement<'a>) -> Result<(), Error> {
-        if matches!(self.module[id].frame, Frame::Known(_)) {
+        if matches!(self.module[id].frame, Frame::Known(_) | Frame::NotUnderstood(_)) {
             return Err(self.error(header, "this function is defined twice: give each module a file of its own"));
         }
         self.lines.add_function(header.at);
-        let (mut body, mut depth) = (Body::default(), 1usize);
-        while depth > 0 {
+        let mut body = Body { blocks: vec![header.at], ..Body::default() };
+        while !body.blocks.is_empty() {
             let statement = self.statements.next().filter(|statement| statement.kind != Kind::Unfinished);
             let statement = statement.ok_or_else(|| self.error(header, "the text ends inside this function"))?;
             match statement.kind {
-                Kind::Open => depth += 1,
-                Kind::Close => depth -= 1,
+                Kind::Open => body.blocks.push(statement.at),
+                Kind::Close => _ = body.blocks.pop(),
                 Kind::Label => body.label = identifier(statement.text),
-                Kind::Directive => self.directive(statement, depth, &mut body),
+                Kind::Directive => self.directive(statement, &mut body)?,
                 Kind::Instruction | Kind::Unfinished => self.instruction(statement, &mut body)?,
             }
         }
         self.trace(header, &mut body);
+        let frame = match body.restore {
+            Some(address) if body.moves.alloca.is_none() && !self.restores_only_saved(header) => {
+                Frame::NotUnderstood(address)
+            }
+            _ => Frame::Known(body.moves),
+        };
         let function = &mut self.module.functions[id.index()];
-        (function.address, function.frame, function.calls) = (header.at as u64, Frame::Known(body.moves), body.calls);
+        (function.address, function.frame, function.calls) = (header.at as u64, frame, body.calls);
         Ok(())
     }
 
-    fn directive(&mut self, statement: Statement<'a>, depth: usize, body: &mut Body<'a>) {
+    /// Whether nothing but `stacksave` writes the registers that `stackrestore` reads. Any other value is an alloca in
+    /// disguise.
+    fn restores_only_saved(&self, header: Statement<'a>) -> bool {
+        let (mut saved, mut restored) = (FxHashSet::default(), Vec::new());
+        let mut written: FxHashSet<_> = header.tokens().collect();
+        for statement in function_statements(self.text, header.at).filter(|it| it.kind == Kind::Instruction) {
+            let (opcode, tokens) = statement.instruction();
+            let tokens: Vec<_> = tokens.collect();
+            let first = operands(&tokens).next().unwrap_or_default().iter().copied();
+            match operation(opcode) {
+                b"stacksave" => saved.extend(first),
+                b"stackrestore" => restored.extend(first),
+                _ => written.extend(first),
+            }
+        }
+        restored.iter().all(|register| saved.contains(register) && !written.contains(register))
+    }
+
+    fn directive(&mut self, statement: Statement<'a>, body: &mut Body<'a>) -> Result<(), Error> {
         let mut tokens = statement.tokens();
         let targets = match tokens.next().unwrap_or_default() {
-            b".loc" => return self.lines.add_location(statement.at),
-            b".file" => return self.lines.add_file(&statement.tokens().collect::<Vec<_>>()),
-            // Variables in inner blocks may share their room.
-            b".local" if depth == 1 => {
-                let tokens: Vec<_> = statement.tokens().collect();
-                return body.moves.reserved = body.moves.reserved.saturating_add(declared_bytes(&tokens));
+            b".reg" | b".param" | b".branchtargets" => None,
+            b".loc" => {
+                self.lines.add_location(statement.at);
+                None
             }
-            b".global" | b".const" => {
-                let head: Vec<_> = statement.tokens().take_while(|token| token != b"=").collect();
-                return tokens.find_map(identifier).into_iter().for_each(|name| self.variable(name, &head, statement));
+            b".local" => {
+                // Variables in inner blocks may share their room.
+                if body.blocks.len() == 1 {
+                    let tokens: Vec<_> = tokens.collect();
+                    let sizes = declarators(&tokens).map(|variable| variable.bytes());
+                    body.moves.reserved = sizes.fold(body.moves.reserved, u64::saturating_add);
+                }
+                None
             }
-            b".callprototype" => signature(&tokens.collect::<Vec<_>>()).map(|(_, it)| Targets::Prototype(it)),
-            b".calltargets" => Some(Targets::List(tokens.filter_map(identifier).map(|it| self.function(it)).collect())),
-            _ => None,
+            b".callprototype" => {
+                Signature::parse(&tokens.collect::<Vec<_>>()).map(|signature| Targets::Prototype(signature.prototype()))
+            }
+            b".calltargets" => {
+                let functions: Vec<_> = tokens.filter_map(identifier).map(|name| self.function(name)).collect();
+                functions.iter().for_each(|&function| self.take_address(function, false));
+                Some(Targets::List(functions))
+            }
+            _ => self.declaration(statement).map(|_| None)?,
         };
-        if let Some(Targets::List(functions)) = &targets {
-            functions.iter().for_each(|&function| self.take_address(function, false));
+        if let (Some(label), Some(targets), Some(&block)) = (body.label, targets, body.blocks.last()) {
+            body.targets.entry(label).or_default().push((block, targets));
         }
-        body.targets.extend(body.label.zip(targets));
+        Ok(())
     }
 
     fn instruction(&mut self, statement: Statement<'a>, body: &mut Body<'a>) -> Result<(), Error> {
@@ -87,6 +126,8 @@ impl<'a> Reader<'a> {
                 let first = Alloca { address: statement.at as u64, alignment, ..Alloca::default() };
                 body.moves.alloca.get_or_insert(first).sites += 1;
             }
+            b"stackrestore" => _ = body.restore.get_or_insert(statement.at as u64),
+            name if identifier(name).is_none() => return Err(self.error(statement, "this is no instruction")),
             // ptxas takes a function's address as an operand of any instruction, and not only of `mov`.
             _ => {
                 let can_be_function = self.has_register_like_function;
@@ -111,7 +152,9 @@ impl<'a> Reader<'a> {
         let target = names.next()?;
         let Some(targets) = names.next() else { return Some(Callee::Direct(self.function(target))) };
         let mut call = IndirectCall::default();
-        match body.targets.get(targets) {
+        let declared = body.targets.get(targets).into_iter().flatten().rev();
+        let mut visible = declared.filter(|(block, _)| body.blocks.binary_search(block).is_ok());
+        match visible.next().map(|(_, targets)| targets) {
             Some(Targets::List(functions)) => {
                 call.sources.extend(functions.iter().copied().map(PointerSource::Function))
             }

@@ -3,11 +3,13 @@
 mod assemble;
 mod body;
 mod declarations;
+mod declarators;
 mod lines;
 mod narrow;
 mod pointers;
 mod shared;
 mod syntax;
+mod tokens;
 
 pub use assemble::{Assembler, AssemblyError};
 use custack_model::{Frame, Function, FunctionId, Module, ModuleKind, is_driver_function};
@@ -15,7 +17,10 @@ use lines::Lines;
 pub use narrow::narrow;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub(super) use shared::SharedVariables;
+pub(crate) use syntax::target;
 use syntax::{Kind, Statement, Statements};
+
+pub(crate) use tokens::skip_blanks;
 
 use super::markers::Markers;
 

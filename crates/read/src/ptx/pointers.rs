@@ -6,7 +6,7 @@ use custack_model::PointerSource;
 use rustc_hash::FxHashMap;
 
 use super::Reader;
-use super::syntax::{Kind, Statement, Statements, constant, identifier, operands, operation};
+use super::syntax::{Kind, Statement, Statements, constant, identifier, modifiers, operands, operation};
 
 /// Writes that are followed for one call. Past that, the pointer could be anything.
 const MAX_STEPS: usize = 256;
@@ -55,7 +55,7 @@ impl<'r, 'a> Registers<'r, 'a> {
 
     fn note(&mut self, opcode: &[u8], tokens: &[&'a [u8]]) {
         let operands: Vec<_> = operands(tokens).collect();
-        let has = |modifier: &[u8]| opcode.split(|byte| b".:".contains(byte)).any(|part| part == modifier);
+        let has = |modifier: &[u8]| modifiers(opcode).any(|part| part == modifier);
         let copy = |operand, offset| match (operand, address(operand)) {
             (&[b"0"], _) if offset == 0 => Write::Null,
             (_, Some((base, more))) => Write::Copy(base, more.wrapping_add(offset)),

@@ -3,7 +3,7 @@
 use custack_model::{Storage, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::declarations::{declared_bytes, signature};
+use super::declarators::{Signature, declarators};
 use super::syntax::{Kind, Statements, identifier};
 
 /// The shared variables of one PTX module, and the functions that name them.
@@ -45,7 +45,7 @@ impl SharedVariables {
     /// Returns the function, if these tokens are a function's header.
     fn declare(&mut self, head: &[&[u8]]) -> Option<usize> {
         if let Some(keyword) = head.iter().position(|token| matches!(*token, b".func" | b".entry")) {
-            let (name, _) = signature(&head[keyword + 1..])?;
+            let name = Signature::parse(&head[keyword + 1..])?.name;
             if let Some(&Mention::Function(known)) = self.names.get(name) {
                 return Some(known);
             }
@@ -54,14 +54,10 @@ impl SharedVariables {
             return Some(self.functions.len() - 1);
         }
         // Dynamic shared memory is declared `.extern`.
-        if head.iter().any(|token| token == b".shared") && head[0] != b".extern" {
-            let name = head.iter().find_map(|token| identifier(token))?;
-            self.names.insert(name.into(), Mention::Variable(self.variables.len()));
-            self.variables.push(Variable {
-                symbol: name.into(),
-                storage: Storage::Shared,
-                bytes: declared_bytes(head),
-            });
+        for variable in declarators(head).filter(|it| it.has(b".shared") && !it.has(b".extern")) {
+            self.names.insert(variable.name.into(), Mention::Variable(self.variables.len()));
+            let (symbol, bytes) = (variable.name.into(), variable.bytes());
+            self.variables.push(Variable { symbol, storage: Storage::Shared, bytes });
         }
         None
     }
