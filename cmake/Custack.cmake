@@ -1,4 +1,4 @@
-# Runs every nvcc compile and device link of this folder and those below it through `custack wrap`, and puts
+# Runs every compile and link of this folder and those below it through `custack wrap`, and puts
 # custack.h on their include path. SPDX-License-Identifier: MIT
 #
 #   include(Custack.cmake)                                          # anywhere after project()
@@ -54,19 +54,18 @@ function(_custack_rule_launcher result target folder property)
   set(${result} "${launcher}" PARENT_SCOPE)
 endfunction()
 
-# custack goes in front of any other launcher: inside ccache, it would not run on a cache hit.
+# Any language may hold CUDA: Kokkos compiles it as CXX. A rule's launcher comes before all others, as custack must:
+# inside ccache, it would not run on a cache hit. It is also the only one that reaches the device link.
 function(_custack_wrap_target target folder wrap)
   list(JOIN wrap "\" \"" quoted)
-  _custack_rule_launcher(outer ${target} "${folder}" RULE_LAUNCH_COMPILE)
-  if(outer)
-    set_property(TARGET ${target} PROPERTY RULE_LAUNCH_COMPILE "\"${quoted}\" ${outer}")
-  else()
-    get_property(inner TARGET ${target} PROPERTY CUDA_COMPILER_LAUNCHER)
-    set_property(TARGET ${target} PROPERTY CUDA_COMPILER_LAUNCHER ${wrap} ${inner})
-  endif()
-  # No other launcher reaches the device link. Host links pass through.
-  _custack_rule_launcher(inner ${target} "${folder}" RULE_LAUNCH_LINK)
-  set_property(TARGET ${target} PROPERTY RULE_LAUNCH_LINK "\"${quoted}\" ${inner}")
+  foreach(property RULE_LAUNCH_COMPILE RULE_LAUNCH_LINK)
+    _custack_rule_launcher(inner ${target} "${folder}" ${property})
+    # Only at the start of a command does the shell take NAME=VALUE.
+    if(inner MATCHES "^ *[A-Za-z_][A-Za-z0-9_]*=")
+      set(inner "env ${inner}")
+    endif()
+    set_property(TARGET ${target} PROPERTY ${property} "\"${quoted}\" ${inner}")
+  endforeach()
 endfunction()
 
 function(_custack_wrap_folder folder wrap include_folder)
@@ -89,8 +88,6 @@ endfunction()
 function(_custack_wrap_project)
   if(NOT CMAKE_GENERATOR MATCHES "Ninja|Makefiles")
     message(WARNING "custack can't wrap the compiler under ${CMAKE_GENERATOR}: run `custack check` on what is built")
-  elseif(CMAKE_CUDA_COMPILER_ID MATCHES "Clang")
-    message(WARNING "custack wraps only nvcc: run `custack check` on what is built")
   endif()
   set(wrap "${CUSTACK_EXECUTABLE}" wrap ${CUSTACK_WRAP_OPTIONS})
   _custack_find_config(config)
@@ -99,8 +96,10 @@ function(_custack_wrap_project)
   endif()
   set(include_folder "${CMAKE_BINARY_DIR}/custack-include")
   _custack_write_header("${include_folder}")
-  _custack_wrap_folder("${CMAKE_CURRENT_SOURCE_DIR}" "${wrap};--" "${include_folder}")
+  # A later folder may still set a launcher for the whole build. EVAL fixes the arguments now.
+  cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [==[${CMAKE_SOURCE_DIR}]==] CALL _custack_wrap_folder
+    [==[${CMAKE_CURRENT_SOURCE_DIR}]==] [==[${wrap};--]==] [==[${include_folder}]==])")
 endfunction()
 
-# Only at the end of the folder are all its targets and launchers known.
+# Only at the end of the folder are all its variables known.
 cmake_language(DEFER CALL _custack_wrap_project)

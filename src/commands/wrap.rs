@@ -1,25 +1,24 @@
 //! `custack wrap`.
 
+use std::env;
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
-use std::{env, fs};
 
-use custack_model::names::printable;
 use custack_report::findings::{Code, Finding, Severity};
 use custack_report::policy::Policy;
 
 use super::error::{Error, Result, complain, warn};
 use super::options::Options;
 use crate::render;
-use crate::wrap::{self, Job, Product, child};
+use crate::wrap::{Ending, Gate, GateError, Job, Product, child};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Fail on a finding even without -Werror, and on code that can't be analysed
     #[arg(long)]
     deny: bool,
-    /// nvcc and its arguments, perhaps after ccache or sccache. Any other command runs unchanged
+    /// The compiler and its arguments, after any launchers such as ccache
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     #[command(flatten)]
@@ -27,69 +26,40 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let variable = |name: &str| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
-    let job = Job::of(&args.command, variable).unwrap_or_else(|reason| {
-        warn(format!("custack does not judge this command: {}", printable(&reason)));
-        None
-    });
-    match job {
-        Some(job) => guard(args, &job),
-        None => child::hand_over(wrap::command(&args.command)).map(child::end_like).map_err(cannot_run(args)),
-    }
-}
-
-fn cannot_run(args: &Args) -> impl Fn(io::Error) -> Error {
-    |error| Error::Message(format!("cannot run {}: {error}", printable(&args.command[0].to_string_lossy())))
-}
-
-fn guard(args: &Args, job: &Job) -> Result<ExitCode> {
+    let failed = |error: GateError| Error::Message(error.to_string());
+    let words = &args.command;
+    let Some(job) = Job::of(words, |name| env::var_os(name).unwrap_or_default()) else {
+        let status = child::hand_over(child::command(words));
+        return status.map(child::end_like).map_err(|error| failed(GateError::Run(words[0].clone(), error)));
+    };
     let config = args.options.config()?;
     let settings = args.options.settings_with(&config);
-    // Without the folder, the whole output is judged.
-    let folder = job.needs_intermediates.then(tempfile::tempdir).and_then(io::Result::ok);
-    let intermediates = folder.as_ref().map(|folder| folder.path());
-    let status = wrap::compile(&args.command, job, intermediates).map_err(cannot_run(args))?;
-    let product = status.success().then(|| wrap::analyse(job, intermediates, Policy::new(&settings, &config)));
-    // Ending by a signal would leave it behind.
-    drop(folder);
-    product.map_or_else(|| Ok(child::end_like(status)), |product| conclude(args, job, &product))
-}
-
-fn conclude(args: &Args, job: &Job, product: &Product) -> Result<ExitCode> {
-    // Of a whole image that custack can't read, the compiler is the judge.
-    let is_error = |finding: &Finding| args.deny || (job.is_strict && !finding.functions.is_empty());
-    let fails = product.verdict.report.findings.iter().any(is_error) || (args.deny && !product.errors.is_empty());
-    // First, since printing can block or end the process.
-    if fails || product.may_hide_a_warning() {
-        remove_outputs(job)?;
-    }
-    tell(product, is_error);
-    if product.may_hide_a_warning() {
-        let status = wrap::compile_unchanged(&args.command).map_err(cannot_run(args))?;
-        if !fails {
-            return Ok(child::end_like(status));
+    let gate = Gate { words, job: &job, policy: Policy::new(&settings, &config), deny: args.deny };
+    match gate.run(tell).map_err(failed)? {
+        Ending::Compiler(status) => Ok(child::end_like(status)),
+        Ending::Rejected { deleted } => {
+            let flag = if args.deny { "--deny" } else { "-Werror" };
+            let deletion = if deleted { ", and has deleted its output" } else { "" };
+            complain(format!("custack fails this step under {flag}{deletion}"));
+            Ok(ExitCode::FAILURE)
         }
-        remove_outputs(job)?;
     }
-    if fails {
-        let flag = if args.deny { "--deny" } else { "-Werror" };
-        complain(format!("custack fails this step under {flag}, and has deleted its output"));
-    }
-    Ok(ExitCode::from(u8::from(fails)))
 }
 
 /// Prints what is not accepted.
-fn tell(Product { verdict, errors }: &Product, is_error: impl Fn(&Finding) -> bool) {
-    errors.iter().for_each(|error| warn(format!("custack could not analyse the output: {error}")));
+fn tell(Product { verdict, errors }: &Product, fails: bool) {
+    for error in errors {
+        warn(format!("custack could not judge this step: {error}"));
+    }
     let failing = &verdict.report.findings;
     // Editors and CI take the word "error" for a failed step.
-    let severity = |finding| if is_error(finding) { Severity::Error } else { Severity::Warning };
+    let severity = if fails { Severity::Error } else { Severity::Warning };
     let alarms = verdict.harmless.iter().filter(|finding| finding.code == Code::FalseAlarm);
     // An object uses few of its headers' markers, so they are named only where they may explain a finding. What has a
     // label is an entry of `custack.toml`, which is about the whole program.
     let has_cause = failing.iter().any(|finding| finding.severity == Severity::Warning);
     let idle = verdict.unused.iter().filter(|finding| has_cause && finding.labels.is_empty());
-    let failing = failing.iter().map(|finding| Finding { severity: severity(finding), ..finding.clone() });
+    let failing = failing.iter().map(|finding| Finding { severity, ..finding.clone() });
 
     let mut text = Vec::new();
     for finding in failing.chain(alarms.chain(idle).cloned()) {
@@ -112,13 +82,4 @@ fn with_advice(mut finding: Finding) -> Finding {
     };
     finding.note("help", format!("to settle it for every build, {advice} (see `custack header`), or use custack.toml"));
     finding
-}
-
-fn remove_outputs(job: &Job) -> Result<()> {
-    job.outputs.iter().try_for_each(|output| match fs::remove_file(output) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => {
-            Err(Error::Message(format!("cannot delete {}: {error}", printable(&output.to_string_lossy()))))
-        }
-        _ => Ok(()),
-    })
 }

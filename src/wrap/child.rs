@@ -1,7 +1,15 @@
 //! Runs a command so that its caller can't tell that custack stands between them.
 
+use std::ffi::OsString;
 use std::io;
 use std::process::{Command, ExitCode, ExitStatus, Output};
+
+/// The command that `words` spell. There must be at least one.
+pub fn command(words: &[OsString]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
+}
 
 /// Becomes `command`, where the system allows it. Otherwise waits for it.
 pub fn hand_over(mut command: Command) -> io::Result<ExitStatus> {

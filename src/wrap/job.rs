@@ -1,153 +1,233 @@
-//! Works out from a command line whether nvcc will finish any device code, and where it will put it.
+//! Works out from a command line what device code it may finish, and where it will put it.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::nvcc_args::NvccArgs;
+use super::args::{CompilerArgs, OptionFileError};
+use super::compiler::Compiler;
 
-/// Programs that run the compiler which is named after them.
-const LAUNCHERS: [&str; 8] = ["ccache", "sccache", "buildcache", "distcc", "icecc", "env", "nice", "time"];
+/// With one of these, a compiler makes no device code.
+const NO_DEVICE_CODE: &str = "-E --preprocess -M --generate-dependencies -MM --generate-nonsystem-dependencies \
+    -fdevice-syntax-only --fdevice-syntax-only -fsyntax-only --cuda-host-only -dryrun --dryrun -### \
+    -clean --clean-targets --help --version -code-ls --list-gpu-code -arch-ls --list-gpu-arch";
+/// Options that stop nvcc short of a link. Each comes after the extension of what it writes.
+const IMAGES: [(&str, &str); 5] = [
+    ("cubin", "-cubin --cubin"),
+    ("fatbin", "-fatbin --fatbin"),
+    ("ptx", "-ptx --ptx"),
+    ("optixir", "-optix-ir --optix-ir"),
+    ("ltoir", "-ltoir --ltoir"),
+];
+/// How the options start with which clang, GCC and NVHPC make device code.
+const OFFLOAD_OPTIONS: [&str; 7] =
+    ["--cuda-", "--offload-", "-foffload", "-fopenmp-targets", "-fgpu-rdc", "-gpu=", "-mp=gpu"];
 
-/// With one of these, nvcc stops before the stack is known, writes nothing, or has run the program by the time it ends.
-const NOTHING_TO_JUDGE: &str = "-E --preprocess -M --generate-dependencies -MM --generate-nonsystem-dependencies \
-    -cuda --cuda -ptx --ptx -optix-ir --optix-ir -ltoir --ltoir -tilebc --tilebc -tilecubin --tilecubin \
-    -tilefatbin --tilefatbin -fdevice-syntax-only --fdevice-syntax-only -dryrun --dryrun -clean --clean-targets \
-    -run --run -h --help -V --version -code-ls --list-gpu-code -arch-ls --list-gpu-arch";
+/// The extensions of sources that a script may compile as CUDA.
+const HOST_SOURCES: &[&str] = &["c", "cc", "cpp", "cxx", "c++", "C"];
 
-/// A run of nvcc in which the compiler could warn about the stack.
-#[derive(Debug, PartialEq, Eq)]
+/// A command that may finish device code.
+#[derive(Debug)]
 pub struct Job {
-    /// Where nvcc stands in the command.
-    pub compiler: usize,
-    /// The files that it writes.
+    /// What runs, as far as the command shows it.
+    pub compiler: Compiler,
+    /// The last step that it takes.
+    pub phase: Phase,
+    /// The files that it may write.
     pub outputs: Vec<PathBuf>,
-    /// Whether it runs the device link.
-    pub links: bool,
+    /// The objects and archives that it links.
+    pub link_inputs: Vec<PathBuf>,
+    /// Whether the command shows that it makes device code. Otherwise only its output can.
+    pub is_cuda: bool,
+    /// Whether it names a CUDA source.
+    pub compiles_cuda: bool,
+    /// Whether it links, and names no source that could be CUDA.
+    pub is_host_link: bool,
+    /// Whether a script or an unknown compiler may add options.
+    pub may_hide_options: bool,
     /// Whether the stack warning would be an error.
     pub is_strict: bool,
     /// Whether its sources leave the stack to the device link.
     pub is_relocatable: bool,
+    /// Whether it may be run a second time. A source on standard input can't be.
+    pub is_repeatable: bool,
     /// Whether the output also takes in finished code, which `--keep` can tell from what this run makes.
     pub needs_intermediates: bool,
+    /// Why the command can't be judged, whatever it writes.
+    pub obstacle: Option<Obstacle>,
+    /// The ptxas of the build's own toolkit.
+    pub ptxas: Option<PathBuf>,
 }
 
-/// The last phase that nvcc runs.
-#[derive(Clone, Copy, PartialEq)]
-enum Phase {
+/// The last step that a compiler takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
     /// Each source becomes a file with this extension.
     Compile(&'static str),
+    /// Relocatable code is linked into a file with this extension.
     DeviceLink(&'static str),
+    /// A static library is made.
     Archive,
+    /// A program or a shared library is made.
     Link,
 }
 
+/// Why a command can't be judged.
+#[derive(Debug, thiserror::Error)]
+pub enum Obstacle {
+    /// Part of the command is unknown.
+    #[error(transparent)]
+    OptionFile(OptionFileError),
+    /// The verdict would come too late.
+    #[error("with -run, the program runs before it can be judged")]
+    Runs,
+}
+
 impl Job {
-    /// The job that `command` does, if it is one to judge. The error says why that can't be told.
-    pub fn of(command: &[OsString], variable: impl Fn(&str) -> String) -> Result<Option<Self>, String> {
-        let Some(compiler) = find_nvcc(command) else { return Ok(None) };
-        let arguments = command[compiler + 1..].iter().map(|word| word.to_string_lossy().into_owned());
-        let words = NvccArgs::read(arguments.collect(), variable)?;
-        if words.has(&NOTHING_TO_JUDGE.split(' ').collect::<Vec<_>>()) {
-            return Ok(None);
+    /// The job that `command` does, unless it shows that it finishes no device code.
+    pub fn of(command: &[OsString], environment: impl Fn(&str) -> OsString) -> Option<Self> {
+        let compiler = Compiler::of(command);
+        let variable = |name: &str| Compiler::assigned(command, name).unwrap_or_else(|| environment(name));
+        let mut args = CompilerArgs::read(compiler.arguments(command, variable));
+        let mut ptxas = args.for_tool("-Xptxas", &variable("PTXAS_FLAGS"));
+        let mut nvlink = args.for_tool("-Xnvlink", &variable("NVLINK_FLAGS"));
+        let unread = args.error.take().or(ptxas.error.take()).or(nvlink.error.take()).map(Obstacle::OptionFile);
+
+        let (phase, sources) = (phase(&args), cuda_sources(&args));
+        let is_relocatable = is_relocatable(&args) || ptxas.has("-c --compile-only");
+        let links = matches!(phase, Phase::DeviceLink(_) | Phase::Link) && !args.has("-nodlink --no-device-link");
+        let own_ptxas = compiler.ptxas(command);
+        // A script of that name may compile any source as CUDA.
+        let is_nvcc = own_ptxas.is_some();
+        let is_idle = args.has(NO_DEVICE_CODE)
+            || (args.has("-S") && sources.is_empty())
+            || (compiler.is_nvcc() && (args.inputs.is_empty() || args.has("-cuda --cuda")))
+            || (!links && (is_relocatable || (is_nvcc && sources.is_empty())));
+        if is_idle && unread.is_none() {
+            return None;
         }
-        let (phase, sources, is_relocatable) = (phase(&words), sources(&words), is_relocatable(&words));
-        let links =
-            matches!(phase, Phase::DeviceLink(_) | Phase::Link) && !words.has(&["-nodlink", "--no-device-link"]);
-        let outputs = outputs(&words, phase, &sources);
-        // A source on standard input can't be compiled twice, and a device such as /dev/null can't be read back.
-        let is_stream =
-            sources.contains(&Path::new("-")) || outputs.iter().any(|path| path.exists() && !path.is_file());
-        if is_stream || !(links || (!is_relocatable && !sources.is_empty())) {
-            return Ok(None);
-        }
-        let needs_intermediates = matches!(phase, Phase::Archive | Phase::Link) && can_keep(&words, &sources);
-        Ok(Some(Self {
-            compiler,
-            outputs,
-            links,
-            is_strict: is_strict(&words, links),
+        let offloads = OFFLOAD_OPTIONS.iter().any(|start| args.attached(start).next().is_some());
+        let is_strict = args.items("-Werror").any(|kind| kind == b"all-warnings")
+            || tool_is_strict(&ptxas)
+            || (links && tool_is_strict(&nvlink));
+        let toolkit = args.paths("--cuda-path").last().map(|toolkit| toolkit.join("bin/ptxas"));
+        Some(Self {
+            phase,
+            compiles_cuda: !sources.is_empty(),
+            is_host_link: phase == Phase::Link && !args.inputs.iter().any(|path| has_extension(path, HOST_SOURCES)),
+            may_hide_options: own_ptxas.is_none() && !matches!(compiler, Compiler::Clang(_)),
+            outputs: outputs(&args, phase, if is_nvcc { &sources } else { &args.inputs }, compiler.is_nvcc()),
+            link_inputs: link_inputs(&args),
+            is_cuda: is_nvcc || offloads || !sources.is_empty() || args.last("-arch").is_some(),
+            is_strict: is_strict && !args.has("-w --disable-warnings"),
             is_relocatable,
-            needs_intermediates,
-        }))
+            is_repeatable: !args.inputs.iter().any(|input| is_stream(input)),
+            needs_intermediates: matches!(phase, Phase::Archive | Phase::Link) && can_keep(&args, &sources),
+            obstacle: unread.or(args.has("-run --run").then_some(Obstacle::Runs)),
+            ptxas: toolkit.filter(|ptxas| ptxas.is_file()).or(own_ptxas),
+            compiler,
+        })
+    }
+
+    /// Whether it may run a device link.
+    pub fn links(&self) -> bool {
+        matches!(self.phase, Phase::DeviceLink(_) | Phase::Link)
     }
 }
 
-fn find_nvcc(command: &[OsString]) -> Option<usize> {
-    let name = |word: &OsString| Path::new(word).file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let is_nvcc = |word: &OsString| {
-        name(word).strip_prefix("nvcc").is_some_and(|version| !version.contains(|c: char| c.is_alphabetic()))
-    };
-    let is_launcher = |word: &OsString| LAUNCHERS.contains(&&*name(word)) || word.as_encoded_bytes().contains(&b'=');
-    command.iter().position(|word| !is_launcher(word)).filter(|&at| is_nvcc(&command[at]))
-}
-
-fn phase(words: &NvccArgs) -> Phase {
+fn phase(args: &CompilerArgs) -> Phase {
     let object = if cfg!(windows) { "obj" } else { "o" };
-    let image = [("cubin", ["-cubin", "--cubin"]), ("fatbin", ["-fatbin", "--fatbin"])];
-    let image = image.into_iter().find(|(_, names)| words.has(names)).map(|(extension, _)| extension);
-    if words.has(&["-dlink", "--device-link"]) {
+    let image = IMAGES.into_iter().find(|(_, names)| args.has(names)).map(|(extension, _)| extension);
+    if args.has("-dlink --device-link") {
         Phase::DeviceLink(image.unwrap_or(object))
-    } else if image.is_some() || words.has(&["-c", "--compile", "-dc", "--device-c", "-dw", "--device-w"]) {
+    } else if image.is_some() || args.has("-c --compile -dc --device-c -dw --device-w -S") {
         Phase::Compile(image.unwrap_or(object))
-    } else if words.has(&["-lib", "--lib"]) {
+    } else if args.has("-lib --lib") {
         Phase::Archive
     } else {
         Phase::Link
     }
 }
 
-/// The inputs that hold device code to compile.
-fn sources(words: &NvccArgs) -> Vec<&Path> {
-    let is_source = |path: &&Path| match words.last("-x") {
-        Some(language) => language == "cu",
-        None => path.extension().is_some_and(|extension| ["cu", "cup", "ptx"].iter().any(|known| extension == *known)),
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|extension| extensions.iter().any(|known| extension == *known))
+}
+
+fn is_stream(input: &Path) -> bool {
+    input == "-" || input.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+}
+
+/// The inputs that the command shows to hold device code.
+fn cuda_sources(args: &CompilerArgs) -> Vec<PathBuf> {
+    let is_source = |path: &&PathBuf| match args.last("-x") {
+        Some(language) => matches!(language, b"cu" | b"cuda"),
+        None => args.has("-xcuda") || has_extension(path, &["cu", "cup", "ptx"]),
     };
-    words.inputs.iter().map(Path::new).filter(is_source).collect()
+    args.inputs.iter().filter(is_source).cloned().collect()
 }
 
-fn is_relocatable(words: &NvccArgs) -> bool {
-    let mut targets = ["-arch", "-code", "-gencode"].into_iter().flat_map(|option| words.items(option));
-    words.last("-rdc") == Some("true")
-        || words.has(&["-dc", "--device-c", "-dlto", "--dlink-time-opt", "-lto", "--lto"])
-        || targets.any(|target| target.starts_with("lto_"))
-        || words.items("-Xptxas").any(|item| matches!(item, "-c" | "--compile-only"))
+fn link_inputs(args: &CompilerArgs) -> Vec<PathBuf> {
+    let folders: Vec<_> = args.paths("-L").chain(args.attached("-L")).collect();
+    let archives = args.paths("-l").chain(args.attached("-l")).filter_map(|name| {
+        let file = OsString::from_iter(["lib".as_ref(), name.as_os_str(), ".a".as_ref()]);
+        folders.iter().map(|folder| folder.join(&file)).find(|archive| archive.is_file())
+    });
+    args.inputs
+        .iter()
+        .filter(|input| has_extension(input, &["o", "obj", "a", "lib"]))
+        .cloned()
+        .chain(archives)
+        .collect()
 }
 
-fn outputs(words: &NvccArgs, phase: Phase, sources: &[&Path]) -> Vec<PathBuf> {
-    if let Some(output) = words.last("-o") {
-        return vec![output.into()];
+fn is_relocatable(args: &CompilerArgs) -> bool {
+    let mut targets = ["-arch", "-code", "-gencode"].into_iter().flat_map(|option| args.items(option));
+    let offloads_openmp = args.has("-fopenmp") && args.attached("--offload-arch").next().is_some();
+    args.last("-rdc") == Some(b"true")
+        || args.has("-dc --device-c -dlto --dlink-time-opt -lto --lto -ltoir --ltoir -fgpu-rdc -fcuda-rdc")
+        || targets.any(|target| target.starts_with(b"lto_"))
+        || (offloads_openmp && cuda_sources(args).is_empty())
+}
+
+fn tool_is_strict(tool: &CompilerArgs) -> bool {
+    tool.has("--warning-as-error") || tool.last("-Werror").is_some()
+}
+
+fn outputs(args: &CompilerArgs, phase: Phase, sources: &[PathBuf], is_nvcc: bool) -> Vec<PathBuf> {
+    let mut named: Vec<_> = args.paths("-o").collect();
+    if is_nvcc {
+        named = Vec::from_iter(named.pop());
+    } else {
+        named.extend(args.attached("-o"));
     }
-    let folder = Path::new(words.last("-odir").unwrap_or_default());
-    let named = |unix: &str, windows: &str| vec![folder.join(if cfg!(windows) { windows } else { unix })];
+    if !named.is_empty() {
+        return named;
+    }
+    let folder = args.paths("-odir").last().unwrap_or_default();
+    let default = |unix: &str, windows: &str| vec![folder.join(if cfg!(windows) { windows } else { unix })];
     match phase {
         Phase::Compile(extension) => {
             let names = sources.iter().filter_map(|source| source.file_name());
             names.map(|name| folder.join(name).with_extension(extension)).collect()
         }
         Phase::DeviceLink(extension) => vec![folder.join("a_dlink").with_extension(extension)],
-        Phase::Archive => named("a.a", "a.lib"),
-        Phase::Link => named("a.out", "a.exe"),
+        Phase::Archive => default("a.a", "a.lib"),
+        Phase::Link if sources.is_empty() && !is_nvcc => Vec::new(),
+        Phase::Link => default("a.out", "a.exe"),
     }
 }
 
-fn is_strict(words: &NvccArgs, links: bool) -> bool {
-    let tool_is_strict = |option| words.items(option).any(|item| matches!(item, "-Werror" | "--warning-as-error"));
-    let nvcc_is_strict = words.items("-Werror").any(|kind| kind == "all-warnings");
-    (nvcc_is_strict || tool_is_strict("-Xptxas") || (links && tool_is_strict("-Xnvlink")))
-        && !words.has(&["-w", "--disable-warnings"])
-}
-
 /// Whether the intermediate files are ours to place, and would all have names of their own.
-fn can_keep(words: &NvccArgs, sources: &[&Path]) -> bool {
-    let is_compiled = |path: &&Path| {
-        sources.contains(path)
-            || path.extension().is_some_and(|extension| extension.as_encoded_bytes().starts_with(b"c"))
-    };
-    let mut stems = HashSet::new();
-    !words.has(&["-keep", "--keep", "-save-temps", "--save-temps", "-objtemp", "--objdir-as-tempdir"])
-        && words.last("-keep-dir").is_none()
-        && words.inputs.iter().map(Path::new).filter(is_compiled).all(|path| stems.insert(path.file_stem()))
+fn can_keep(args: &CompilerArgs, sources: &[PathBuf]) -> bool {
+    let is_compiled = |path: &&PathBuf| sources.contains(path) || has_extension(path, HOST_SOURCES);
+    let compiled: Vec<_> = args.inputs.iter().filter(is_compiled).collect();
+    let stems: HashSet<_> = compiled.iter().map(|path| path.file_stem()).collect();
+    // A command that names no file, such as `make`, may run many compilers at once.
+    let names_files = !compiled.is_empty() || !link_inputs(args).is_empty();
+    !args.has("-keep --keep -save-temps --save-temps -objtemp --objdir-as-tempdir")
+        && args.last("-keep-dir").is_none()
+        && names_files
+        && stems.len() == compiled.len()
 }
 
 #[cfg(all(test, unix))]
@@ -155,27 +235,23 @@ mod tests {
     use super::*;
 
     fn job(line: &str) -> Option<Job> {
-        Job::of(&line.split(' ').map(OsString::from).collect::<Vec<_>>(), |_| String::new()).unwrap()
+        Job::of(&line.split(' ').map(OsString::from).collect::<Vec<_>>(), |_| OsString::new())
     }
 
     #[test]
     fn commands_that_finish_no_device_code_are_no_jobs() {
         for line in [
-            "g++ -o nvcc main.o",
-            "ccache g++ -c nvcc.cu",
-            "nvcc_wrapper -c a.cu",
+            "g++ -E a.cpp",
+            "clang++ -fgpu-rdc -c a.cu",
+            "nvcc_wrapper -rdc=true -c a.cpp",
             "nvcc --version",
             "nvcc -M a.cu",
-            "nvcc -c host.cpp -include a.cu",
             "nvcc -dc a.cu",
             "nvcc -c -dlto a.cu",
             "nvcc -c --relocatable-device-code true a.cu",
             "nvcc -c -gencode=arch=compute_90,code=[lto_90] a.cu",
-            "nvcc -c a.cu -o /dev/null",
-            "nvcc -x cu -c -",
-            "nvcc -lib a.o",
         ] {
-            assert_eq!(job(line), None, "{line}");
+            assert!(job(line).is_none(), "{line}");
         }
     }
 
@@ -183,10 +259,12 @@ mod tests {
     fn the_outputs_are_named_as_nvcc_names_them() {
         for (line, outputs) in [
             ("nvcc -c src/a.b.cu c.cu -odir out", "out/a.b.o out/c.o"),
-            ("ccache /opt/nvcc-12.4 -x cu -c a.cpp -MT t.o -o first.o --output-file=last.o", "last.o"),
+            ("ccache nvcc-12.4 -x cu -c a.cpp -MT t.o -o first.o --output-file=last.o", "last.o"),
             ("nvcc -cubin a.ptx -Xcompiler -o", "a.cubin"),
             ("nvcc -dlink -fatbin a.o", "a_dlink.fatbin"),
             ("env A=b nvcc a.o", "a.out"),
+            ("g++ -Werror -o nvcc main.o", "nvcc"),
+            ("cmake -E env A=b mpicxx -O -c a.cpp -oa.obj", "a.obj"),
         ] {
             assert_eq!(job(line).unwrap().outputs, outputs.split(' ').map(Path::new).collect::<Vec<_>>(), "{line}");
         }

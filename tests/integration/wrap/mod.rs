@@ -1,7 +1,8 @@
 //! `custack wrap` around real compilers, caches and build systems.
 
+mod compilers;
+
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
@@ -32,6 +33,12 @@ impl Project {
 
     fn write(&self, name: &str, text: &str) {
         fs::write(self.path(name), text).unwrap();
+    }
+
+    fn script(&self, name: &str, text: &str) {
+        // A file that this process had open for writing may be busy in a child of another test.
+        self.write("script.txt", &format!("#!/bin/sh\n{text}\n"));
+        stdout(self.command("install -D script.txt").arg(name));
     }
 
     /// The command that `line` spells, in this folder. `custack` and `nvcc` stand for ours.
@@ -187,9 +194,8 @@ fn make_does_not_trust_a_failed_output() {
 fn the_compilers_own_warning_is_never_lost() {
     let project = Project::new("13.5");
     // The real compiler, whose output is then cut short.
-    let script = format!("#!/bin/sh\n'{}' \"$@\" && truncate -s 900 two.cubin\n", project.nvcc.display());
-    project.write("nvcc", &script);
-    fs::set_permissions(project.path("nvcc"), fs::Permissions::from_mode(0o755)).unwrap();
+    let script = format!("'{}' \"$@\" && truncate -s 900 two.cubin\n", project.nvcc.display());
+    project.script("nvcc", &script);
     for (flags, builds) in [("", true), (STRICT, false)] {
         let output = project.run(&format!("custack wrap ./nvcc -cubin two.cu {flags}"));
         let text = said(&output);
@@ -208,10 +214,11 @@ fn other_commands_and_other_messages_pass_through() {
     for line in [
         "nvcc --version",
         "nvcc -M two.cu",
-        "nvcc -cubin two.cu -o /dev/null",
         "nvcc -cubin broken.cu",
         "nvcc -cubin unused.cu",
         "nvcc empty.cu",
+        "nvcc -c empty.cu",
+        "nvcc -x c++ -c empty.cu",
         "nvcc --no-such-option",
         "ls --deny missing",
     ] {
@@ -227,8 +234,7 @@ fn signals_reach_the_compiler_and_end_the_wrapper_too() {
     use std::io::Read;
     let project = Project::new("13.5");
     // It stands in for a long compile. The pause lets the wrapper get ready.
-    project.write("nvcc", "#!/bin/sh\nsleep 0.3\necho started\nexec sleep 600\n");
-    fs::set_permissions(project.path("nvcc"), fs::Permissions::from_mode(0o755)).unwrap();
+    project.script("nvcc", "sleep 0.3\necho started\nexec sleep 600\n");
     let mut wrapper = project.command("custack wrap ./nvcc -c two.cu").stdout(Stdio::piped()).spawn().unwrap();
     let mut pipe = wrapper.stdout.take().unwrap();
     pipe.read_exact(&mut [0; 8]).unwrap();
