@@ -13,7 +13,7 @@ static POOL: LazyLock<ThreadPool> =
 
 fn read(image: Image<'_>) {
     match image.content {
-        Content::Cubin { ptx, .. } => drop(ptx.map(|ptx| ptx.read())),
+        Content::Cubin(bundle) => drop(bundle.ptx.map(|ptx| ptx.read())),
         Content::Log(log) => drop(io::copy(log, &mut io::sink())),
         Content::Ptx(_) | Content::Unreadable(_) => {}
     }

@@ -23,16 +23,16 @@ pub struct Options {
     /// Only the kernels that match: a mangled symbol, a glob, or the end of a qualified name
     #[arg(long, value_name = "PATTERN")]
     kernel: Vec<Pattern>,
-    /// Only the code for this architecture, such as sm_90
+    /// Only the code that a GPU of this architecture runs, such as sm_90
     #[arg(long, value_delimiter = ',')]
     arch: Vec<Arch>,
-    /// List every kernel, also those with no finding and those of the device runtime
+    /// List every kernel, also those with no finding
     #[arg(long)]
     all: bool,
     /// Show names whole, with their template arguments and parameters
     #[arg(long)]
     full_names: bool,
-    /// The GPU to give memory costs for, such as H100 [default: a typical one of the architecture]
+    /// The GPU to choose the code and give memory costs for, such as H100 [default: all code, on typical GPUs]
     #[arg(long, value_name = "NAME")]
     gpu: Option<Gpu>,
     /// The project's settings [default: the nearest custack.toml in the working folder or above it]
@@ -96,6 +96,7 @@ impl Options {
             facts: facts.into_iter().collect(),
             stack_limit: stack_limit.or(config.stack_limit()),
             gpu: self.gpu.or(config.gpu),
+            only_for_gpu: self.gpu.is_some(),
             all: self.all,
             full_names: self.full_names,
             resources: false,

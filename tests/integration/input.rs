@@ -6,7 +6,7 @@ use std::process::Command;
 
 use custack_read::input::{self, Content, Options};
 
-use crate::support::containers::{self, archive, fatbin, holds, object, scan, wheel, wrapped};
+use crate::support::containers::{self, archive, fatbin, holds, object, wheel, wrapped};
 use crate::support::{cached, case, nvcc, source, stdout, tool};
 
 const TWO_ARCHS: [&str; 4] =
@@ -55,7 +55,7 @@ fn every_packing_gives_the_cubins_that_cuobjdump_extracts() {
     let files = packings.map(|flags| two_archs(&[flags, &["-fatbin"]].concat(), "fatbin"));
     for file in files.into_iter().chain([old_abi]) {
         let scanned = input::scan(std::slice::from_ref(&file), &Options::default(), |image| match image.content {
-            Content::Cubin { bytes, ptx } => (bytes.to_vec(), String::from_utf8(ptx.unwrap().read().unwrap()).unwrap()),
+            Content::Cubin(bundle) => (bundle.cubin.to_vec(), bundle.ptx.map(|ptx| ptx.read().unwrap().into_owned())),
             _ => panic!("{} holds only cubins that are worth reading", image.origin),
         });
         let (mut cubins, ptx): (Vec<_>, Vec<_>) = scanned.results.into_iter().unzip();
@@ -65,17 +65,20 @@ fn every_packing_gives_the_cubins_that_cuobjdump_extracts() {
             |(ours, theirs): (&Vec<u8>, &Vec<u8>)| ours.starts_with(theirs) && ours.len() < theirs.len() + 8;
         assert!(!cubins.is_empty() && cubins.len() == expected.len(), "{file:?}");
         assert!(cubins.iter().zip(&expected).all(is_padded_copy), "{file:?}");
-        assert!(ptx.iter().all(|ptx| ptx.contains(".entry") && ptx.ends_with('\n')), "{file:?}");
+        let [ptx] = &ptx.into_iter().flatten().collect::<Vec<_>>()[..] else { panic!("{file:?} has one cubin's PTX") };
+        assert!(str::from_utf8(ptx).unwrap().contains(".entry") && ptx.ends_with(b"\n"), "{file:?}");
     }
 }
 
 #[test]
 #[ignore = "needs CUDA"]
-fn the_filter_tells_suffixes_apart_and_says_what_there_is() {
+fn the_filter_takes_what_a_gpu_would_run_and_says_what_there_is() {
     let file = two_archs(&["--no-compress", "-fatbin"], "fatbin");
     let only = |file: &Path, arch: &str| containers::scan_for(&[file], &[arch.parse().unwrap()]);
     assert_eq!(only(&file, "sm_90").results, ["cubin sm_90a"]);
-    assert!(only(&file, "sm_80a").errors[0].to_string().ends_with("no device code for sm_80a; it has sm_80, sm_90a"));
+    assert_eq!(only(&file, "sm_86").results, ["cubin sm_80"]);
+    assert_eq!(only(&file, "sm_100").results, ["ptx sm_80"]);
+    assert!(only(&file, "sm_75").errors[0].to_string().ends_with("no device code for sm_75; it has sm_80, sm_90a"));
     for (toolkit, flag, extension) in
         [("12.4", "-cubin", "cubin"), ("13.5", "-cubin", "cubin"), ("13.5", "-ptx", "ptx")]
     {
@@ -92,7 +95,14 @@ fn ptx_and_lto_ir_count_only_where_there_is_no_machine_code() {
         let flags: Vec<_> = codes.iter().flat_map(|code| ["-gencode", code]).chain(["-dc"]).collect();
         holds(&nvcc("13.5", &flags, &case("self_recursion"), "o"))
     };
-    assert_eq!(built(&["arch=compute_80,code=compute_80", "arch=compute_90,code=compute_90"]), ["ptx sm_90"]);
+    assert_eq!(
+        built(&["arch=compute_80,code=compute_80", "arch=compute_90,code=compute_90"]),
+        ["ptx sm_80", "ptx sm_90"]
+    );
+    assert_eq!(
+        built(&["arch=compute_80,code=[sm_80,compute_80]", "arch=compute_90,code=compute_90"]),
+        ["cubin sm_80", "ptx sm_90"]
+    );
     assert_eq!(built(&["arch=compute_90,code=[lto_90,sm_90]"]), ["cubin sm_90"]);
     assert!(matches!(&built(&["arch=compute_90,code=lto_90"])[..], [only] if only.contains("LTO-IR")));
 }
@@ -131,9 +141,10 @@ fn linked_code_stands_for_its_relocatable_originals_alone() {
     let mixed = linked_by_ld("mixed.o", "-r", &[object(), objects[1].clone()]);
     assert_eq!(holds(&mixed).len(), 2);
 
-    let scanned = scan(&[&archive("library.a", "rc", &[&objects[..], &[unrelated]].concat())]);
-    assert_eq!(scanned.results, ["cubin sm_90 in caller.link.o", "cubin sm_80 in self_recursion.o"]);
-    assert!(scanned.notes[0].contains("2 relocatable objects were left out"));
+    let library = archive("library.a", "rc", &[&objects[..], &[unrelated]].concat());
+    let report = crate::support::json(&["explain", "--all"], &library);
+    let inputs: Vec<_> = report["kernels"].as_array().unwrap().iter().map(ToString::to_string).collect();
+    assert!(inputs.len() == 2 && inputs.iter().all(|kernel| !kernel.contains("caller.o")), "{inputs:?}");
     assert_eq!(holds(&archive("unlinked.a", "rc", &objects[..2])).len(), 2);
 }
 

@@ -79,8 +79,8 @@ fn a_damaged_image_does_not_hide_the_next() {
 fn an_unknown_kind_of_entry_is_listed_even_beside_machine_code() {
     let flags = ["-gencode", "arch=compute_80,code=[sm_80,sm_86]", "-fatbin"];
     let mut bytes = read(nvcc("13.5", &flags, &case("self_recursion"), "fatbin"));
-    bytes[16] = 0x80;
-    assert_eq!(scan_bytes(&bytes).results, ["it is a fatbin entry of an unknown kind (0x80) sm_80", "cubin sm_86"]);
+    bytes[16] = 0x33;
+    assert_eq!(scan_bytes(&bytes).results, ["it is a fatbin entry of an unknown kind (0x33) sm_80", "cubin sm_86"]);
 }
 
 #[test]

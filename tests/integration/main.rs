@@ -3,6 +3,7 @@
 //! Plain `cargo test` runs those that need nothing but Rust. The others are marked `#[ignore]` with what they need:
 //! `scripts/test` runs them too, but for the modules `gpu` and `corpus`, which run only by name.
 
+mod account;
 mod bound;
 mod browser;
 mod cases;

@@ -11,9 +11,9 @@ use serde_json::Value;
 use crate::support;
 use crate::support::{case, custack, nvcc, source, stderr, stdout, tool};
 
-/// The kernel `probe`.
+/// The kernel `probe`, with no ptxas to assemble it.
 fn kernel(input: &Path) -> Value {
-    probe(&mut explain(input, &[]))
+    probe(explain(input, &[]).env("CUSTACK_PTXAS", ""))
 }
 
 fn explain(input: &Path, flags: &[&str]) -> Command {
@@ -41,6 +41,7 @@ fn ptx(name: &str, flags: &[&str]) -> PathBuf {
 }
 
 #[test]
+#[ignore = "needs CUDA"]
 fn the_ptx_of_every_case_gives_its_causes_and_a_true_floor() {
     let cases: Value =
         serde_json::from_slice(&fs::read(support::repo("tests/fixtures/cases/expected.json")).unwrap()).unwrap();
@@ -67,7 +68,7 @@ fn the_ptx_of_every_case_gives_its_causes_and_a_true_floor() {
 #[test]
 #[ignore = "needs CUDA"]
 fn ptx_with_no_cause_is_not_called_safe() {
-    let text = stdout(custack(["--all"]).arg(ptx("plain_chain", &[])));
+    let text = stdout(custack(["--all"]).arg(ptx("plain_chain", &[])).env("CUSTACK_PTXAS", ""));
     assert!(text.contains('≥') && text.contains("--arch sm_90") && text.contains("unknown: 1 kernel"), "{text}");
 }
 
@@ -149,7 +150,11 @@ fn only_the_ptx_that_a_cubin_was_made_from_narrows_its_calls() {
 
     let alone = built("table_two_types", &["-gencode=arch=compute_90,code=sm_90"]);
     let foreign = ["-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_80,code=compute_80"];
-    assert_eq!(causes(&built("table_two_types", &foreign)), causes(&alone));
+    let suffixed = ["-gencode=arch=compute_90a,code=sm_90a", "-gencode=arch=compute_90,code=compute_90"];
+    for flags in [foreign, suffixed] {
+        let fatbin = nvcc("13.0", &[&flags[..], &["-fatbin"]].concat(), &case("table_two_types"), "fatbin");
+        assert_eq!(causes(&probe(&mut explain(&fatbin, &["--arch", "sm_90"]))), causes(&alone));
+    }
     for name in ["table_reentrant", "virtual_composite"] {
         assert_eq!(causes(&built(name, &["-arch=sm_90"])).first().unwrap().0, "indirect-recursion");
     }

@@ -3,14 +3,14 @@
 use std::cell::OnceCell;
 
 use custack_model::names::{self, Pattern};
-use custack_model::{Arch, CompilerStack, FunctionId, ImageLocation, Module, ModuleKind};
+use custack_model::{Arch, CompilerStack, FunctionId, ImageLocation, Module, ModuleKind, Provenance};
 
 use super::{Analysis, CompilerView, DEFAULT_LIMIT, Facts, Gpu, round_limit};
 
 /// What to analyse, and under which assumptions.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// Only code that one of these covers. Empty means all.
+    /// Only the code that GPUs of these architectures run. Empty means all.
     pub archs: Vec<Arch>,
     /// Only kernels that one of these matches. Empty means all.
     pub kernels: Vec<Pattern>,
@@ -18,9 +18,11 @@ pub struct Settings {
     pub facts: Facts,
     /// The stack limit that the program sets.
     pub stack_limit: Option<u64>,
-    /// The GPU to give memory costs for. By default, a typical one of each architecture.
+    /// The GPU that the code is to run on, and to give memory costs for. By default, a typical one of each architecture.
     pub gpu: Option<Gpu>,
-    /// Whether to keep every kernel, also those with no finding and those of the device runtime.
+    /// Whether `gpu` chooses the code, as an architecture does. Otherwise it only adds the PTX that it would compile.
+    pub only_for_gpu: bool,
+    /// Whether to keep every kernel, also those with no finding.
     pub all: bool,
     /// Whether names are shown whole.
     pub full_names: bool,
@@ -41,10 +43,7 @@ impl Settings {
 
     /// Whether this kernel was asked for.
     pub fn wants_kernel(&self, symbol: &str) -> bool {
-        match &self.kernels[..] {
-            [] => self.all || !names::is_device_runtime(symbol),
-            patterns => patterns.iter().any(|pattern| pattern.matches(symbol)),
-        }
+        self.kernels.is_empty() || self.kernels.iter().any(|pattern| pattern.matches(symbol))
     }
 
     /// The name to show for a symbol.
@@ -63,6 +62,8 @@ pub struct AnalysedModule<'a> {
     pub origins: Vec<ImageLocation>,
     /// The kernels that the user asked for.
     pub kernels: Vec<FunctionId>,
+    /// What is known of it from outside its code.
+    pub provenance: Provenance,
     compiler_view: OnceCell<CompilerView>,
 }
 
@@ -71,7 +72,7 @@ impl<'a> AnalysedModule<'a> {
     pub fn new(module: Module<'a>, origins: Vec<ImageLocation>, settings: &Settings) -> Self {
         let analysis = Analysis::new(&module, &settings.facts);
         let kernels = module.kernels().filter(|&kernel| settings.wants_kernel(&module[kernel].symbol)).collect();
-        Self { module, analysis, origins, kernels, compiler_view: OnceCell::new() }
+        Self { module, analysis, origins, kernels, provenance: Provenance::default(), compiler_view: OnceCell::new() }
     }
 
     /// Where a function came from.

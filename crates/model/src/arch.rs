@@ -35,9 +35,9 @@ impl Arch {
         }
     }
 
-    /// Whether machine code for this architecture can be linked into code for `target`.
-    pub fn runs_on(self, target: Self) -> bool {
-        self == target || (self.suffix != Some('a') && self.sm / 10 == target.sm / 10 && self < target)
+    /// Whether a GPU of the architecture `gpu` runs machine code for this one.
+    pub fn runs_on(self, gpu: Self) -> bool {
+        self.sm == gpu.sm || (self.suffix != Some('a') && self.sm / 10 == gpu.sm / 10 && self.sm < gpu.sm)
     }
 
     /// Whether custack's decoder has been checked against this architecture's machine code.
@@ -53,16 +53,28 @@ impl fmt::Display for Arch {
     }
 }
 
+/// A text that names no architecture.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ParseArchError(String);
+
+impl fmt::Display for ParseArchError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` is not an architecture, such as sm_90 or sm_100a", self.0.escape_debug())
+    }
+}
+
+impl std::error::Error for ParseArchError {}
+
 impl FromStr for Arch {
-    type Err = String;
+    type Err = ParseArchError;
 
     /// Takes `sm_90a`, `compute_90`, `sm90`, `90` and `9.0`.
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseArchError> {
         let bare = ["sm_", "sm", "compute_"].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text);
         let digits = bare.strip_suffix(['a', 'f']).unwrap_or(bare);
         match digits.replacen('.', "", 1).parse() {
             Ok(sm @ 10..) => Ok(Self { sm, suffix: bare[digits.len()..].chars().next() }),
-            _ => Err(format!("`{}` is not an architecture, such as sm_90 or sm_100a", text.escape_debug())),
+            _ => Err(ParseArchError(text.into())),
         }
     }
 }
@@ -74,9 +86,9 @@ impl From<Arch> for String {
 }
 
 impl TryFrom<String> for Arch {
-    type Error = String;
+    type Error = ParseArchError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, ParseArchError> {
         text.parse()
     }
 }

@@ -13,12 +13,12 @@ mod module;
 pub mod names;
 mod source;
 
-pub use arch::Arch;
+pub use arch::{Arch, ParseArchError};
 pub use call::{AddressTaken, Call, Callee, IndirectCall, PointerSource, Scope, Table, TableEntry};
 pub use fact::{Claim, ClaimKind, Fact, FactSource};
 pub use frame::{Alloca, Frame, FrameLayout};
 pub use function::{CompilerStack, Function, FunctionId, Linkage, Resources, is_driver_function};
-pub use location::ImageLocation;
+pub use location::{ImageLocation, Launch, Provenance};
 pub use marker::{Marker, Statement, StrayMarker, Unplaced};
 pub use memory::{ConstantBanks, Inventory, LocalAccess, ModuleMemory, Purpose, Storage, Variable};
 pub use module::{Module, ModuleKind};

@@ -1,9 +1,9 @@
-//! Where a piece of device code was found.
+//! Where a piece of device code was found, and how it was made.
 
 use std::fmt;
 use std::sync::Arc;
 
-use crate::names::printable;
+use crate::names::{FrontEnd, printable};
 
 /// The name of a member or of a source file is cut after this many bytes.
 const MAX_NAME_BYTES: usize = 4096;
@@ -26,6 +26,11 @@ pub struct ImageLocation {
 }
 
 impl ImageLocation {
+    /// Whether both lie in the same file, or in the same member of one.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        self.input == other.input && self.member == other.member
+    }
+
     /// A whole file.
     pub fn file(path: &str, named: bool) -> Self {
         Self { input: path.into(), named, ..Self::default() }
@@ -46,6 +51,28 @@ impl ImageLocation {
         let source = (!source.is_empty()).then(|| name_from(source));
         Self { offset: Some(offset as u64), source, stray, ..self.clone() }
     }
+}
+
+/// What is known of a module from outside its code.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Provenance {
+    /// Whether the input holds it only as PTX, which the driver compiles when the program runs.
+    pub is_jit: bool,
+    /// The front end, where the file or the PTX tells. Otherwise only the symbols do.
+    pub front_end: Option<FrontEnd>,
+    /// How its kernels are launched, where the front end records that.
+    pub launch: Option<Launch>,
+}
+
+/// The launch that a kernel was compiled for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Launch {
+    /// The threads of a block.
+    pub block_size: u32,
+    /// The dynamic shared memory of a block.
+    pub dynamic_shared_bytes: u64,
+    /// What tells it from other builds of the same kernel, such as `4 warps, 3 stages, 7HQXL2`.
+    pub variant: String,
 }
 
 fn name_from(bytes: &[u8]) -> Arc<str> {

@@ -5,5 +5,6 @@ pub mod input;
 pub mod log;
 mod markers;
 pub mod ptx;
+pub mod ptxas;
 mod sass;
 pub mod vtable;

@@ -111,7 +111,7 @@ const KERNELS_DRAWN: usize = 1000;
 const LARGEST_SAMPLE: usize = 3 << 20;
 
 fn compare_if_drawn(image: Image, one_in: u64) -> Option<Comparison> {
-    let Content::Cubin { bytes, .. } = image.content else { return None };
+    let Content::Cubin(input::Bundle { cubin: bytes, .. }) = image.content else { return None };
     let lot = BuildHasherDefault::<DefaultHasher>::new().hash_one((image.origin.offset, bytes.len()));
     if !lot.is_multiple_of(one_in) || bytes.len() > LARGEST_SAMPLE {
         return None;

@@ -52,7 +52,7 @@ pub fn wheel(members: &[PathBuf]) -> PathBuf {
 /// Such as `cubin sm_90 in a.o`.
 pub fn describe(image: Image<'_>) -> String {
     let content = match image.content {
-        Content::Cubin { .. } => "cubin".into(),
+        Content::Cubin(_) => "cubin".into(),
         Content::Ptx(_) => "ptx".into(),
         Content::Log(log) => std::io::copy(log, &mut std::io::sink()).map(|_| "log".into()).unwrap(),
         Content::Unreadable(reason) => reason.to_string(),

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use object::read::archive::{ArchiveFile, ArchiveMember};
 
-use super::Cause;
 use super::blob::{FAULT_SIZE, View};
+use super::error::Cause;
 use super::kind::{self, Kind};
 use super::scan_result::Found;
 use super::scanner::{Place, Scanner, gather};
@@ -42,11 +42,17 @@ impl<T: Send> Scanner<'_, T> {
         if !path.is_file() {
             return Err(not_found());
         }
-        // The archive can name any file on the machine, so nothing but an object is read.
+        // The archive can name any file on the machine, so none is read as a log.
         match Kind::of(&kind::read_head(fs::File::open(&path)?)?) {
-            Kind::Host | Kind::Cubin | Kind::Fatbin => self.file(&path, place),
-            Kind::Archive => Err(Cause::Io("it is an archive within a thin archive; name it by itself".into())),
-            _ => Ok(Found::default()),
+            Kind::Host
+            | Kind::Cubin
+            | Kind::Fatbin
+            | Kind::Archive
+            | Kind::Other
+            | Kind::Ptx(_)
+            | Kind::Zip
+            | Kind::Packed(_) => self.file(&path, &Place { path: Some(&path), ..place.clone() }),
+            Kind::Text | Kind::Empty => Ok(Found::default()),
         }
     }
 }

@@ -1,29 +1,48 @@
 //! Visits the images of a cubin, a fatbin or a host file.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::PoisonError;
 
+use custack_model::{Arch, ImageLocation};
+use rustc_hash::FxHashMap;
+
 use super::blob::View;
+use super::error::Cause;
 use super::fatbin::{Entry, EntryKind, Fatbin};
+use super::foreign;
 use super::host::{Layout, Role};
+use super::image::{Bundle, Content, Image, Selection, SourcePtx, Unreadable};
 use super::kind::CubinOutline;
-use super::scan_result::Found;
+use super::scan_result::{Found, LinkedFile};
 use super::scanner::{Place, Scanner, gather, share};
 use super::search::{Hit, search};
-use super::select::{self, PtxEntries};
+use super::select::{self, Choice, Form};
 use super::speculative_scan::Early;
-use super::{Cause, CompanionPtx, Content, ImageLocation, Unreadable};
+use crate::cubin;
 
 /// One part of a file.
 pub struct Region<'a> {
     pub file: View<'a>,
     pub place: &'a Place<'a>,
     pub role: Role,
+    /// For relocatable code, the architectures of the device link that the file also holds.
+    pub linked: &'a [Arch],
 }
 
 impl Region<'_> {
     fn origin(&self, offset: usize, source: &[u8]) -> ImageLocation {
         self.place.origin.at(offset, source, self.role == Role::Data)
+    }
+
+    /// Whether the file's device link took the entry in, so that the program never runs it as it is here.
+    fn has_linked(&self, entry: &Entry) -> bool {
+        match entry.kind {
+            EntryKind::Cubin => self.linked.iter().any(|&arch| entry.arch.runs_on(arch)),
+            EntryKind::LtoIr => self.linked.iter().any(|&arch| entry.arch.assembles_for(arch)),
+            // The link passes over PTX, which the driver links when the program runs.
+            _ => false,
+        }
     }
 
     fn weight(&self, bytes: usize) -> u64 {
@@ -33,7 +52,7 @@ impl Region<'_> {
 
 impl<T: Send> Scanner<'_, T> {
     pub fn cubin_file(&self, file: View, place: &Place) -> Result<Found<T>, Cause> {
-        let found = self.bare_cubin(place.origin.clone(), CubinOutline::of(file.bytes)?.sm, file.bytes);
+        let found = self.bare_cubin(place.origin.clone(), CubinOutline::of(file.bytes)?.sm, Bundle::new(file.bytes));
         file.blob.touch(file.bytes.len());
         self.advance(place.weight);
         Ok(found)
@@ -53,59 +72,89 @@ impl<T: Send> Scanner<'_, T> {
     }
 
     pub fn data_file(&self, file: View, place: &Place) -> Found<T> {
-        self.layout(Layout::whole(Role::Data, file.bytes), file, place, &Early::default()).or(Cause::WrongKind)
+        match foreign::file(file.bytes) {
+            Some(what) => self.unreadable(place.origin.clone(), None, what),
+            None => {
+                self.layout(Layout::whole(Role::Data, file.bytes), file, place, &Early::default()).or(Cause::WrongKind)
+            }
+        }
     }
 
     fn layout(&self, layout: Layout, file: View, place: &Place, early: &Early<T>) -> Found<T> {
+        let linked = linked_archs(&layout, file);
         let mut found = gather(&layout.regions, |(role, range)| {
-            let region = Region { file, place, role: *role };
-            self.region(&region, range.clone(), &layout, early)
+            let linked = if *role == Role::Relocatable { &linked[..] } else { &[] };
+            self.region(&Region { file, place, role: *role, linked }, range.clone(), early)
         });
         let searched: usize = layout.regions.iter().map(|(_, range)| range.len()).sum();
         self.advance(share(place.weight, (file.bytes.len() - searched) as u64, file.bytes.len() as u64));
-        // A link for other architectures than the wanted ones, or of PTX alone, stands in for nothing.
-        if found.usable {
-            found.linked_modules = layout.modules.linked;
+        for (offset, what) in layout.foreign {
+            found = found.merge(self.unreadable(place.origin.at(offset, b"", false), None, what));
+        }
+        if !layout.modules.linked.is_empty() || !layout.modules.compiled.is_empty() {
+            let (origin, is_device_linked) = (place.origin.clone(), layout.is_device_linked);
+            found.linked_files.push(LinkedFile { origin, modules: layout.modules, is_device_linked });
         }
         found
     }
 
-    fn region(&self, region: &Region, range: Range<usize>, layout: &Layout, early: &Early<T>) -> Found<T> {
-        let mut hits = search(region.file, region.role, range.clone());
-        if region.role == Role::Relocatable && layout.is_device_linked {
-            // The link passes over PTX, which the driver links when the program runs.
-            let only_ptx = |fatbin: &Fatbin| fatbin.entries.iter().all(|entry| entry.kind == EntryKind::Ptx);
-            hits.retain(|hit| matches!(hit, Hit::Fatbin(fatbin) if only_ptx(fatbin)));
-        }
+    fn region(&self, region: &Region, range: Range<usize>, early: &Early<T>) -> Found<T> {
+        let hits = search(region.file, region.role, range.clone());
         let weight = region.weight(range.len());
         let found = gather(&hits, |hit| {
             let found = match hit {
                 Hit::Fatbin(fatbin) => early.take(fatbin, region.role).unwrap_or_else(|| self.fatbin(region, fatbin)),
                 &Hit::Cubin { offset, outline: CubinOutline { sm, size } } => {
                     region.file.blob.touch(size);
-                    self.bare_cubin(region.origin(offset, b""), sm, &region.file.bytes[offset..][..size])
+                    self.bare_cubin(region.origin(offset, b""), sm, Bundle::new(&region.file.bytes[offset..][..size]))
                 }
+                Hit::Ptx { range, sm } => {
+                    self.bare_ptx(region.origin(range.start, b""), *sm, &region.file.bytes[range.clone()])
+                }
+                Hit::Unreadable(offset, what) => self.unreadable(region.origin(*offset, b""), None, what.clone()),
             };
             self.advance(weight / hits.len() as u64);
             found
         });
         self.advance(if hits.is_empty() { weight } else { 0 });
-        let stands_alone = region.role == Role::Relocatable && !layout.is_device_linked && !found.runs.is_empty();
-        if stands_alone { found.relocatable(layout.modules.compiled.clone()) } else { found }
+        found
     }
 
-    fn bare_cubin(&self, origin: ImageLocation, sm: u16, bytes: &[u8]) -> Found<T> {
-        self.unwanted(sm).unwrap_or_else(|| self.image(origin, None, Content::Cubin { bytes, ptx: None }))
+    pub fn bare_cubin(&self, origin: ImageLocation, sm: u16, bundle: Bundle) -> Found<T> {
+        self.bare(origin, Form { kind: EntryKind::Cubin, arch: Arch::new(sm) }, Content::Cubin(bundle))
+    }
+
+    pub fn bare_ptx(&self, origin: ImageLocation, sm: Option<u16>, text: &[u8]) -> Found<T> {
+        self.bare(origin, Form { kind: EntryKind::Ptx, arch: Arch::new(sm.unwrap_or(0)) }, Content::Ptx(text))
+    }
+
+    /// Code outside a fatbin, which is the only form of its module.
+    fn bare(&self, origin: ImageLocation, form: Form, content: Content) -> Found<T> {
+        match select::choose(&[form], self.options.archs, self.options.also_for).pop() {
+            Some(Choice::Read(selection)) => self.image(Image { origin, arch: None, selection, content }),
+            _ => Found::left_out(form.arch),
+        }
     }
 
     pub fn fatbin(&self, region: &Region, fatbin: &Fatbin) -> Found<T> {
-        let chosen = select::choose(&fatbin.entries, self.options.archs);
-        let payloads: Vec<_> = chosen.chunk_by(|a, b| a.shares_payload(b)).collect();
-        let ptx = PtxEntries::of(&fatbin.entries);
-        let mut found = gather(&payloads, |entries| self.payload(region, entries, &ptx));
-        if chosen.is_empty() {
-            found.unwanted.extend(fatbin.entries.iter().map(|entry| entry.arch));
+        let own = fatbin.entries.iter().map(|entry| Form { kind: entry.kind, arch: entry.arch });
+        let linked = region.linked.iter().map(|&arch| Form { kind: EntryKind::Cubin, arch });
+        let choices = select::choose(&own.chain(linked).collect::<Vec<_>>(), self.options.archs, self.options.also_for);
+        let (mut chosen, mut skipped) = (Vec::new(), Found::default());
+        for (entry, choice) in fatbin.entries.iter().zip(choices) {
+            match choice {
+                Choice::Read(selection) if !region.has_linked(entry) => {
+                    let is_relocatable = region.role == Role::Relocatable;
+                    chosen.push((entry, Selection { fatbin_offset: Some(fatbin.start), is_relocatable, ..selection }));
+                }
+                Choice::Read(_) | Choice::SameCode => skipped.account.same_code += 1,
+                Choice::LeftOut => skipped.account.leave_out(entry.arch),
+            }
         }
+        let payloads: Vec<_> = chosen.chunk_by(|a, b| a.0.shares_payload(b.0)).collect();
+        let ptx = fatbin.entries.iter().filter(|entry| entry.kind == EntryKind::Ptx);
+        let ptx = ptx.map(|entry| (entry.arch, entry)).collect();
+        let found = gather(&payloads, |entries| self.payload(region, entries, &ptx)).merge(skipped);
         match &fatbin.damage {
             Some(cause) => found.merge(self.broken(region.origin(fatbin.end, b""), None, cause.clone())),
             None => found,
@@ -113,25 +162,55 @@ impl<T: Send> Scanner<'_, T> {
     }
 
     /// Unpacks the payload that `entries` share, and visits them.
-    fn payload(&self, region: &Region, entries: &[&Entry], ptx: &PtxEntries) -> Found<T> {
+    fn payload(&self, region: &Region, entries: &[(&Entry, Selection)], ptx: &FxHashMap<Arch, &Entry>) -> Found<T> {
+        let payload = &entries[0].0.payload;
         let unpackers = || self.unpackers.lock().unwrap_or_else(PoisonError::into_inner);
         let mut unpacker = unpackers().pop().unwrap_or_default();
-        let unpacked = unpacker.unpack(&entries[0].payload);
-        let found = gather(entries, |entry| {
+        let unpacked = unpacker.unpack(payload);
+        let found = gather(entries, |(entry, selection)| {
             let (origin, arch) = (region.origin(entry.offset, entry.source), Some(entry.arch));
             let content = match (entry.kind, unpacked.clone().and_then(|unpacked| entry.image(unpacked))) {
                 (EntryKind::LtoIr, _) => Content::Unreadable(Unreadable::LtoIr),
+                (EntryKind::TileIr, _) => Content::Unreadable(Unreadable::TileIr),
                 (EntryKind::Unknown(kind), _) => Content::Unreadable(Unreadable::UnknownKind(kind)),
                 (_, Err(cause)) => return self.broken(origin, arch, cause),
                 (EntryKind::Cubin, Ok(bytes)) => {
-                    Content::Cubin { bytes, ptx: ptx.nearest(entry.arch).map(CompanionPtx) }
+                    Content::Cubin(Bundle { ptx: source_of(bytes, entry.arch, ptx), ..Bundle::new(bytes) })
                 }
                 (EntryKind::Ptx, Ok(bytes)) => Content::Ptx(bytes),
             };
-            self.image(origin, arch, content)
+            self.image(Image { origin, arch, selection: selection.clone(), content })
         });
         unpackers().push(unpacker);
-        region.file.blob.touch(entries[0].payload.bytes.len());
+        region.file.blob.touch(payload.bytes.len());
         found
     }
+}
+
+/// The architectures for which a file holds the device link of its own relocatable code.
+fn linked_archs(layout: &Layout, file: View) -> Vec<Arch> {
+    if !layout.is_device_linked || layout.regions.iter().all(|(role, _)| *role != Role::Relocatable) {
+        return Vec::new();
+    }
+    let mut archs = BTreeSet::new();
+    for (role, range) in layout.regions.iter().filter(|(role, _)| *role == Role::Linked) {
+        for hit in search(file, *role, range.clone()) {
+            let Hit::Fatbin(Fatbin { entries, .. }) = hit else { continue };
+            // nvlink writes no PTX, so a fatbin that has some was compiled whole.
+            if entries.iter().all(|entry| entry.kind == EntryKind::Cubin) {
+                archs.extend(entries.iter().map(|entry| entry.arch));
+            }
+        }
+    }
+    archs.into_iter().collect()
+}
+
+/// The PTX that a cubin was assembled from. PTX for any other target may have been compiled from other code.
+///
+/// A cubin records the number of its virtual architecture, and has its suffix.
+fn source_of<'a>(cubin: &[u8], arch: Arch, ptx: &FxHashMap<Arch, &'a Entry<'a>>) -> Option<SourcePtx<'a>> {
+    if ptx.is_empty() {
+        return None;
+    }
+    ptx.get(&Arch { sm: cubin::virtual_sm(cubin)?, ..arch }).map(|entry| SourcePtx::in_fatbin(entry))
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use custack_model::Arch;
 
-use super::Cause;
+use super::error::Cause;
 
 /// The magic number, version 1 and the header's size.
 pub const SIGNATURE: &[u8] = b"\x50\xed\x55\xba\x01\x00\x10\x00";
@@ -19,11 +19,12 @@ const FLAG_OBFUSCATED: u64 = 0x1_0000;
 const FLAG_ARCH_SPECIFIC: u64 = 0x10_0000;
 const FLAG_FAMILY_SPECIFIC: u64 = 0x20_0000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum EntryKind {
     Ptx,
     Cubin,
     LtoIr,
+    TileIr,
     Unknown(u16),
 }
 
@@ -192,6 +193,7 @@ impl<'a> Header<'a> {
             1 => EntryKind::Ptx,
             2 => EntryKind::Cubin,
             8 => EntryKind::LtoIr,
+            0x80 => EntryKind::TileIr,
             other => EntryKind::Unknown(other),
         };
         let suffixes = [(FLAG_ARCH_SPECIFIC, 'a'), (FLAG_FAMILY_SPECIFIC, 'f')];

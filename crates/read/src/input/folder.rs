@@ -5,12 +5,10 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use custack_model::ImageLocation;
 use rustc_hash::FxHashSet;
 
-use super::{Cause, ImageLocation};
-
-/// Version control keeps no build products, and CMake's probe of the compiler is not the user's code.
-const SKIPPED_FOLDERS: [&str; 4] = [".git", ".hg", ".svn", "CompilerIdCUDA"];
+use super::error::Cause;
 
 /// One path that the user gave.
 #[derive(Default)]
@@ -98,7 +96,6 @@ impl Listing {
             Ok(entries) => entries,
             Err(error) => return self.add(folder.into(), Err(error)),
         };
-        entries.retain(|entry| !SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name));
         entries.sort_by_cached_key(fs::DirEntry::file_name);
         let (links, others): (Vec<_>, Vec<_>) =
             entries.iter().partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));

@@ -5,7 +5,9 @@ use std::ops::Range;
 use object::{Object, ObjectKind, ObjectSection, SectionKind};
 use rustc_hash::FxHashSet;
 
-use super::Cause;
+use super::error::Cause;
+use super::foreign;
+use super::image::Unreadable;
 
 /// What a part of a file is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +28,8 @@ pub struct Layout {
     pub modules: Modules,
     /// Whether the file also holds the linked form of its relocatable code.
     pub is_device_linked: bool,
+    /// The sections that hold device code which can't be read, by their offsets.
+    pub foreign: Vec<(usize, Unreadable)>,
 }
 
 /// nvcc gives each relocatable translation unit an identifier, and the device link lists those that it took in.
@@ -42,12 +46,15 @@ impl Layout {
     }
 
     pub fn of(bytes: &[u8]) -> Result<Self, Cause> {
+        if foreign::is_amd(bytes) {
+            return Ok(Self { foreign: vec![(0, Unreadable::Amd)], ..Self::default() });
+        }
         let file = object::File::parse(bytes)
             .map_err(|error| Cause::Truncated(format!("its tables can't be read ({error})")))?;
         if file.sections().next().is_none() {
             return Ok(Self::whole(Role::Data, bytes));
         }
-        let (mut layout, mut module_list) = (Self::default(), None);
+        let (mut layout, mut module_list, mut others) = (Self::default(), None, Vec::new());
         for section in file.sections() {
             let Some((start, size @ 1..)) = section.file_range() else { continue };
             let Some(end) = start.checked_add(size).filter(|&end| end <= bytes.len() as u64) else {
@@ -59,9 +66,16 @@ impl Layout {
                 b".nv_fatbin" | b".nv_fatb" => layout.regions.push((Role::Linked, range)),
                 b"__nv_relfatbin" | b"__nv_rel" => layout.regions.push((Role::Relocatable, range)),
                 b"__nv_module_id" | b"__nv_mod" => module_list = Some(range),
-                name if holds_data(name, section.kind()) => layout.regions.push((Role::Data, range)),
-                _ => {}
+                name => others.push((name, section.kind(), range)),
             }
+        }
+        let has_fatbin = !layout.regions.is_empty();
+        for (name, kind, range) in others {
+            let foreign = foreign::section(name, &bytes[range.clone()], has_fatbin);
+            if holds_data(name, kind) && foreign != Some(Unreadable::Amd) {
+                layout.regions.push((Role::Data, range.clone()));
+            }
+            layout.foreign.extend(foreign.map(|what| (range.start, what)));
         }
         layout.modules = module_list.map(|range| Modules::parse(&bytes[range])).unwrap_or_default();
         layout.regions.sort_by_key(|(_, range)| range.start);
@@ -85,7 +99,7 @@ impl Layout {
 fn holds_data(name: &[u8], kind: SectionKind) -> bool {
     use SectionKind::*;
     let tables = [".debug", ".zdebug", ".eh_frame", ".gcc_except_table", ".gnu.", ".pdata", ".xdata"];
-    !matches!(kind, Text | Metadata | Debug | DebugString | Linker)
+    (!matches!(kind, Text | Metadata | Debug | DebugString | Linker) || name == b".llvm.offloading")
         && !tables.iter().any(|table| name.starts_with(table.as_bytes()))
 }
 

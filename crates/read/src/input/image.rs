@@ -1,10 +1,11 @@
 //! One piece of device code, and where it was found.
 
+use std::borrow::Cow;
 use std::io::BufRead;
 
-use custack_model::{Arch, ImageLocation};
+use custack_model::{Arch, ImageLocation, Provenance};
 
-use super::Cause;
+use super::error::Cause;
 use super::fatbin::Entry;
 use super::unpack::Unpacker;
 
@@ -14,20 +15,30 @@ pub struct Image<'a> {
     pub origin: ImageLocation,
     /// What its fatbin says it is for. None outside a fatbin.
     pub arch: Option<Arch>,
+    /// Its place among the other forms of the same code.
+    pub selection: Selection,
     /// The code itself.
     pub content: Content<'a>,
+}
+
+/// Why an image was chosen from its fatbin or file.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// The wanted GPUs that would run it.
+    pub gpus: Vec<Arch>,
+    /// Whether it is wanted for its own architecture too, as when the user chooses none.
+    pub for_own_arch: bool,
+    /// Where its fatbin starts. The entries of one fatbin are forms of one module.
+    pub fatbin_offset: Option<usize>,
+    /// Whether its fatbin was compiled for a device link.
+    pub is_relocatable: bool,
 }
 
 /// What an image holds.
 pub enum Content<'a> {
     /// Machine code.
-    Cubin {
-        /// The ELF file, perhaps with padding after it.
-        bytes: &'a [u8],
-        /// The PTX of the same fatbin that is nearest in architecture.
-        ptx: Option<CompanionPtx<'a>>,
-    },
-    /// A PTX file, or the PTX of a fatbin that has no machine code that custack decodes. It has no final NUL.
+    Cubin(Bundle<'a>),
+    /// PTX that the driver would compile. It has no final NUL.
     Ptx(&'a [u8]),
     /// Any other text. UTF-16 has become UTF-8, and a byte order mark is gone; other bytes are as they were.
     Log(&'a mut dyn BufRead),
@@ -35,32 +46,90 @@ pub enum Content<'a> {
     Unreadable(Unreadable),
 }
 
-/// Why an image can't be read.
+/// Machine code, the PTX that it was made from, and its front end.
+#[derive(Clone)]
+pub struct Bundle<'a> {
+    /// The ELF file, perhaps with padding after it.
+    pub cubin: &'a [u8],
+    /// The PTX that it was assembled from, if that is at hand.
+    pub ptx: Option<SourcePtx<'a>>,
+    /// Who made it.
+    pub provenance: Provenance,
+}
+
+impl<'a> Bundle<'a> {
+    /// Machine code that came alone.
+    pub fn new(cubin: &'a [u8]) -> Self {
+        Self { cubin, ptx: None, provenance: Provenance::default() }
+    }
+}
+
+/// The PTX of a bundle. It is unpacked only on request.
+#[derive(Clone, Copy)]
+pub struct SourcePtx<'a>(Stored<'a>);
+
+#[derive(Clone, Copy)]
+enum Stored<'a> {
+    InFatbin(&'a Entry<'a>),
+    Text(&'a [u8]),
+}
+
+impl<'a> SourcePtx<'a> {
+    pub(super) fn in_fatbin(entry: &'a Entry<'a>) -> Self {
+        Self(Stored::InFatbin(entry))
+    }
+
+    /// PTX that is in memory.
+    pub fn text(text: &'a [u8]) -> Self {
+        Self(Stored::Text(text))
+    }
+
+    /// Unpacks the text.
+    pub fn read(self) -> Result<Cow<'a, [u8]>, Cause> {
+        match self.0 {
+            Stored::InFatbin(entry) => Ok(entry.image(Unpacker::default().unpack(&entry.payload)?)?.to_vec().into()),
+            Stored::Text(text) => Ok(text.into()),
+        }
+    }
+}
+
+/// Why an image can't be read, as a sentence that starts with "it".
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unreadable {
     /// NVIDIA obfuscates it.
     #[error("it is LTO-IR, which has no machine code until it is linked")]
     LtoIr,
+    /// What `nvcc -optix-ir` or `-ltoir` writes.
+    #[error("it is OptiX-IR or LTO-IR, which has no machine code until it is loaded or linked")]
+    NvvmIr,
+    /// A tile kernel with no cubin beside it.
+    #[error("it is Tile IR, which has no machine code until it is loaded")]
+    TileIr,
+    /// An object that was compiled with `-flto`, or for GCC's offloading.
+    #[error("it keeps its device code in the host compiler's LTO form; give custack the linked program")]
+    HostLto,
+    /// Device code that LLVM has yet to compile.
+    #[error("it is LLVM bitcode, which has no machine code until it is linked or loaded")]
+    Bitcode,
+    /// The PTX in a program of GCC's.
+    #[error("it is PTX from GCC's offloading, whose soft stack custack does not analyse")]
+    GccPtx,
+    /// HIP, or any other code for AMD's GPUs.
+    #[error("it is code for AMD GPUs (HIP), and custack reads only CUDA")]
+    Amd,
     /// The kind of a fatbin entry that custack does not know.
     #[error("it is a fatbin entry of an unknown kind ({0:#x})")]
     UnknownKind(u16),
-    /// The image, or the file around it, is damaged, over a limit or closed to us.
+    /// The image, or the file around it, is damaged, over a limit, packed or closed to us.
     #[error("it {0}")]
     Broken(Cause),
-}
-
-/// PTX that came with a cubin. It is unpacked only on request.
-#[derive(Clone, Copy)]
-pub struct CompanionPtx<'a>(pub(super) &'a Entry<'a>);
-
-impl CompanionPtx<'_> {
-    /// The virtual architecture. The cubin was not compiled from this very PTX if the two differ.
-    pub fn arch(&self) -> Arch {
-        self.0.arch
-    }
-
-    /// Unpacks the text.
-    pub fn read(&self) -> Result<Vec<u8>, Cause> {
-        Ok(self.0.image(Unpacker::default().unpack(&self.0.payload)?)?.to_vec())
-    }
+    /// The cubin reader refused it.
+    #[error(transparent)]
+    Cubin(#[from] crate::cubin::Error),
+    /// The PTX reader's complaint.
+    #[error("{0}")]
+    Ptx(String),
+    /// A text in which no compiler speaks.
+    #[error("{}", crate::log::NO_MESSAGES)]
+    NoMessages,
 }

@@ -9,10 +9,12 @@ mod blob;
 mod error;
 mod fatbin;
 mod folder;
+mod foreign;
 mod host;
 mod image;
 mod kind;
 pub mod limits;
+mod linked_code;
 mod scan_result;
 mod scanner;
 mod search;
@@ -25,10 +27,12 @@ mod wheel;
 
 use std::path::PathBuf;
 
-use custack_model::{Arch, ImageLocation};
+use custack_model::Arch;
 pub use error::{Cause, Error};
-pub use image::{CompanionPtx, Content, Image, Unreadable};
+pub use image::{Bundle, Content, Image, Selection, SourcePtx, Unreadable};
+pub use linked_code::LinkedCode;
 use rayon::prelude::*;
+pub use scan_result::{Account, DeviceLink, Scanned};
 use scanner::Scanner;
 pub use sigbus::survive_shrinking_files;
 pub use text::decoded;
@@ -36,29 +40,20 @@ pub use text::decoded;
 /// What to look for, and whom to tell.
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
-    /// Only code that one of these covers is unpacked; empty means all.
+    /// Only code that GPUs of these architectures would run is unpacked; empty means all.
     ///
-    /// Logs, and the suffix of a cubin outside a fatbin, are known only to their readers, which must filter again.
+    /// Logs, and the suffix of code outside a fatbin, are known only to their readers, which must filter again.
     pub archs: &'a [Arch],
+    /// With no `archs`, a GPU whose code is wanted besides all code: the PTX that it would compile.
+    pub also_for: Option<Arch>,
     /// Called from any thread with the bytes of input that are done, and their total (0 for pipes).
     pub progress: Option<&'a (dyn Fn(u64, u64) + Sync)>,
 }
 
-/// What a scan gives.
-#[derive(Debug)]
-pub struct Scanned<T> {
-    /// What the visitor returned, in the order of the inputs and of the images in them.
-    pub results: Vec<T>,
-    /// Why named inputs could not be used. Such an input has no results.
-    pub errors: Vec<Error>,
-    /// What was left out with nothing lost, such as a link loop. Each names its file.
-    pub notes: Vec<String>,
-}
-
 /// Calls `visit`, on the thread pool, for each image in `inputs`: files, folders, or `-` for standard input.
 ///
-/// `visit` should have no effect but its result, since some results are dropped: that of an image that turns out to be
-/// the relocatable original of linked code, and that of one in a wheel whose section was guessed wrong.
+/// `visit` should have no effect but its result, since some results are dropped, such as that of an image in a
+/// wheel whose section was guessed wrong.
 pub fn scan<T: Send>(inputs: &[PathBuf], options: &Options, visit: impl Fn(Image<'_>) -> T + Sync) -> Scanned<T> {
     let listings = folder::list(inputs);
     let total = listings.iter().flat_map(|listing| &listing.files).map(|file| file.size).sum();
@@ -68,7 +63,7 @@ pub fn scan<T: Send>(inputs: &[PathBuf], options: &Options, visit: impl Fn(Image
         [only] => vec![scanner.listing(only)],
         _ => listings.par_iter().map(|listing| scanner.listing(listing)).collect(),
     };
-    let mut scanned = Scanned { results: Vec::new(), errors: Vec::new(), notes: Vec::new() };
+    let mut scanned = Scanned::default();
     for (listing, found) in listings.iter().zip(found) {
         found.conclude(listing, options.archs, &mut scanned);
     }
@@ -83,7 +78,7 @@ pub fn scan_bytes<T: Send>(
     visit: impl Fn(Image<'_>) -> T + Sync,
 ) -> Scanned<T> {
     let found = Scanner::new(options, bytes.len() as u64, &visit).memory(name, bytes);
-    let mut scanned = Scanned { results: Vec::new(), errors: Vec::new(), notes: Vec::new() };
+    let mut scanned = Scanned::default();
     found.conclude(&folder::Listing::new(name), options.archs, &mut scanned);
     scanned
 }

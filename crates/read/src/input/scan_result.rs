@@ -1,115 +1,193 @@
-//! What a part of an input gave, and the verdict on the whole input.
+//! What a scan gives, and how the results of its parts add up.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use custack_model::Arch;
-use rustc_hash::FxHashSet;
+use custack_model::{Arch, ImageLocation};
+use rustc_hash::FxHashMap;
 
+use super::error::{Cause, Error};
 use super::folder::Listing;
-use super::{Cause, Error, ImageLocation, Scanned};
+use super::host::Modules;
 
-/// Results that follow each other.
-pub struct Run<T> {
+/// What a scan gives.
+#[derive(Debug)]
+pub struct Scanned<T> {
+    /// What the visitor returned, in the order of the inputs and of the images in them.
     pub results: Vec<T>,
-    /// For relocatable code, the identifiers of its modules.
-    pub modules: Vec<Box<[u8]>>,
+    /// Why named inputs could not be used, and the wanted architectures that no code serves.
+    pub errors: Vec<Error>,
+    /// What was left out with nothing lost, such as a link loop. Each names its file.
+    pub notes: Vec<String>,
+    /// What became of each image.
+    pub account: Account,
+    /// The device links whose objects are in the same input.
+    pub device_links: Vec<DeviceLink>,
 }
 
+impl<T> Default for Scanned<T> {
+    fn default() -> Self {
+        Self {
+            results: Vec::new(),
+            errors: Vec::new(),
+            notes: Vec::new(),
+            account: Account::default(),
+            device_links: Vec::new(),
+        }
+    }
+}
+
+/// What became of the images of an input. Each is counted once, and logs are not counted.
+///
+/// The scan counts those that it does not visit, and its caller the others.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Account {
+    /// Those that were analysed.
+    pub analysed: usize,
+    /// Those that are the same code as one that was, such as PTX beside its cubin or an object beside its link.
+    pub same_code: usize,
+    /// Those that no wanted GPU would run, by architecture.
+    pub left_out: BTreeMap<Arch, usize>,
+    /// Those that can't be read or decoded. Inputs that could not be used at all are errors, and not counted here.
+    pub not_analysed: usize,
+}
+
+impl Account {
+    /// Counts an image that no wanted GPU would run.
+    pub fn leave_out(&mut self, arch: Arch) {
+        *self.left_out.entry(arch).or_default() += 1;
+    }
+
+    /// Adds the images of `other`.
+    pub fn add(&mut self, other: &Self) {
+        self.analysed += other.analysed;
+        self.same_code += other.same_code;
+        self.not_analysed += other.not_analysed;
+        for (&arch, count) in &other.left_out {
+            *self.left_out.entry(arch).or_default() += count;
+        }
+    }
+}
+
+/// A file with linked code, and the objects that it claims to be made from. They may have been compiled again since.
+#[derive(Debug)]
+pub struct DeviceLink {
+    /// The program, library or object with the linked code.
+    pub file: ImageLocation,
+    /// The files that hold the modules which it lists.
+    pub objects: Vec<ImageLocation>,
+}
+
+/// A host file that takes part in a device link.
+pub struct LinkedFile {
+    pub origin: ImageLocation,
+    pub modules: Modules,
+    pub is_device_linked: bool,
+}
+
+/// What a part of an input gave.
 pub struct Found<T> {
-    pub runs: Vec<Run<T>>,
-    /// The identifiers of the modules that a device link took in.
-    pub linked_modules: Vec<Box<[u8]>>,
+    pub results: Vec<T>,
+    pub account: Account,
+    pub linked_files: Vec<LinkedFile>,
     /// Whether any image was sound.
     pub usable: bool,
     pub damage: Vec<Error>,
-    /// The architectures that the filter left out.
-    pub unwanted: BTreeSet<Arch>,
     /// Why a file gave nothing, in case the user named it.
-    pub barren: Option<Cause>,
-    /// Packed files that were not opened.
-    pub packed: Vec<ImageLocation>,
+    pub empty_reason: Option<Cause>,
+    /// The files and members with code, none of which a wanted GPU runs.
+    pub unwanted_files: Vec<Error>,
 }
 
 impl<T> Default for Found<T> {
     fn default() -> Self {
-        let (runs, linked_modules, damage, unwanted, packed) = Default::default();
-        Self { runs, linked_modules, usable: false, damage, unwanted, barren: None, packed }
+        Self {
+            results: Vec::new(),
+            account: Account::default(),
+            linked_files: Vec::new(),
+            usable: false,
+            damage: Vec::new(),
+            empty_reason: None,
+            unwanted_files: Vec::new(),
+        }
     }
 }
 
 impl<T> Found<T> {
     pub fn of(result: T) -> Self {
-        Self { runs: vec![Run { results: vec![result], modules: Vec::new() }], usable: true, ..Self::default() }
+        Self { results: vec![result], usable: true, ..Self::default() }
     }
 
-    pub fn barren(cause: Cause) -> Self {
+    pub fn empty(cause: Cause) -> Self {
         Self::default().or(cause)
+    }
+
+    pub fn left_out(arch: Arch) -> Self {
+        let mut found = Self::default();
+        found.account.leave_out(arch);
+        found
     }
 
     /// Sets what is said if there turns out to be nothing.
     pub fn or(self, cause: Cause) -> Self {
-        Self { barren: Some(cause), ..self }
+        Self { empty_reason: Some(cause), ..self }
     }
 
-    /// Marks all results as the relocatable code of `modules`.
-    pub fn relocatable(mut self, modules: Vec<Box<[u8]>>) -> Self {
-        self.runs = vec![Run { results: self.runs.into_iter().flat_map(|run| run.results).collect(), modules }];
+    /// Records that the file at `origin`, which gave all of this, has no code for the `wanted` GPUs, if that is so.
+    pub fn of_file(mut self, origin: &ImageLocation, wanted: &[Arch]) -> Self {
+        if self.results.is_empty() && !self.account.left_out.is_empty() {
+            self.unwanted_files = vec![Error { file: origin.to_string(), cause: self.no_such_arch(wanted) }];
+        }
         self
     }
 
+    fn no_such_arch(&self, wanted: &[Arch]) -> Cause {
+        Cause::NoSuchArch { wanted: wanted.into(), present: self.account.left_out.keys().copied().collect() }
+    }
+
     pub fn merge(mut self, next: Self) -> Self {
-        for run in next.runs {
-            match self.runs.last_mut() {
-                Some(last) if last.modules.is_empty() && run.modules.is_empty() => last.results.extend(run.results),
-                _ => self.runs.push(run),
-            }
-        }
-        self.linked_modules.extend(next.linked_modules);
+        self.results.extend(next.results);
+        self.account.add(&next.account);
+        self.linked_files.extend(next.linked_files);
         self.usable |= next.usable;
         self.damage.extend(next.damage);
-        self.unwanted.extend(next.unwanted);
-        self.barren = self.barren.or(next.barren);
-        self.packed.extend(next.packed);
+        self.empty_reason = self.empty_reason.or(next.empty_reason);
+        self.unwanted_files.extend(next.unwanted_files);
         self
     }
 
     /// Adds this, which is all that `listing` gave, to `scanned`: as results, or else as errors.
-    pub fn conclude(mut self, listing: &Listing, wanted: &[Arch], scanned: &mut Scanned<T>) {
+    pub fn conclude(self, listing: &Listing, wanted: &[Arch], scanned: &mut Scanned<T>) {
         scanned.notes.extend(listing.notes.iter().cloned());
-        scanned.notes.extend(self.packed.first().map(|first| match self.packed.len() - 1 {
-            0 => format!("{first}: not opened: unpack it if it holds device code"),
-            more => format!("{first} and {more} more packed files: not opened: unpack those that hold device code"),
-        }));
+        scanned.account.add(&self.account);
+        let has_outcome = !scanned.results.is_empty() || !scanned.errors.is_empty();
         if self.usable {
-            scanned.notes.extend(self.drop_linked_originals().map(|note| format!("{}: {note}", listing.origin)));
-            scanned.results.extend(self.runs.into_iter().flat_map(|run| run.results));
+            scanned.notes.extend(self.unwanted_files.first().map(|first| match self.unwanted_files.len() - 1 {
+                0 => format!("left out: {first}"),
+                more => format!("left out, with {more} more files: {first}"),
+            }));
+            scanned.device_links.extend(device_links(&self.linked_files));
+            scanned.results.extend(self.results);
         } else if !self.damage.is_empty() {
             scanned.errors.extend(self.damage);
-        } else if !listing.repeats || !scanned.has_outcome() {
-            let cause = match self.barren {
-                _ if !self.unwanted.is_empty() => Cause::NoSuchArch { wanted: wanted.into(), present: self.unwanted },
-                Some(cause) if !listing.is_folder => cause,
-                _ => Cause::NoDeviceCode("a folder"),
-            };
+        } else if !self.account.left_out.is_empty() {
+            scanned.errors.push(Error { file: listing.origin.to_string(), cause: self.no_such_arch(wanted) });
+        } else if !listing.repeats || !has_outcome {
+            let cause = self.empty_reason.filter(|_| !listing.is_folder).unwrap_or(Cause::NoDeviceCode("a folder"));
             scanned.errors.push(Error { file: listing.origin.to_string(), cause });
-        }
-    }
-
-    /// An object's calls into other objects are resolved only in the linked code, which also repeats its kernels.
-    fn drop_linked_originals(&mut self) -> Option<String> {
-        let linked: FxHashSet<_> = self.linked_modules.iter().collect();
-        let before = self.runs.len();
-        self.runs.retain(|run| run.modules.is_empty() || !run.modules.iter().all(|module| linked.contains(module)));
-        match before - self.runs.len() {
-            0 => None,
-            1 => Some("1 relocatable object was left out, since its code is there linked".into()),
-            count => Some(format!("{count} relocatable objects were left out, since their code is there linked")),
         }
     }
 }
 
-impl<T> Scanned<T> {
-    fn has_outcome(&self) -> bool {
-        !self.results.is_empty() || !self.errors.is_empty()
+fn device_links(files: &[LinkedFile]) -> Vec<DeviceLink> {
+    let mut holders: FxHashMap<&[u8], Vec<&ImageLocation>> = FxHashMap::default();
+    for file in files.iter().filter(|file| !file.is_device_linked) {
+        for module in &file.modules.compiled {
+            holders.entry(module).or_default().push(&file.origin);
+        }
     }
+    let link = |file: &LinkedFile| {
+        let objects = file.modules.linked.iter().filter_map(|module| holders.get(&**module)).flatten();
+        DeviceLink { file: file.origin.clone(), objects: objects.map(|&origin| origin.clone()).collect() }
+    };
+    files.iter().map(link).filter(|link| !link.objects.is_empty()).collect()
 }

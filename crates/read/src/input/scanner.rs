@@ -6,16 +6,18 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use custack_model::Arch;
+use custack_model::{Arch, ImageLocation};
 use rayon::prelude::*;
 
 use super::blob::{Blob, View};
+use super::error::{Cause, Error};
 use super::folder::{Listed, Listing};
+use super::image::{Content, Image, Selection, Unreadable};
 use super::kind::{self, Kind};
 use super::scan_result::Found;
 use super::speculative_scan::Early;
 use super::unpack::Unpacker;
-use super::{Cause, Content, Error, Image, ImageLocation, Options, Unreadable, limits, sigbus, text};
+use super::{Options, limits, sigbus, text};
 
 pub struct Scanner<'a, T> {
     pub options: &'a Options<'a>,
@@ -94,17 +96,23 @@ impl<'a, T: Send> Scanner<'a, T> {
 
     /// Turns a file's failure into an unreadable image, so that it does not hide the files beside it.
     pub fn or_broken(&self, found: Result<Found<T>, Cause>, place: &Place) -> Found<T> {
-        found.unwrap_or_else(|cause| self.broken(place.origin.clone(), None, cause))
+        found
+            .unwrap_or_else(|cause| self.broken(place.origin.clone(), None, cause))
+            .of_file(&place.origin, self.options.archs)
     }
 
     pub fn broken(&self, origin: ImageLocation, arch: Option<Arch>, cause: Cause) -> Found<T> {
         let image = arch.map(|arch| format!(": the image for {arch}")).unwrap_or_default();
         let damage = vec![Error { file: format!("{origin}{image}"), cause: cause.clone() }];
-        Found { usable: false, damage, ..self.image(origin, arch, Content::Unreadable(Unreadable::Broken(cause))) }
+        Found { usable: false, damage, ..self.unreadable(origin, arch, Unreadable::Broken(cause)) }
     }
 
-    pub fn image(&self, origin: ImageLocation, arch: Option<Arch>, content: Content<'_>) -> Found<T> {
-        Found::of((self.visit)(Image { origin, arch, content }))
+    pub fn unreadable(&self, origin: ImageLocation, arch: Option<Arch>, why: Unreadable) -> Found<T> {
+        self.image(Image { origin, arch, selection: Selection::default(), content: Content::Unreadable(why) })
+    }
+
+    pub fn image(&self, image: Image<'_>) -> Found<T> {
+        Found::of((self.visit)(image))
     }
 
     pub fn file(&self, path: &Path, place: &Place) -> Result<Found<T>, Cause> {
@@ -123,7 +131,7 @@ impl<'a, T: Send> Scanner<'a, T> {
         let blob = Blob::of_file(head, &file, before.len())?;
         let found = self.of_kind(kind, (&blob).into(), place);
         let stamp = |metadata: &Metadata| (metadata.len(), metadata.modified().ok());
-        let has_code = found.as_ref().map_or(true, |found| !found.runs.is_empty());
+        let has_code = found.as_ref().map_or(true, |found| !found.results.is_empty());
         let changed = has_code && stamp(&file.metadata()?) != stamp(&before);
         if sigbus::take_fault(&blob) || changed { Err(Cause::Changed) } else { found }
     }
@@ -166,41 +174,28 @@ impl<'a, T: Send> Scanner<'a, T> {
             Kind::Text if place.origin.named || text::is_log(file.bytes)? => self.log(file.bytes, place),
             Kind::Text => Ok(self.nothing(place, Cause::WrongKind)),
             Kind::Empty => Ok(self.nothing(place, Cause::Empty)),
-            Kind::Packed(format) => {
-                let packed = Vec::from_iter((!place.origin.named).then(|| place.origin.clone()));
-                Ok(Found { packed, ..self.nothing(place, Cause::Packed(format)) })
-            }
+            Kind::Packed(format) => Err(Cause::Packed(format)),
         }
     }
 
     fn nothing(&self, place: &Place, cause: Cause) -> Found<T> {
         self.advance(place.weight);
-        Found::barren(cause)
+        Found::empty(cause)
     }
 
     fn ptx_file(&self, sm: Option<u16>, file: View, place: &Place) -> Result<Found<T>, Cause> {
-        // PTX can be assembled for later architectures too.
-        let is_newer = |sm: &u16| self.options.archs.iter().all(|arch| arch.sm < *sm);
-        if let Some(found) = sm.filter(is_newer).and_then(|sm| self.unwanted(sm)) {
-            return Ok(found);
-        }
         let mut ptx = text::read_all(file.bytes)?;
         file.blob.touch(file.bytes.len());
         ptx.pop_if(|byte| *byte == 0);
-        let found = self.image(place.origin.clone(), None, Content::Ptx(&ptx));
+        let found = self.bare_ptx(place.origin.clone(), sm, &ptx);
         self.advance(place.weight);
         Ok(found)
     }
 
-    /// What code outside a fatbin gives if the filter leaves it out.
-    pub fn unwanted(&self, sm: u16) -> Option<Found<T>> {
-        let wanted = self.options.archs.is_empty() || self.options.archs.iter().any(|arch| arch.sm == sm);
-        (!wanted).then(|| Found { unwanted: [Arch::new(sm)].into(), ..Found::default() })
-    }
-
     fn log(&self, log: impl Read, place: &Place) -> Result<Found<T>, Cause> {
         let mut log = text::decoded(self.metered(log, place.weight, place.weight));
-        Ok(self.image(place.origin.clone(), None, Content::Log(&mut log)))
+        let content = Content::Log(&mut log);
+        Ok(self.image(Image { origin: place.origin.clone(), arch: None, selection: Selection::default(), content }))
     }
 
     /// Makes `weight` of progress as `size` bytes are read.

@@ -1,19 +1,23 @@
-//! Finds the fatbins and bare cubins in one part of a file.
+//! Finds the device code in one part of a file.
 
 use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use super::Cause;
 use super::blob::{FAULT_SIZE, View};
+use super::error::Cause;
 use super::fatbin::{self, Fatbin};
+use super::foreign::{self, NVVM_SIGNATURE};
 use super::host::Role;
-use super::kind::{CubinOutline, is_cubin};
+use super::image::Unreadable;
+use super::kind::{CubinOutline, Kind, is_cubin};
 
-/// Small enough to stay in the cache between the two searches.
+/// Small enough to stay in the cache between the searches.
 const CHUNK_SIZE: usize = 128 << 10;
 /// A 64-bit little-endian ELF file of version 1.
 const ELF_SIGNATURE: &[u8] = b"\x7fELF\x02\x01\x01";
+/// Every PTX module has this directive.
+const PTX_SIGNATURE: &[u8] = b".target sm_";
 
 pub enum Hit<'a> {
     Fatbin(Fatbin<'a>),
@@ -22,6 +26,12 @@ pub enum Hit<'a> {
         offset: usize,
         outline: CubinOutline,
     },
+    /// PTX in a string, which the program hands to the driver.
+    Ptx {
+        range: Range<usize>,
+        sm: Option<u16>,
+    },
+    Unreadable(usize, Unreadable),
 }
 
 /// Everything in `range`, in order. Each byte is searched once, however many false signatures there are.
@@ -57,22 +67,53 @@ fn fatbins(file: View<'_>, Range { start: mut at, end }: Range<usize>) -> Vec<Fa
 }
 
 fn strays(file: View<'_>, Range { start: mut at, end }: Range<usize>) -> Vec<Hit<'_>> {
-    let finders = [fatbin::SIGNATURE, ELF_SIGNATURE].map(Finder::new);
-    let (mut found, mut failed_cubins) = (Vec::new(), 0);
+    let finders = [fatbin::SIGNATURE, ELF_SIGNATURE, PTX_SIGNATURE, NVVM_SIGNATURE].map(Finder::new);
+    let (mut found, mut failed_cubins, mut taken) = (Vec::new(), 0, at);
     while at < end {
         let chunk_end = end.min(at + CHUNK_SIZE);
-        let chunk = &file.bytes[at..end.min(chunk_end + fatbin::SIGNATURE.len())];
+        let chunk = &file.bytes[at..end.min(chunk_end + PTX_SIGNATURE.len())];
         let mut starts: Vec<_> = finders.iter().flat_map(|finder| finder.find_iter(chunk)).map(|i| at + i).collect();
         starts.sort_unstable();
         file.blob.touch(chunk.len());
         for start in starts {
             if (at..chunk_end).contains(&start) {
-                at = stray(file, start..end, &mut failed_cubins, &mut found);
+                at = if file.bytes[start..].starts_with(PTX_SIGNATURE) {
+                    ptx_string(file.bytes, taken..end, start, &mut found)
+                } else {
+                    stray(file, start..end, &mut failed_cubins, &mut found)
+                };
+                taken = at;
             }
         }
         at = at.max(chunk_end);
     }
     found
+}
+
+/// Adds the string around `inside` if it is PTX that defines a function. Returns where the string ends.
+fn ptx_string(bytes: &[u8], within: Range<usize>, inside: usize, found: &mut Vec<Hit>) -> usize {
+    let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+    let start =
+        bytes[within.start..inside].iter().rposition(is_binary).map_or(within.start, |at| within.start + at + 1);
+    let end = bytes[inside..within.end].iter().position(is_binary).map_or(within.end, |at| inside + at);
+    // What lies before a string can look like text by chance, but PTX starts with a comment or a directive.
+    let opening = ["//", "/*", ".version"]
+        .iter()
+        .filter_map(|word| memchr::memmem::find(&bytes[start..inside], word.as_bytes()))
+        .min();
+    let start = start + opening.unwrap_or_default();
+    let text = &bytes[start..end];
+    if let Kind::Ptx(sm) = Kind::of(text)
+        && text.contains(&b'{')
+    {
+        let is_gcc = text.starts_with(b"// BEGIN PREAMBLE");
+        found.push(if is_gcc {
+            Hit::Unreadable(start, Unreadable::GccPtx)
+        } else {
+            Hit::Ptx { range: start..end, sm }
+        });
+    }
+    end
 }
 
 /// Adds what starts `range`, unless its signature is there by chance. Returns where the search goes on.
@@ -86,7 +127,11 @@ fn stray<'a>(file: View<'a>, range: Range<usize>, failed_cubins: &mut u32, found
         found.extend((!fatbin.entries.is_empty()).then_some(Hit::Fatbin(fatbin)));
         return end;
     }
-    if is_cubin(bytes) && *failed_cubins < MOST_FAILED_CUBINS {
+    if bytes.starts_with(NVVM_SIGNATURE) {
+        found.push(Hit::Unreadable(offset, Unreadable::NvvmIr));
+    } else if foreign::is_amd(bytes) {
+        found.push(Hit::Unreadable(offset, Unreadable::Amd));
+    } else if is_cubin(bytes) && *failed_cubins < MOST_FAILED_CUBINS {
         match CubinOutline::of(bytes) {
             Ok(outline) => {
                 let end = offset + outline.size;

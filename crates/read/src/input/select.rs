@@ -1,47 +1,78 @@
-//! Chooses the entries of a fatbin that are worth unpacking.
+//! Chooses among the forms of one module as the driver would.
 
 use custack_model::Arch;
 
-use super::fatbin::{Entry, EntryKind};
+use super::fatbin::EntryKind;
+use super::image::Selection;
 
-/// An entry that names no architecture may be for any.
-fn is_wanted(wanted: &[Arch], arch: Arch) -> bool {
-    wanted.is_empty() || arch.sm == 0 || wanted.iter().any(|wanted| wanted.covers(arch))
+/// One form of a module: an entry of its fatbin, or a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Form {
+    pub kind: EntryKind,
+    pub arch: Arch,
 }
 
-/// Every wanted cubin. Without one that custack decodes, also the newest PTX; and without that, the LTO-IR.
-///
-/// Where PTX is all that a fatbin has to run, it also counts for the later architectures that it can be assembled for.
-pub fn choose<'a>(entries: &'a [Entry<'a>], wanted: &[Arch]) -> Vec<&'a Entry<'a>> {
-    let is_decoded = |entry: &Entry| entry.kind == EntryKind::Cubin && entry.arch.is_decoded();
-    let relies_on_ptx = !entries.iter().any(is_decoded);
-    let stands_in = |entry: &Entry| {
-        relies_on_ptx && entry.kind == EntryKind::Ptx && wanted.iter().any(|&gpu| entry.arch.assembles_for(gpu))
+/// What becomes of a form.
+pub enum Choice {
+    Read(Selection),
+    /// The code that was compiled from it is read.
+    SameCode,
+    /// No wanted GPU would run it.
+    LeftOut,
+}
+
+/// The choice for each of `forms`. With no `gpus`, every form is wanted that some GPU would run, and what
+/// `also_for` runs.
+pub fn choose(forms: &[Form], gpus: &[Arch], also_for: Option<Arch>) -> Vec<Choice> {
+    // A hostile fatbin can have any number of entries, but they are of few kinds.
+    let mut distinct: Vec<_> = forms.to_vec();
+    distinct.sort_by_key(|form| (form.arch, form.kind));
+    distinct.dedup();
+    let has = |kind, arch| distinct.binary_search_by_key(&(arch, kind), |form| (form.arch, form.kind)).is_ok();
+    let runs: Vec<_> = gpus.iter().chain(&also_for).map(|&gpu| (gpu, run_by(&distinct, gpu))).collect();
+    let choice = |form: &Form| {
+        let has_cubin = form.arch.is_decoded() && has(EntryKind::Cubin, form.arch);
+        let is_compiled = match form.kind {
+            EntryKind::Ptx | EntryKind::TileIr => has_cubin,
+            EntryKind::LtoIr => has_cubin || has(EntryKind::Ptx, form.arch),
+            EntryKind::Cubin | EntryKind::Unknown(_) => false,
+        };
+        let wanted_by: Vec<_> = runs.iter().filter(|(_, run)| run.contains(form)).map(|&(gpu, _)| gpu).collect();
+        let is_arch_read = gpus.is_empty() || runs.iter().flat_map(|(_, run)| run).any(|run| run.arch == form.arch);
+        let for_own_arch = gpus.is_empty() && !is_compiled;
+        if for_own_arch || !wanted_by.is_empty() {
+            Choice::Read(Selection { gpus: wanted_by, for_own_arch, ..Selection::default() })
+        } else if is_compiled && is_arch_read {
+            Choice::SameCode
+        } else {
+            Choice::LeftOut
+        }
     };
-    let candidates = || entries.iter().filter(|entry| is_wanted(wanted, entry.arch) || stands_in(entry));
-    let decoded = candidates().any(is_decoded);
-    let newest_ptx = candidates().filter(|entry| entry.kind == EntryKind::Ptx).map(|entry| entry.arch).max();
-    let chosen = candidates().filter(|entry| match entry.kind {
-        // An unknown kind need not be another form of the same kernels.
-        EntryKind::Cubin | EntryKind::Unknown(_) => true,
-        EntryKind::Ptx => !decoded && Some(entry.arch) == newest_ptx,
-        EntryKind::LtoIr => !decoded && newest_ptx.is_none(),
-    });
-    chosen.collect()
+    forms.iter().map(choice).collect()
 }
 
-/// A fatbin's PTX, from the oldest architecture to the newest.
-pub struct PtxEntries<'a>(Vec<&'a Entry<'a>>);
-
-impl<'a> PtxEntries<'a> {
-    pub fn of(entries: &'a [Entry<'a>]) -> Self {
-        let mut ptx: Vec<_> = entries.iter().filter(|entry| entry.kind == EntryKind::Ptx).collect();
-        ptx.sort_by_key(|entry| entry.arch);
-        Self(ptx)
+/// The newest compatible cubin, or else the newest form that can be compiled for `gpu`.
+fn run_by(forms: &[Form], gpu: Arch) -> Vec<Form> {
+    let newest = |kind: EntryKind| {
+        let fits = |arch: Arch| if kind == EntryKind::Cubin { arch.runs_on(gpu) } else { arch.assembles_for(gpu) };
+        let mut found: Vec<_> = forms.iter().copied().filter(|form| form.kind == kind && fits(form.arch)).collect();
+        let newest = found.iter().map(|form| form.arch.sm).max();
+        found.retain(|form| Some(form.arch.sm) == newest);
+        // `sm_90` stands for both `sm_90` and `sm_90a`, and `sm_90a` for itself alone where it is there.
+        if gpu.suffix.is_some() && found.iter().any(|form| form.arch == gpu) {
+            found.retain(|form| form.arch == gpu);
+        }
+        found
+    };
+    let mut run = newest(EntryKind::Cubin);
+    // PTX still shows the causes where custack does not decode the machine code.
+    if !run.iter().any(|form| form.arch.is_decoded()) {
+        run.extend(newest(EntryKind::Ptx));
     }
-
-    /// The newest that a cubin for `arch` can have been compiled from, or else the oldest.
-    pub fn nearest(&self, arch: Arch) -> Option<&'a Entry<'a>> {
-        self.0.get(self.0.partition_point(|entry| entry.arch <= arch).saturating_sub(1)).copied()
+    if run.is_empty() {
+        run = [newest(EntryKind::LtoIr), newest(EntryKind::TileIr)].concat();
     }
+    // An entry of an unknown kind need not be another form of the same kernels.
+    run.extend(forms.iter().filter(|form| matches!(form.kind, EntryKind::Unknown(_)) && form.arch.sm <= gpu.sm));
+    run
 }

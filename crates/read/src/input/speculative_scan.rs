@@ -36,7 +36,7 @@ impl<T> Early<T> {
     }
 
     pub fn take(&self, fatbin: &Fatbin, role: Role) -> Option<Found<T>> {
-        self.results().remove(&(fatbin.start..fatbin.end)).filter(|_| role != Role::Data && fatbin.damage.is_none())
+        self.results().remove(&(fatbin.start..fatbin.end)).filter(|_| role == Role::Linked && fatbin.damage.is_none())
     }
 }
 
@@ -69,7 +69,7 @@ impl<T: Send> Scanner<'_, T> {
     fn visit_early(&self, file: &File, range: Range<usize>, place: &Place) -> Option<Found<T>> {
         let blob = Blob::map(file).ok()?;
         let fatbin = Fatbin::parse(&blob, range, || ());
-        let region = Region { file: (&blob).into(), place, role: Role::Linked };
+        let region = Region { file: (&blob).into(), place, role: Role::Linked, linked: &[] };
         fatbin.damage.is_none().then(|| self.fatbin(&region, &fatbin))
     }
 }

@@ -1,6 +1,5 @@
 //! Reads PTX: its calls are all there, but its frames are only what the source asks for.
 
-mod assemble;
 mod body;
 mod declarations;
 mod declarators;
@@ -11,7 +10,6 @@ mod shared;
 mod syntax;
 mod tokens;
 
-pub use assemble::{Assembler, AssemblyError};
 use custack_model::{Frame, Function, FunctionId, Module, ModuleKind, is_driver_function};
 use lines::Lines;
 pub use narrow::narrow;

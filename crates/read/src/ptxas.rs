@@ -22,10 +22,14 @@ pub struct AssemblyError {
 }
 
 impl Assembler {
-    /// The one that `CUSTACK_PTXAS` names, or else the first on `PATH`, in `CUDA_HOME`, `CUDA_PATH` or `/usr/local/cuda`.
-    pub fn find() -> Option<Self> {
+    /// The one that `CUSTACK_PTXAS` names, or else `preferred`, or the first on `PATH`, in `CUDA_HOME`, `CUDA_PATH` or
+    /// `/usr/local/cuda`.
+    pub fn find(preferred: Option<&Path>) -> Option<Self> {
         if let Some(named) = env::var_os("CUSTACK_PTXAS") {
             return (!named.is_empty()).then(|| Self(named.into()));
+        }
+        if let Some(path) = preferred {
+            return Some(Self(path.into()));
         }
         let toolkits = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os).chain(["/usr/local/cuda".into()]);
         let path = env::var_os("PATH").unwrap_or_default();
@@ -35,10 +39,17 @@ impl Assembler {
         folders.filter(|it| it.is_absolute()).map(|it| it.join(&program)).find(|it| it.is_file()).map(Self)
     }
 
-    /// The cubin that the driver would make of `text` on `arch`, if it had this ptxas. `module` is `text` as read.
-    pub fn assemble(&self, text: &[u8], module: &Module, arch: Arch) -> Result<Vec<u8>, AssemblyError> {
+    /// The cubin that the driver would make of `text` on `arch`, if it had this ptxas. `module` is `text` as read, and
+    /// `is_relocatable` tells whether it is known to be compiled for a device link.
+    pub fn assemble(
+        &self,
+        text: &[u8],
+        module: &Module,
+        is_relocatable: bool,
+        arch: Arch,
+    ) -> Result<Vec<u8>, AssemblyError> {
         let failure = |error: io::Error| AssemblyError { ptxas: self.0.clone(), arch, reason: error.to_string() };
-        self.run(text, &flags(text, module), arch).map_err(failure)
+        self.run(text, &flags(text, module, is_relocatable), arch).map_err(failure)
     }
 
     fn run(&self, text: &[u8], flags: &[&str], arch: Arch) -> io::Result<Vec<u8>> {
@@ -59,15 +70,18 @@ impl Assembler {
 }
 
 /// The flags that nvcc would have passed, as far as the PTX shows them.
-fn flags(text: &[u8], module: &Module) -> Vec<&'static str> {
-    let is_debug = super::target(text).is_some_and(|mut names| names.any(|name| name == "debug"));
+fn flags(text: &[u8], module: &Module, is_relocatable: bool) -> Vec<&'static str> {
+    let is_debug = crate::ptx::target(text).is_some_and(|mut names| names.any(|name| name == "debug"));
     let mut flags = match is_debug {
         true => vec!["-g", "--dont-merge-basicblocks", "--return-at-end"],
         false if memmem::find(text, b".file").is_some() => vec!["--generate-line-info"],
         false => Vec::new(),
     };
     // Such a module is part of a larger program.
-    if module.kernels().next().is_none() || module.functions.iter().any(|function| function.frame == Frame::External) {
+    if is_relocatable
+        || module.kernels().next().is_none()
+        || module.functions.iter().any(|function| function.frame == Frame::External)
+    {
         flags.push("--compile-only");
     }
     flags

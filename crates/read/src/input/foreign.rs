@@ -1,0 +1,59 @@
+//! Recognises device code that custack can't read, so that it is listed and not passed over.
+
+use memchr::memmem;
+use object::elf::EM_AMDGPU;
+
+use super::image::Unreadable;
+
+/// The container of OptiX-IR and LTO-IR, and its major version.
+pub const NVVM_SIGNATURE: &[u8] = b"\xed\x43\x4e\x7f\x01";
+const BITCODE_SIGNATURE: &[u8] = b"BC\xc0\xde";
+
+fn mentions(bytes: &[u8], words: &[&str]) -> bool {
+    words.iter().any(|word| memmem::find(bytes, word.as_bytes()).is_some())
+}
+
+pub fn is_amd(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\x7fELF") && bytes.get(18..20) == Some(&EM_AMDGPU.0.to_le_bytes())
+}
+
+/// What a whole file is. Other device code that is embedded in it is found by the search of its data.
+pub fn file(bytes: &[u8]) -> Option<Unreadable> {
+    let is_hip_bundle = bytes.starts_with(b"__CLANG_OFFLOAD_BUNDLE__") && mentions(bytes, &["amdgcn"]);
+    if is_hip_bundle || bytes.starts_with(b"CCOB") {
+        Some(Unreadable::Amd)
+    } else if bytes.starts_with(b"\x7fTileIR\0") {
+        Some(Unreadable::TileIr)
+    } else if bytes.starts_with(BITCODE_SIGNATURE) || bytes.starts_with(b"\xde\xc0\x17\x0b") {
+        bitcode(bytes)
+    } else {
+        None
+    }
+}
+
+/// Bitcode keeps its target and its symbols as plain text. It is host code only if it says so.
+fn bitcode(bytes: &[u8]) -> Option<Unreadable> {
+    if mentions(bytes, &["amdgcn"]) {
+        Some(Unreadable::Amd)
+    } else if mentions(bytes, &["nvptx"]) || !mentions(bytes, &["-linux-", "-windows-", "-apple-"]) {
+        Some(Unreadable::Bitcode)
+    } else {
+        registers_device_code(bytes).then_some(Unreadable::HostLto)
+    }
+}
+
+fn registers_device_code(symbols: &[u8]) -> bool {
+    mentions(symbols, &["__cudaRegister", "__hipRegister", "llvm.embedded.object", ".llvm.offloading"])
+}
+
+/// What a section of a host file stands for. `has_fatbin` tells whether the file has one of nvcc's sections.
+pub fn section(name: &[u8], bytes: &[u8], has_fatbin: bool) -> Option<Unreadable> {
+    if name == b".hip_fatbin" || name == b".hip_fat" {
+        Some(Unreadable::Amd)
+    } else if name == b".llvm.offloading" {
+        memmem::find(bytes, BITCODE_SIGNATURE).map(|_| Unreadable::Bitcode)
+    } else {
+        let is_slim_lto = name.starts_with(b".gnu.lto_.symtab") && !has_fatbin && registers_device_code(bytes);
+        (is_slim_lto || name.starts_with(b".gnu.offload_lto_.decls")).then_some(Unreadable::HostLto)
+    }
+}

@@ -1,0 +1,168 @@
+//! Reads and analyses one image.
+
+use std::collections::BTreeSet;
+use std::io::BufRead;
+use std::path::Path;
+
+use custack_analysis::{AnalysedModule, Settings};
+use custack_model::log::Log;
+use custack_model::{Arch, Function, ImageLocation, Module, ModuleKind, Provenance};
+use custack_read::input::{Bundle, Content, Image, Selection, SourcePtx, Unreadable};
+use custack_read::log::{self, Keep};
+use custack_read::ptxas::Assembler;
+use custack_read::{cubin, ptx};
+use custack_report::Item;
+
+use super::outcome::{Object, Outcome, Status};
+
+/// Hands what it has analysed to `visit`.
+pub struct Analyser<'p, T> {
+    pub settings: &'p Settings,
+    pub ptxas: Option<&'p Path>,
+    pub visit: &'p (dyn Fn(Item) -> T + Sync),
+}
+
+impl<T> Analyser<'_, T> {
+    pub fn image(&self, Image { origin, arch, selection, content }: Image) -> Outcome<T> {
+        match content {
+            Content::Cubin(bundle) => self.bundle(bundle, origin, arch, &selection),
+            Content::Ptx(text) => self.ptx(text, origin, arch, selection),
+            Content::Log(text) => match self.read_log(text) {
+                Ok(log) => self.visited(Status::Log, None, Item::Log(origin, log)),
+                Err(why) => self.unreadable(origin, arch, why),
+            },
+            Content::Unreadable(why) => Outcome { gpus: selection.gpus, ..self.unreadable(origin, arch, why) },
+        }
+    }
+
+    fn visited(&self, status: Status, arch: Option<Arch>, item: Item) -> Outcome<T> {
+        Outcome { results: vec![(self.visit)(item)], ..Outcome::new(status, arch) }
+    }
+
+    pub fn unreadable(&self, origin: ImageLocation, arch: Option<Arch>, why: Unreadable) -> Outcome<T> {
+        self.visited(Status::NotAnalysed, arch, Item::Unreadable(origin, arch, why.to_string()))
+    }
+
+    fn analysed(&self, mut unit: AnalysedModule, provenance: Provenance) -> Outcome<T> {
+        unit.provenance = provenance;
+        let is_undecoded = unit.module.kind == ModuleKind::Undecoded && !unit.kernels.is_empty();
+        let status = if is_undecoded { Status::NotAnalysed } else { Status::Analysed };
+        self.visited(status, unit.module.arch, Item::Code(&unit))
+    }
+
+    fn read_log(&self, text: impl BufRead) -> Result<Log, Unreadable> {
+        let keep = match self.settings {
+            Settings { all: true, .. } | Settings { resources: true, .. } => Keep::All,
+            Settings { kernels, .. } if !kernels.is_empty() => Keep::Warned,
+            _ => Keep::Templates,
+        };
+        let log = log::read(text, keep).map_err(|error| Unreadable::Broken(error.into()))?;
+        if log.is_empty() { Err(Unreadable::NoMessages) } else { Ok(log) }
+    }
+
+    pub fn read_cubin<'a>(&self, bundle: &Bundle<'a>, arch: Option<Arch>) -> Result<Module<'a>, Unreadable> {
+        let (mut module, ptx) = (cubin::read(bundle.cubin, arch)?, bundle.ptx);
+        if self.settings.resources {
+            cubin::read_resources(bundle.cubin, move || Some(ptx?.read().ok()?.into_owned()), &mut module)?;
+        }
+        Ok(module)
+    }
+
+    fn bundle(&self, bundle: Bundle, origin: ImageLocation, arch: Option<Arch>, selection: &Selection) -> Outcome<T> {
+        // The scan did not know the suffix of a cubin outside a fatbin.
+        let gpus_for = |arch: Arch| Vec::from_iter(selection.gpus.iter().copied().filter(|&gpu| arch.runs_on(gpu)));
+        let is_unwanted = |arch: Arch| !selection.for_own_arch && gpus_for(arch).is_empty();
+        let outcome = match cubin::relocatable_arch(bundle.cubin, arch) {
+            Some(arch) if is_unwanted(arch) => left_out(&origin, arch),
+            Some(arch) => {
+                let (bytes, provenance) = (bundle.cubin.to_vec(), bundle.provenance);
+                let object = Object { origin, fatbin_offset: selection.fatbin_offset, arch, bytes, provenance };
+                Outcome { objects: vec![object], ..Outcome::new(Status::Waiting, Some(arch)) }
+            }
+            None => match self.read_cubin(&bundle, arch) {
+                Ok(Module { arch: Some(arch), .. }) if is_unwanted(arch) => left_out(&origin, arch),
+                Ok(module) => {
+                    let unit = self.narrowed(AnalysedModule::new(module, vec![origin], self.settings), bundle.ptx);
+                    self.analysed(unit, bundle.provenance)
+                }
+                Err(why) => self.unreadable(origin, arch, why),
+            },
+        };
+        Outcome { gpus: outcome.arch.map_or_else(|| selection.gpus.clone(), gpus_for), ..outcome }
+    }
+
+    /// Analyses `unit` again with the prototypes in the PTX that it was made from, if it calls pointers.
+    fn narrowed<'a>(&self, unit: AnalysedModule<'a>, source: Option<SourcePtx>) -> AnalysedModule<'a> {
+        let calls_pointers = || unit.module.functions.iter().any(Function::calls_pointer);
+        let has_prototypes = || {
+            let mut targets = unit.module.functions.iter().filter_map(|function| function.address_taken.as_ref());
+            targets.any(|target| target.prototype.is_some())
+        };
+        let text = source.filter(|_| calls_pointers() && !has_prototypes()).and_then(|source| source.read().ok());
+        let Some(source) = text.as_deref().and_then(|text| ptx::read(text).ok()) else { return unit };
+        let AnalysedModule { mut module, origins, .. } = unit;
+        ptx::narrow(&mut module, &source);
+        AnalysedModule::new(module, origins, self.settings)
+    }
+
+    /// Analyses the machine code that ptxas makes of PTX for each wanted GPU, or else for its own target. Where that
+    /// can't be had, analyses the PTX as it is.
+    fn ptx(&self, text: &[u8], origin: ImageLocation, arch: Option<Arch>, mut selection: Selection) -> Outcome<T> {
+        let module = match ptx::read(text) {
+            Ok(module) => module,
+            Err(error) => {
+                return Outcome {
+                    gpus: selection.gpus,
+                    ..self.unreadable(origin, arch, Unreadable::Ptx(error.to_string()))
+                };
+            }
+        };
+        let own = module.arch;
+        selection.gpus.retain(|&gpu| own.is_none_or(|own| own.assembles_for(gpu)));
+        if let Some(own) = own.filter(|_| selection.gpus.is_empty() && !selection.for_own_arch) {
+            return left_out(&origin, own);
+        }
+        // PTX for `sm_90a` is refused for plain `sm_90`.
+        let for_gpus = selection.gpus.iter().map(|&gpu| Arch { suffix: own.and_then(|own| own.suffix), ..gpu });
+        let targets: BTreeSet<Arch> = for_gpus.chain(own.filter(|_| selection.for_own_arch)).collect();
+        let provenance = Provenance { is_jit: true, ..Provenance::default() };
+        let mut outcome = Outcome { gpus: selection.gpus.clone(), ..Outcome::new(Status::Analysed, module.arch) };
+        let mut lacks_machine_code = targets.is_empty();
+        let assembler = Assembler::find(self.ptxas);
+        for target in targets {
+            let obstacle = match &assembler {
+                // A module with no code has nothing to measure.
+                _ if module.functions.is_empty() => None,
+                Some(assembler) if target.is_decoded() => {
+                    match assembler.assemble(text, &module, selection.is_relocatable, target) {
+                        Ok(cubin) => {
+                            let bundle = Bundle {
+                                cubin: &cubin,
+                                ptx: Some(SourcePtx::text(text)),
+                                provenance: provenance.clone(),
+                            };
+                            outcome.add(self.bundle(bundle, origin.clone(), Some(target), &selection));
+                            continue;
+                        }
+                        Err(error) => Some(error.to_string()),
+                    }
+                }
+                // The report itself says that the sizes are only the least, and how to get exact ones.
+                _ if selection.gpus.is_empty() => None,
+                Some(_) => Some(format!("custack does not decode machine code for {target}")),
+                None => Some("no ptxas was found; put one on PATH, or name it in CUSTACK_PTXAS".into()),
+            };
+            outcome.notes.extend(obstacle.map(|why| format!("{origin}: sizes from its PTX are only the least: {why}")));
+            lacks_machine_code = true;
+        }
+        if lacks_machine_code {
+            outcome.add(self.analysed(AnalysedModule::new(module, vec![origin], self.settings), provenance));
+        }
+        outcome
+    }
+}
+
+fn left_out<T>(origin: &ImageLocation, arch: Arch) -> Outcome<T> {
+    let notes = vec![format!("left out: {origin}: no wanted GPU runs its code for {arch}")];
+    Outcome { notes, ..Outcome::new(Status::LeftOut(arch), Some(arch)) }
+}
