@@ -46,6 +46,7 @@ fn append<'a>(linked: &mut Module<'a>, mut object: Module<'a>, unit: usize) {
     linked.stray_markers.extend(object.stray_markers);
     linked.inventories.extend(object.inventories);
     linked.source_maps.extend(object.source_maps);
+    linked.lifters.append(object.lifters);
 }
 
 fn redirect(module: &mut Module, new_id: impl Fn(FunctionId) -> FunctionId) {
@@ -71,6 +72,7 @@ fn redirect(module: &mut Module, new_id: impl Fn(FunctionId) -> FunctionId) {
             }
         }
     }
+    module.lifters.redirect(&new_id);
     for table in &mut module.tables {
         rescope(&mut table.scope);
         table.entries.iter_mut().for_each(|entry| entry.function = new_id(entry.function));

@@ -1,6 +1,7 @@
 //! What every reader produces and the analysis consumes: functions, their frames and their calls.
 
 mod arch;
+pub mod body;
 mod call;
 mod fact;
 mod frame;
@@ -14,6 +15,7 @@ pub mod names;
 mod source;
 
 pub use arch::{Arch, ParseArchError};
+pub use body::Body;
 pub use call::{AddressTaken, Call, Callee, IndirectCall, PointerSource, Scope, Table, TableEntry};
 pub use fact::{Claim, ClaimKind, Fact, FactSource};
 pub use frame::{Alloca, Frame, FrameLayout};

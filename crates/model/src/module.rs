@@ -2,6 +2,7 @@
 
 use std::ops::Index;
 
+use super::body::Lifters;
 use super::{Arch, Function, FunctionId, Inventory, SourceLine, SourceMap, StrayMarker, Table};
 
 /// The functions of one cubin, one PTX file or one log, or of several objects linked together.
@@ -22,6 +23,8 @@ pub struct Module<'a> {
     pub stray_markers: Vec<StrayMarker>,
     /// The line information of each object that went into it, indexed by [`Function::object`].
     pub source_maps: Vec<Box<dyn SourceMap + 'a>>,
+    /// Where [`Module::body`] gets the code of each object.
+    pub lifters: Lifters<'a>,
 }
 
 /// What a module was read from.
@@ -49,8 +52,7 @@ impl ModuleKind {
 impl<'a> Module<'a> {
     /// A module with nothing in it yet.
     pub fn new(kind: ModuleKind, arch: Option<Arch>) -> Self {
-        let (toolkit, functions, tables, inventories, source_maps) = Default::default();
-        Self { kind, arch, toolkit, functions, tables, inventories, stray_markers: Vec::new(), source_maps }
+        Self { kind, arch, toolkit: None, functions: Vec::new(), tables: Vec::new(), inventories: Vec::new(), stray_markers: Vec::new(), source_maps: Vec::new(), lifters: Lifters::default() }
     }
 
     /// Adds a function.
