@@ -52,7 +52,17 @@ impl ModuleKind {
 impl<'a> Module<'a> {
     /// A module with nothing in it yet.
     pub fn new(kind: ModuleKind, arch: Option<Arch>) -> Self {
-        Self { kind, arch, toolkit: None, functions: Vec::new(), tables: Vec::new(), inventories: Vec::new(), stray_markers: Vec::new(), source_maps: Vec::new(), lifters: Lifters::default() }
+        Self {
+            kind,
+            arch,
+            toolkit: None,
+            functions: Vec::new(),
+            tables: Vec::new(),
+            inventories: Vec::new(),
+            stray_markers: Vec::new(),
+            source_maps: Vec::new(),
+            lifters: Lifters::default(),
+        }
     }
 
     /// Adds a function.

@@ -4,6 +4,7 @@
 //! program and of some runs of it. Trials are [`compile`]d, [`measure`]d on a GPU and [`judge`]d in separate steps, so
 //! that one set of measurements serves every later version of the analysis.
 
+pub mod arithmetic;
 pub mod cases;
 pub mod compile;
 mod driver;

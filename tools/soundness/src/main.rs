@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use soundness::compile::{Build, MODES};
 use soundness::judge::{self, Verdict};
 use soundness::trial::Files;
-use soundness::{cases, measure};
+use soundness::{arithmetic, cases, measure};
 
 /// Tries to catch custack giving a stack bound that is too low. Each step takes up where it was stopped.
 #[derive(Parser)]
@@ -29,6 +29,10 @@ enum Step {
         #[arg(long, default_value_t = 3)]
         loosest: usize,
     },
+    /// Prints the source of random integer functions. Needs no GPU
+    WriteArithmetic { seed: u64, count: usize },
+    /// Runs a cubin of those functions on the first GPU, and prints their results
+    RunArithmetic { cubin: PathBuf, count: usize },
 }
 
 #[derive(Args)]
@@ -58,6 +62,11 @@ fn main() -> Result<ExitCode> {
         Step::Measure { folder } => measure_all(&folder)?,
         Step::MeasureUntilFailure { folder } => measure::until_failure(&folder)?,
         Step::Judge { folder, custack, loosest } => return judge_all(&folder, &custack, loosest),
+        Step::WriteArithmetic { seed, count } => print!("{}", arithmetic::source(seed, count)),
+        Step::RunArithmetic { cubin, count } => {
+            let kernels = arithmetic::run(&fs::read(cubin)?, count)?;
+            kernels.iter().try_for_each(|rows| serde_json::to_string(rows).map(|line| println!("{line}")))?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,9 +4,7 @@ use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    Access, Binary, BlockId, CallId, CallSite, Effect, Node, Op, Passed, Port, Space, Symbol, Value, Width,
-};
+use super::{Access, Binary, BlockId, CallId, CallSite, Effect, Node, Op, Passed, Port, Space, Symbol, Value, Width};
 
 /// How many words of the frame are remembered, so that the cost stays linear in a function that fills a large array.
 const MAX_SLOTS: usize = 256;

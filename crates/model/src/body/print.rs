@@ -24,7 +24,8 @@ impl Body {
     }
 
     fn ports(&self, passed: &Passed) -> String {
-        let each = passed.iter().map(|(port, width, value)| format!("{}:{}={}", port.0, width.bits(), self.name(value)));
+        let each =
+            passed.iter().map(|(port, width, value)| format!("{}:{}={}", port.0, width.bits(), self.name(value)));
         each.collect::<Vec<_>>().join(", ")
     }
 }
