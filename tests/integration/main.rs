@@ -15,6 +15,7 @@ mod diff;
 mod doc;
 mod explain;
 #[cfg(target_os = "linux")]
+mod fix;
 mod gpu;
 mod graph;
 mod input;

@@ -15,6 +15,8 @@ pub struct ImageLocation {
     pub input: Arc<str>,
     /// The member of the archive or wheel. A member of a member is `lib/a.a(b.o)`.
     pub member: Option<Arc<str>>,
+    /// Where the member of an `ar` archive starts, in the file or in the wheel's member. It tells namesakes apart.
+    pub member_start: u64,
     /// Where the fatbin entry or embedded cubin starts, within the member or else the file.
     pub offset: Option<u64>,
     /// The source file that the fatbin names, as it does with `-G` or `-lineinfo`.
@@ -43,7 +45,7 @@ impl ImageLocation {
             Some(outer) => format!("{outer}({name})").into(),
             None => name,
         };
-        Self { member: Some(member), named: false, ..self.clone() }
+        Self { member: Some(member), member_start: 0, named: false, ..self.clone() }
     }
 
     /// An image at an offset in this file or member.

@@ -4,6 +4,7 @@ pub mod cubin;
 pub mod input;
 pub mod log;
 mod markers;
+pub mod patch;
 pub mod ptx;
 pub mod ptxas;
 mod sass;

@@ -13,6 +13,7 @@ mod lines;
 mod prototypes;
 mod resources;
 mod section;
+mod stack_fields;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -25,6 +26,7 @@ use elf::{Elf, Symbol};
 use prototypes::Prototypes;
 pub use resources::read_resources;
 use section::{CodeSection, Extent};
+pub(crate) use stack_fields::stack_fields;
 
 use super::markers::Markers;
 use super::sass::{self, Code};

@@ -22,7 +22,8 @@ impl<T: Send> Scanner<'_, T> {
         }
         let whole = members.iter().map(ArchiveMember::size).fold(0, u64::saturating_add);
         let found = gather(&members, |member| {
-            let inner = place.member(member.name(), member.size(), whole);
+            let mut inner = place.member(member.name(), member.size(), whole);
+            inner.origin.member_start = place.origin.member_start + member.file_range().0;
             let found = if member.is_thin() {
                 self.thin_member(place.path, member.name(), &inner)
             } else {

@@ -50,6 +50,8 @@ pub struct Entry<'a> {
     pub arch: Arch,
     /// Where its header starts in the file.
     pub offset: usize,
+    /// Where its header and padded payload lie in the file, or those of its group.
+    pub record: Range<usize>,
     pub source: &'a [u8],
     pub payload: Payload<'a>,
     /// Its start and size within a group's unpacked payload.
@@ -122,15 +124,16 @@ impl<'a> Fatbin<'a> {
         let padded = slice(bytes, header_size, padded_size)?;
         let header = Header::new(&bytes[..header_size])?;
         let payload = header.payload(padded)?;
+        let record = self.end..self.end + header_size + padded_size;
         if header.kind_number() == GROUP {
-            self.read_group(header, payload)?;
+            self.read_group(header, &record, payload)?;
         } else {
-            self.entries.push(header.entry(self.end, payload, None));
+            self.entries.push(header.entry(self.end, &record, payload, None));
         }
         Some(header_size + padded_size)
     }
 
-    fn read_group(&mut self, group: Header<'a>, payload: Payload<'a>) -> Option<()> {
+    fn read_group(&mut self, group: Header<'a>, record: &Range<usize>, payload: Payload<'a>) -> Option<()> {
         let table = group.word(20);
         let count = u32::from_le_bytes(field(slice(group.0, table, 8)?, 0));
         let (mut at, mut free) = (table + 8, 0);
@@ -139,7 +142,7 @@ impl<'a> Fatbin<'a> {
             let (start, size) = header.payload_span();
             // Images that overlap would let a small file cost any amount of work.
             free = start.checked_add(size).filter(|_| start >= free)?;
-            self.entries.push(header.entry(self.end + at, payload, Some((start, size))));
+            self.entries.push(header.entry(self.end + at, record, payload, Some((start, size))));
             at = at.checked_add(header.length_in_group()?)?;
         }
         Some(())
@@ -188,7 +191,13 @@ impl<'a> Header<'a> {
         Some(Payload { bytes: padded.get(..packed_size)?, codec, unpacked_size: self.long(56) })
     }
 
-    fn entry(self, offset: usize, payload: Payload<'a>, part: Option<(usize, usize)>) -> Entry<'a> {
+    fn entry(
+        self,
+        offset: usize,
+        record: &Range<usize>,
+        payload: Payload<'a>,
+        part: Option<(usize, usize)>,
+    ) -> Entry<'a> {
         let kind = match self.kind_number() {
             1 => EntryKind::Ptx,
             2 => EntryKind::Cubin,
@@ -200,7 +209,7 @@ impl<'a> Header<'a> {
         let suffix = suffixes.into_iter().find(|&(flag, _)| self.has(flag)).map(|(_, suffix)| suffix);
         let arch = Arch { sm: self.word(28).try_into().unwrap_or(u16::MAX), suffix };
         let source = slice(self.0, self.word(32), self.word(36)).unwrap_or_default().trim_ascii();
-        Entry { kind, arch, offset, source, payload, part }
+        Entry { kind, arch, offset, record: record.clone(), source, payload, part }
     }
 
     /// A header in a group's table ends after its last string.

@@ -5,14 +5,14 @@
 
 mod archive;
 mod binary;
-mod blob;
+pub(crate) mod blob;
 mod error;
-mod fatbin;
+pub(crate) mod fatbin;
 mod folder;
 mod foreign;
 mod host;
 mod image;
-mod kind;
+pub(crate) mod kind;
 pub mod limits;
 mod linked_code;
 mod scan_result;
@@ -22,7 +22,7 @@ mod select;
 mod sigbus;
 mod speculative_scan;
 mod text;
-mod unpack;
+pub(crate) mod unpack;
 mod wheel;
 
 use std::path::PathBuf;
