@@ -4,13 +4,20 @@ use std::fs;
 use std::io::{BufReader, Read};
 use std::process::Command;
 
-use custack_model::log::{Log, Record, Tool};
+use custack_model::log::{Log, Record, Resource, ResourceError, Tool};
 use custack_read::input::decoded;
 use custack_read::log::{self, Keep};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::support;
+
+const RESOURCE_ERRORS: &str = "\
+ptxas error   : Entry function '_Z4flipPi' uses too much shared data (0x4cb bytes + 0x10 bytes system, 0x400 max)
+1>CUDACOMPILE : ptxas error : File uses too much global constant data (0x12000 bytes, 0x10000 max)
+nvlink error   : entry function 'outer' with max regcount of 64 calls function 'inner' with regcount of 196
+ptxas warning : Registers are spilled to local memory in function 'fused_7', 172 bytes spill stores, 172 bytes spill loads
+";
 
 fn read(text: &str) -> Log {
     log::read(text.as_bytes(), Keep::All).unwrap()
@@ -22,7 +29,8 @@ fn content(log: Log) -> Vec<String> {
         let symbol = record.symbol.replace(' ', "").into();
         format!("{:?}", Record { symbol, line: 0, output: None, ..record })
     });
-    records.chain(log.modules.iter().map(|module| format!("{module:?}"))).collect()
+    let errors = log.resource_errors.into_iter().map(|error| format!("{:?}", ResourceError { line: 0, ..error }));
+    records.chain(errors).chain(log.modules.iter().map(|module| format!("{module:?}"))).collect()
 }
 
 fn dialects() -> Vec<(String, String)> {
@@ -31,7 +39,8 @@ fn dialects() -> Vec<(String, String)> {
     logs.sort();
     assert!(logs.len() >= 13);
     let text = |path| std::io::read_to_string(decoded(fs::File::open(path).unwrap())).unwrap();
-    logs.into_iter().map(|path| (path.display().to_string(), text(path))).collect()
+    let logs = logs.into_iter().map(|path| (path.display().to_string(), text(path)));
+    logs.chain([("errors".into(), RESOURCE_ERRORS.into())]).collect()
 }
 
 fn each_line(text: &str, change: impl Fn(&str) -> String) -> String {
@@ -195,9 +204,9 @@ fn the_real_tools_are_understood() {
         let warned: Vec<_> = log.records.iter().filter(|record| record.warnings > 0).collect();
         assert_eq!(warned.iter().map(|it| (&*it.symbol, it.tool)).collect::<Vec<_>>(), [("_Z5probePii", tool)]);
         assert!(warned[0].figures.registers.is_some(), "{flags:?}");
-        let kernel = log.records.iter().find(|record| record.is_kernel && record.tool == Tool::Ptxas).unwrap();
+        let kernel = log.records.iter().find(|record| record.is_kernel).unwrap();
         assert!(kernel.figures.frame_bytes >= Some(4000) && kernel.listed.largest[0].0.contains("count"), "{flags:?}");
-        assert!(log.records.iter().all(|record| record.tool == Tool::Nvlink || record.arch == "sm_90".parse().ok()));
+        assert!(log.records.iter().all(|record| record.arch == "sm_90".parse().ok()));
         assert_eq!(log.unattributed_lines, 0);
     }
 }
@@ -235,5 +244,71 @@ proptest! {
         bytes.extend(b"\nptxas warning : Stack size for entry function 'last' cannot be statically determined");
         let log = log::read(&bytes[..], Keep::All).unwrap();
         prop_assert!(log.records.iter().any(|record| &*record.symbol == "last" && record.warnings == 1));
+    }
+}
+
+#[test]
+fn resource_errors_have_their_figures_once() {
+    let log = read(&RESOURCE_ERRORS.repeat(2));
+    let errors = log.resource_errors.iter().map(|it| (it.kernel.as_deref(), it.resource.clone(), it.used_and_limit));
+    let expected = [
+        (Some("_Z4flipPi"), Resource::Shared, Some((0x4db, 0x400))),
+        (None, Resource::Constant, Some((0x12000, 0x10000))),
+        (Some("outer"), Resource::Registers("inner".into()), Some((196, 64))),
+    ];
+    assert_eq!(errors.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn ptxas_and_nvlink_make_one_record_where_it_is_clear_which() {
+    let link =
+        "nvlink info : Function properties for 'k':\nnvlink info : used 40 registers, 24 stack, 1142 bytes smem\n";
+    let log = read(&(block("k", "sm_80", 8, 20).concat() + link));
+    assert_eq!(figures(&log), [("k", Some(8), Some(40))]);
+    assert_eq!(log.records[0].arch, "sm_80".parse().ok());
+    let two_archs = [block("k", "sm_80", 8, 20), block("k", "sm_90", 16, 20)].concat().concat();
+    assert_eq!(read(&(two_archs + link)).records.len(), 3);
+}
+
+#[test]
+fn a_warning_counts_when_its_name_is_cut_off() {
+    let start = "ptxas warning : Stack size for entry function '_ZN7tilelib6KernelINS_";
+    let next = "[ 50%] Building CUDA object 'a.o'\nptxas info : 0 bytes gmem\n";
+    for end in ["", ">", "...", "…' cannot be statically determined"] {
+        for text in [format!("{start}{end}"), format!("{start}{end}\n{next}")] {
+            let log = read(&text);
+            assert_eq!(figures(&log), [("_ZN7tilelib6KernelINS_...", None, None)], "{text}");
+            assert_eq!(log.records[0].warnings, 1);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn the_real_tools_resource_errors_are_understood() {
+    let callee = "__device__ __noinline__ float f(float* p) { float a[90];
+        _Pragma(\"unroll\") for (int i = 0; i < 90; i++) a[i] = ((volatile float*)p)[i];
+        _Pragma(\"unroll\") for (int i = 0; i < 90; i++) ((volatile float*)p)[i] = a[89 - i];
+        return 0; }";
+    let caller = "__device__ float f(float*); __global__ void __launch_bounds__(1024, 2) k(float* p) { *p = f(p); }";
+    for (text, resource, limit) in [
+        (
+            "__global__ void k(int* p) { __shared__ int s[1 << 18]; s[*p] = 1; *p = s[p[1]]; }",
+            Resource::Shared,
+            48 << 10,
+        ),
+        ("__constant__ int c[20000]; __global__ void k(int* p) { *p = c[*p]; }", Resource::Constant, 64 << 10),
+        (caller, Resource::Registers("_Z1fPf".into()), 32),
+    ] {
+        let out = tempfile::tempdir().unwrap();
+        let mut nvcc = Command::new(support::tool("13.0", "nvcc"));
+        nvcc.args(["-arch=sm_80", "-rdc=true", "-dlink", "-cudadevrt=none", "-o"]).arg(out.path().join("out.o"));
+        nvcc.arg(support::source("f.cu", callee));
+        let said = support::stderr(&nvcc.arg(support::source("k.cu", text)).output().unwrap());
+        let log = read(&said);
+        let [ResourceError { resource: found, used_and_limit: Some(figures), .. }] = &log.resource_errors[..] else {
+            panic!("{text}: {said}")
+        };
+        assert!(*found == resource && figures.0 > limit && figures.1 == limit, "{said}");
     }
 }

@@ -9,6 +9,8 @@ use super::Arch;
 pub struct Log {
     /// In the order of their first lines.
     pub records: Vec<Record>,
+    /// The limits that code went over, so that it was not built.
+    pub resource_errors: Vec<ResourceError>,
     /// The figures of whole modules: global and constant memory.
     pub modules: Vec<Figures>,
     /// Lines of figures that could belong to more than one function, or to none.
@@ -22,8 +24,41 @@ pub struct Log {
 impl Log {
     /// Whether the text says nothing about any function.
     pub fn is_empty(&self) -> bool {
-        self.records.is_empty() && self.modules.is_empty() && self.unattributed_lines == 0
+        self.records.is_empty()
+            && self.resource_errors.is_empty()
+            && self.modules.is_empty()
+            && self.unattributed_lines == 0
     }
+}
+
+/// A kernel or a file that ptxas or nvlink refused, since it needs too much of something.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ResourceError {
+    /// None if the limit is on the whole file.
+    pub kernel: Option<Arc<str>>,
+    /// What it needs too much of.
+    pub resource: Resource,
+    /// What it needs and what it may have, in bytes or registers. None where the log doesn't say.
+    pub used_and_limit: Option<(u64, u64)>,
+    /// The line that first says so, from 1.
+    pub line: u64,
+}
+
+/// What a kernel has a limited amount of.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Resource {
+    /// Static shared memory.
+    Shared,
+    /// Local memory, which holds the frame.
+    Local,
+    /// Constant memory.
+    Constant,
+    /// The constants that ptxas itself moves to constant memory.
+    OptimizerConstants,
+    /// The kernel's parameters.
+    Parameters,
+    /// Registers, of which this function needs more than the kernel that calls it may have.
+    Registers(Arc<str>),
 }
 
 /// What one tool said about one function.

@@ -3,10 +3,12 @@
 use std::sync::{Arc, LazyLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use custack_model::log::{Figures, Tool};
-use custack_model::{Arch, names};
+use custack_model::Arch;
+use custack_model::log::{Figures, ResourceError, Tool};
 
 use super::cursor::Cursor;
+use super::resource_error;
+use super::symbol::{demangled_length, is_symbol_byte, quoted_symbol, symbol};
 
 pub enum Message {
     /// `Stack size for entry function 'K' cannot be statically determined`
@@ -21,12 +23,14 @@ pub enum Message {
     Frame(Figures),
     /// ptxas's `Used 8 registers, ...`
     Usage(Figures),
-    /// nvlink's `Function properties for 'K':`
-    Linked { symbol: Arc<str>, target: Option<Arch> },
+    /// `Function properties for 'K':`, from nvlink or from the driver's linker.
+    Linked { symbol: Arc<str>, target: Option<Arch>, names_nvlink: bool },
     /// nvlink's `used 8 registers, ...`
     LinkedUsage { figures: Figures, target: Option<Arch> },
     /// What `-warn-spills` and `-warn-lmem-usage` print.
     Remark { symbol: Arc<str>, figures: Figures },
+    /// `Entry function 'K' uses too much shared data`, and its like.
+    Refusal(ResourceError),
 }
 
 /// The first message in a text, or as much of it as is there.
@@ -43,7 +47,7 @@ pub struct Parsed {
 type Reader = fn(&mut Cursor, &str) -> Option<Message>;
 
 /// The word that each message is found by, and its reader, which is also given the text before that word.
-const READERS: [(&str, Reader); 8] = [
+const READERS: [(&str, Reader); 11] = [
     ("Stack", warning),
     ("Compiling", entry),
     ("Function", properties),
@@ -52,6 +56,9 @@ const READERS: [(&str, Reader); 8] = [
     ("bytes", frame_or_module),
     ("Registers", spill_remark),
     ("Local", frame_remark),
+    ("Entry", |cursor, _| resource_error::of_kernel(cursor).map(Message::Refusal)),
+    ("entry", |cursor, _| resource_error::of_kernel(cursor).map(Message::Refusal)),
+    ("File", |cursor, _| resource_error::of_file(cursor).map(Message::Refusal)),
 ];
 
 static FIRST_WORDS: LazyLock<AhoCorasick> = LazyLock::new(|| {
@@ -100,45 +107,18 @@ fn entry(cursor: &mut Cursor, _: &str) -> Option<Message> {
     Some(Message::Entry { symbol: symbol(name)?, arch })
 }
 
-fn properties(cursor: &mut Cursor, _: &str) -> Option<Message> {
+fn properties(cursor: &mut Cursor, before: &str) -> Option<Message> {
     cursor.eat("properties for")?;
     if cursor.quote().is_some() {
         let symbol = symbol(cursor.quoted()?)?;
         cursor.eat(":");
-        return Some(Message::Linked { symbol, target: target(cursor) });
+        return Some(Message::Linked { symbol, target: target(cursor), names_nvlink: before.contains("nvlink") });
     }
     let name = match demangled_length(cursor.rest()) {
         Some(length) => cursor.take(length),
         None => cursor.take_while(is_symbol_byte),
     };
     Some(Message::Properties(symbol(name)?))
-}
-
-/// The length of the name that starts `text`, if a filter has demangled it.
-fn demangled_length(text: &str) -> Option<usize> {
-    if text.starts_with("_Z") {
-        return None;
-    }
-    let text = text.get(..text.floor_char_boundary(names::MAX_SYMBOL_BYTES))?;
-    let (mut depth, mut end) = (0usize, None);
-    for (at, byte) in text.bytes().enumerate() {
-        let follows_a_word = at > 0 && text.as_bytes()[at - 1] != b' ';
-        match byte {
-            b'(' | b'<' | b'{' if follows_a_word || depth > 0 || text[at..].starts_with("(anon") => depth += 1,
-            b')' | b'>' | b'}' if depth > 0 => (depth, end) = (depth - 1, Some(at + 1)),
-            b':' if depth == 0 && text[at + 1..].starts_with(':') => end = Some(at + 2),
-            b':' | b'*' | b'&' | b' ' | b'~' | b'=' | b'+' | b'-' | b'/' => {}
-            b'[' | b']' if follows_a_word => {}
-            _ if depth == 0 && !is_symbol_byte(byte) => break,
-            _ => {}
-        }
-    }
-    if depth > 0 {
-        return Some(text.len());
-    }
-    let member = text[end?..].bytes().take_while(|byte| is_symbol_byte(*byte) || *byte == b':').count();
-    let end = end? + member;
-    Some(end + if text[end..].starts_with(" const") { " const".len() } else { 0 })
 }
 
 fn usage(cursor: &mut Cursor) -> Option<Figures> {
@@ -166,16 +146,14 @@ fn frame_or_module(cursor: &mut Cursor, before: &str) -> Option<Message> {
 
 fn spill_remark(cursor: &mut Cursor, _: &str) -> Option<Message> {
     cursor.eat("are spilled to local memory in function")?;
-    cursor.quote()?;
-    let (symbol, mut figures) = (symbol(cursor.quoted()?)?, Figures::default());
+    let (symbol, mut figures) = (quoted_symbol(cursor)?, Figures::default());
     more_figures(cursor, &mut figures);
     Some(Message::Remark { symbol, figures })
 }
 
 fn frame_remark(cursor: &mut Cursor, _: &str) -> Option<Message> {
     cursor.eat("memory used for function")?;
-    cursor.quote()?;
-    let symbol = symbol(cursor.quoted()?)?;
+    let symbol = quoted_symbol(cursor)?;
     let frame_bytes = cursor.attempt(|cursor| {
         cursor.eat(", size of stack frame:")?;
         let bytes = cursor.number()?;
@@ -228,20 +206,4 @@ fn target(cursor: &mut Cursor) -> Option<Arch> {
 
 fn arch(cursor: &mut Cursor) -> Option<Arch> {
     cursor.take_while(is_symbol_byte).parse().ok()
-}
-
-pub fn is_symbol_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'$')
-}
-
-/// The name as the compiler spelled it. A placeholder such as `'..'` is none.
-fn symbol(name: &str) -> Option<Arc<str>> {
-    let name = name.trim_matches(' ');
-    if !name.contains(char::is_alphanumeric) {
-        return None;
-    }
-    // A wrapped line can leave a space in a name that can have none.
-    let is_broken = name.contains(' ') && name.bytes().all(|byte| byte == b' ' || is_symbol_byte(byte));
-    let mended = is_broken.then(|| name.replace(' ', ""));
-    Some(names::restore_underscores(mended.as_deref().unwrap_or(name)).into())
 }

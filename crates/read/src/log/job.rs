@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use custack_model::Arch;
-use custack_model::log::{Figures, Listed, Record, Tool};
+use custack_model::log::{Figures, Listed, Record, ResourceError, Tool};
 
 use super::claims::Claims;
 use super::grammar::Message;
@@ -54,12 +54,14 @@ impl Job {
             Message::Properties(symbol) => self.properties(record(symbol)),
             Message::Frame(figures) => self.answer(Awaited::Frame, figures, table),
             Message::Usage(figures) => self.usage(figures, table),
-            Message::Linked { symbol, target } => {
+            Message::Linked { symbol, target, names_nvlink } => {
+                table.is_build |= names_nvlink;
                 self.flush_if_settled(table);
                 let kernel = Record { arch: target, tool: Tool::Nvlink, is_kernel: true, ..record(symbol) };
                 self.open(table.with_warning(kernel), Awaited::LinkedUsage(target));
             }
             Message::LinkedUsage { figures, target } => self.answer(Awaited::LinkedUsage(target), figures, table),
+            Message::Refusal(error) => table.refuse(ResourceError { line: place.line, ..error }),
             Message::Remark { symbol, figures } => table.remark(Record { figures, ..record(symbol) }),
         }
     }

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use custack_model::names::MAX_SYMBOL_BYTES;
 
 use super::build_step::BuildStep;
-use super::grammar::{self, Message, Parsed, is_symbol_byte};
+use super::grammar::{self, Message, Parsed};
 use super::lines;
+use super::symbol::is_symbol_byte;
 
 /// No terminal is narrower, so a name on a shorter line has ended there.
 const MIN_WRAP_WIDTH: usize = 40;
@@ -16,6 +17,9 @@ const MIN_WRAP_WIDTH: usize = 40;
 const MAX_JOINS: usize = 512;
 /// How far into a line a build tool's prefix is looked for.
 const MAX_PREFIX_BYTES: usize = 200;
+
+/// What pagers and editors end a line with that they have cut.
+const CUT_MARKS: [char; 5] = [' ', '.', '…', '>', '$'];
 
 /// Where a message stands in the log.
 #[derive(Clone, Default)]
@@ -104,6 +108,7 @@ impl<F: FnMut(Message, &Place)> Joiner<F> {
 
     /// Hands on the open message, and any that follow it in a text that lost its line ends.
     fn close(&mut self) {
+        self.open.end_cut_name();
         let (mut parsed, mut rest) = (mem::take(&mut self.open.parsed), self.open.text.as_str());
         while let Some(message) = parsed.message {
             (self.visit)(message, &self.open.place);
@@ -115,14 +120,41 @@ impl<F: FnMut(Message, &Place)> Joiner<F> {
 }
 
 impl Open {
+    /// A terminal that doesn't wrap drops the end of a line. A warning counts with as much of its name as is there.
+    fn end_cut_name(&mut self) {
+        if self.parsed.message.is_none() && self.parsed.is_open && self.text[self.parsed.start..].starts_with("Stack") {
+            let kept = self.text.trim_end_matches(CUT_MARKS).len();
+            self.text.truncate(kept);
+            self.text.push_str("...'");
+            self.parsed = grammar::parse(&self.text);
+        }
+    }
+
+    /// Whether the text ends within a mangled name in quotes.
+    fn ends_in_symbol(&self) -> bool {
+        let before =
+            self.text.trim_end_matches(CUT_MARKS).trim_end_matches(|c: char| c.is_ascii() && is_symbol_byte(c as u8));
+        self.parsed.message.is_none()
+            && before.ends_with(['\'', '"', '`'])
+            && self.text[before.len()..].starts_with("_Z")
+    }
+
     /// An unquoted name has nothing to end it, so only what looks like its remainder may join it.
     fn admits(&self, rest: &str) -> bool {
-        let Some(Message::Properties(name)) = &self.parsed.message else { return true };
+        let Some(Message::Properties(name)) = &self.parsed.message else {
+            return !self.ends_in_symbol() || continues_symbol(rest);
+        };
         let is_unbalanced = name.matches(['(', '<']).count() > name.matches([')', '>']).count();
         let after_word = rest.trim_ascii_end().trim_start_matches(|c: char| c.is_ascii() && is_symbol_byte(c as u8));
         let goes_on = after_word.is_empty() || after_word.starts_with(['(', '<']) || after_word.starts_with("::");
         is_unbalanced || &**name == "void" || (goes_on && self.last_width >= MIN_WRAP_WIDTH)
     }
+}
+
+/// Whether a line can be the rest of a mangled name, and not the build's next line after one that was cut off.
+fn continues_symbol(line: &str) -> bool {
+    let rest = line.trim_ascii_end().trim_start_matches(|c: char| c.is_ascii() && is_symbol_byte(c as u8));
+    rest.is_empty() || rest.starts_with(['\'', '"', '`', '.', '…'])
 }
 
 fn head(line: &str) -> &str {

@@ -10,6 +10,8 @@ mod grammar;
 mod job;
 mod lines;
 mod messages;
+mod resource_error;
+mod symbol;
 mod table;
 
 use std::collections::BTreeMap;
