@@ -101,7 +101,8 @@ fn summary(text: &str) -> String {
         let Function { symbol, is_kernel, linkage, address_taken, frame, calls, .. } = function;
         let lines: Vec<_> = calls.iter().map(|call| module.locate(id, call.address)).collect();
         let frame = (discriminant(frame), frame.layout().reserved, frame.layout().alloca.map(|it| it.alignment));
-        format!("{:?}\n", (symbol, is_kernel, linkage, address_taken, frame, callees(&module, symbol), lines))
+        let code = module.body(id).map(|body| (body.nodes.clone(), body.blocks.clone()));
+        format!("{code:?} {:?}\n", (symbol, is_kernel, linkage, address_taken, frame, callees(&module, symbol), lines))
     };
     format!("{:?} {:?}\n{}", module.arch, module.tables, module.iter().map(function).collect::<String>())
 }
@@ -187,6 +188,20 @@ fn no_form_that_ptxas_accepts_hides_a_cause() {
 }
 
 #[test]
+#[ignore = "needs CUDA"]
+fn every_function_that_nvcc_writes_is_lifted_with_its_calls() {
+    for (case, flag) in [("virtual_composite", "-G"), ("math_and_switch", "-O3"), ("self_recursion", "-O3")] {
+        let text =
+            fs::read(support::nvcc("13.5", &["-arch=sm_90", "-ptx", flag], &support::case(case), "ptx")).unwrap();
+        let module = ptx::read(&text).unwrap();
+        for (id, function) in module.iter().filter(|(_, function)| matches!(function.frame, Frame::Known(_))) {
+            let body = module.body(id).unwrap_or_else(|| panic!("{case}: {}", function.symbol));
+            assert_eq!(body.calls.iter().filter_map(|call| call.index).count(), function.calls.len());
+        }
+    }
+}
+
+#[test]
 fn what_the_reader_does_not_know_is_an_error() {
     for unknown in ["#include \"calls.h\"\n", ".later 1 call f;"] {
         assert!(ptx::read(format!(".entry k() {{ {unknown} ret; }}").as_bytes()).is_err(), "{unknown}");
@@ -208,6 +223,7 @@ proptest! {
         }
         if let Ok(module) = ptx::read(&text) {
             for (id, function) in module.iter() {
+                prop_assert!(module.body(id).is_none_or(|body| body.calls.len() <= function.calls.len()));
                 for call in &function.calls {
                     prop_assert!(module.locate(id, call.address).len() <= 2);
                     match &call.callee {

@@ -3,6 +3,7 @@
 mod body;
 mod declarations;
 mod declarators;
+mod lift;
 mod lines;
 mod narrow;
 mod pointers;
@@ -11,6 +12,7 @@ mod syntax;
 mod tokens;
 
 use custack_model::{Frame, Function, FunctionId, Module, ModuleKind, is_driver_function};
+use lift::PtxLifter;
 use lines::Lines;
 pub use narrow::narrow;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -99,6 +101,11 @@ impl<'a> Reader<'a> {
         }
         self.markers.attach(&mut self.module);
         self.module.source_maps.push(Box::new(self.lines));
+        let aliases = self.aliases.iter().filter_map(|(&alias, name)| Some((alias, *self.ids.get(name)?)));
+        let functions = aliases.chain(self.ids.iter().map(|(&name, &id)| (name, id))).collect();
+        let defined = self.module.iter().filter(|(_, it)| !matches!(it.frame, Frame::External | Frame::Driver));
+        let headers = defined.map(|(id, function)| (id, function.address as usize)).collect();
+        self.module.set_lifter(PtxLifter { text: self.text, functions, variables: self.variables, headers });
         self.module
     }
 
