@@ -10,6 +10,7 @@ mod cases;
 mod check;
 mod config;
 mod corpus;
+mod coverage;
 mod decoder;
 mod diff;
 mod doc;

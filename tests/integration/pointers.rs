@@ -179,3 +179,49 @@ fn a_kernel_that_launches_itself_is_no_recursion_and_the_device_runtime_stays_ou
     assert_eq!((codes(&report), &report["kernel_count"]), (vec![], &1.into()));
     assert!(json(&[&flags[..], &["--all"]].concat(), &launcher)["kernel_count"].as_u64() > Some(1));
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_function_is_not_the_drivers_for_starting_like_one() {
+    let text = "extern \"C\" __device__ int cudaGraphWalk(int n);
+        __global__ void probe(int *out, int n) { *out = cudaGraphWalk(n); }";
+    assert_eq!(codes(&json(&["explain"], &object("named_like_driver.cu", text, "sm_90"))), ["unresolved-call"]);
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn ptx_that_disagrees_with_the_machine_code_narrows_nothing() {
+    let built = |arch: &str, kind: &str| {
+        let flags = [arch, &format!("-{kind}")];
+        std::fs::read(nvcc("13.0", &flags, &case("arch_feature_path"), kind)).unwrap()
+    };
+    let text = String::from_utf8(built("-arch=sm_90", "ptx")).unwrap().replace(".target sm_90", ".target sm_90a");
+    let bytes = built("-arch=sm_90a", "cubin");
+    let mut code = custack_read::cubin::read(&bytes, None).unwrap();
+    custack_read::ptx::narrow(&mut code, &custack_read::ptx::read(text.as_bytes()).unwrap());
+    let heavy = code.functions.iter().find(|function| function.symbol.contains("heavy")).unwrap();
+    assert!(heavy.address_taken.is_some());
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_misplaced_section_or_a_contradicted_frame_is_damage() {
+    use object::{Object, ObjectSection};
+
+    let bytes = std::fs::read(cubin(&case("plain_chain"), "13.0/sm_90/rdc", &[])).unwrap();
+    let file = object::File::parse(&*bytes).unwrap();
+    let is_code = |section: &object::Section| section.name().unwrap().starts_with(".text.");
+    let table = u64::from_le_bytes(bytes[40..48].try_into().unwrap()) as usize;
+    let mut flips = vec![(40, 4)];
+    flips.extend(file.sections().filter(is_code).map(|section| (table + 64 * section.index().0 + 24, 8)));
+    // Each record of a frame's size, in a byte that makes it too large.
+    let info = file.section_by_name(".nv.info").unwrap();
+    let records = info.data().unwrap().windows(4).enumerate().filter(|(_, header)| *header == [4, 0x11, 8, 0]);
+    flips.extend(records.map(|(at, _)| (info.file_range().unwrap().0 as usize + at + 10, 1)));
+    assert!(flips.len() > 4);
+    for (at, bit) in flips {
+        let mut damaged = bytes.clone();
+        damaged[at] ^= bit;
+        assert!(custack_read::cubin::read(&damaged, None).is_err(), "byte {at}");
+    }
+}

@@ -46,7 +46,8 @@ fn the_ptx_of_every_case_gives_its_causes_and_a_true_floor() {
     let cases: Value =
         serde_json::from_slice(&fs::read(support::repo("tests/fixtures/cases/expected.json")).unwrap()).unwrap();
     let builds = [("12.4", "release", &[][..]), ("13.0", "release", &[]), ("13.0", "debug", &["-G"])];
-    let jobs: Vec<_> = cases.as_object().unwrap().iter().flat_map(|case| builds.map(|build| (case, build))).collect();
+    let with_causes = cases.as_object().unwrap().iter().filter(|(_, expected)| expected["causes"].is_array());
+    let jobs: Vec<_> = with_causes.flat_map(|case| builds.map(|build| (case, build))).collect();
     jobs.into_par_iter().for_each(|((name, expected), (toolkit, mode, flags))| {
         let build = format!("{toolkit}/sm_90/{mode}");
         let from_ptx = kernel(&nvcc(toolkit, &[&["-arch=sm_90", "-ptx"], flags].concat(), &case(name), "ptx"));

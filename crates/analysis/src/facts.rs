@@ -49,8 +49,26 @@ pub struct FactUse {
     pub overridden: BTreeSet<FactId>,
     /// The targets of [`Claim::Calls`](custack_model::Claim::Calls) that match a function, by their index.
     pub found_targets: BTreeSet<(FactId, usize)>,
+    /// The facts whose subject was inlined, each with the symbol of a function that took it in.
+    pub inlined_into: BTreeSet<(FactId, String)>,
+    /// The facts that say too little about a function that they match, each with that function's symbol.
+    pub shortfalls: BTreeSet<(FactId, String, Shortfall)>,
     /// The symbols that facts were tried on, from which to suggest a name for one that matches nothing.
     pub candidates: BTreeSet<String>,
+}
+
+/// Why a fact about the source says too little about the machine code. A subject that ends in
+/// [`Pattern::AS_COMPILED`] mends each.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shortfall {
+    /// The function has this many pointer calls or allocas, and nothing records which are its own.
+    Unattributed(usize),
+    /// A pointer call or an alloca belongs to the inlined function of this symbol, which has no fact.
+    Inlined(String),
+    /// A pointer call can reach none of the stated targets, so it is not the one that was meant.
+    OtherCall,
+    /// Allocations pile up in a loop, and each byte is charged as an allocation of its own.
+    Unrounded,
 }
 
 impl FactUse {
@@ -59,6 +77,8 @@ impl FactUse {
         self.applied.extend(other.applied);
         self.overridden.extend(other.overridden);
         self.found_targets.extend(other.found_targets);
+        self.inlined_into.extend(other.inlined_into);
+        self.shortfalls.extend(other.shortfalls);
         self.candidates.extend(other.candidates);
     }
 
@@ -72,7 +92,7 @@ impl FactUse {
 
 /// Looks facts up, and remembers which were of use. Only functions that need a fact are ever matched.
 pub(super) struct Lookup<'f> {
-    facts: &'f Facts,
+    pub facts: &'f Facts,
     usage: RefCell<FactUse>,
 }
 
@@ -86,14 +106,14 @@ impl<'f> Lookup<'f> {
     }
 
     /// The fact of this kind that holds for `symbol`. A marker names its function exactly, so it too outranks a glob.
-    fn find(&self, kind: ClaimKind, symbol: &str, is_marked: bool) -> Option<FactId> {
+    pub fn find(&self, kind: ClaimKind, symbol: &str, is_marked: bool) -> Option<FactId> {
         if self.facts.list.is_empty() {
             return None;
         }
-        let matching = self.facts.subjects.matching(symbol).into_iter().map(FactId);
-        let matching: Vec<_> = matching.filter(|&id| self.facts[id].claim.kind() == kind).collect();
+        let matching: Vec<_> = self.matching(kind, symbol).collect();
         let is_exact = |id: FactId| !self.facts[id].subject.is_glob();
-        let best = matching.iter().copied().max_by_key(|&id| (is_exact(id), id));
+        let best =
+            matching.iter().copied().max_by_key(|&id| (is_exact(id), self.facts[id].subject.is_as_compiled(), id));
         let best = best.filter(|&id| is_exact(id) || !is_marked);
 
         let mut usage = self.usage.borrow_mut();
@@ -111,17 +131,22 @@ impl<'f> Lookup<'f> {
         self.number(ClaimKind::Depth, &function.symbol, function.marked_depth()).map(|depth| depth.max(1))
     }
 
-    pub fn alloca(&self, function: &Function) -> Option<u64> {
-        self.number(ClaimKind::Alloca, &function.symbol, function.marked_alloca())
+    /// The facts of this kind that match `symbol`, without counting them as used.
+    pub fn matching(&self, kind: ClaimKind, symbol: &str) -> impl Iterator<Item = FactId> {
+        let matching = self.facts.subjects.matching(symbol).into_iter().map(FactId);
+        matching.filter(move |&id| self.facts[id].claim.kind() == kind)
+    }
+
+    pub fn note_shortfall(&self, fact: FactId, symbol: &str, shortfall: Shortfall) {
+        self.usage.borrow_mut().shortfalls.insert((fact, names::strip_clone_prefix(symbol).to_owned(), shortfall));
+    }
+
+    pub fn note_inlined(&self, fact: FactId, host: &str) {
+        self.usage.borrow_mut().inlined_into.insert((fact, names::strip_clone_prefix(host).to_owned()));
     }
 
     pub fn frame(&self, symbol: &str) -> Option<u64> {
         self.number(ClaimKind::Frame, symbol, None)
-    }
-
-    /// The fact that states this caller's targets.
-    pub fn calls(&self, symbol: &str) -> Option<FactId> {
-        self.find(ClaimKind::Calls, symbol, false)
     }
 
     pub fn targets(&self, calls: FactId) -> &'f [Pattern] {

@@ -3,6 +3,7 @@
 mod bound;
 mod cause;
 mod compiler_view;
+mod coverage;
 mod cycle;
 mod driver;
 mod facts;
@@ -19,7 +20,7 @@ pub use bound::Cost;
 pub use cause::{Cause, CauseKind};
 pub use compiler_view::CompilerView;
 pub use driver::{DEFAULT_LIMIT, MAX_LIMIT, round_limit};
-pub use facts::{FactId, FactUse, Facts};
+pub use facts::{FactId, FactUse, Facts, Shortfall};
 pub use gpu::Gpu;
 pub use graph::{CallEdge, Evidence, Likelihood, ResolvedCall, Target};
 pub use link::device_link;

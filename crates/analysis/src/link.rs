@@ -134,5 +134,6 @@ fn merge_weak<'a>(kept: &mut Function<'a>, frame: Frame, calls: Vec<Call<'a>>) {
     };
     let known: FxHashSet<_> = kept.calls.iter().map(|call| call.callee.clone()).collect();
     let new = calls.into_iter().filter(|call| !known.contains(&call.callee));
-    kept.calls.extend(new.map(|call| Call { address: kept.address, ..call }));
+    // Their addresses are those of another object, and this one has no line for them.
+    kept.calls.extend(new.map(|call| Call { address: u64::MAX, ..call }));
 }

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bound::{Bounds, Cost};
 use super::cause::{Cause, CauseKind, CycleFinder};
+use super::coverage::Coverage;
 use super::cycle::Cycle;
 use super::facts::{FactUse, Facts, Lookup};
 use super::graph::{CallEdge, CallGraph, Components, Likelihood, Node, ResolvedCall, Target, node};
@@ -46,7 +47,8 @@ impl Analysis {
         let facts = Lookup::new(facts);
         let graph = call_graph(module, &facts, Narrowing::Full);
         let components = graph.components(Likelihood::IfRewritten);
-        let (mut costs, mut causes) = own_costs(module, &facts);
+        let coverage = Coverage::new(module, &facts);
+        let (mut costs, mut causes) = own_costs(module, &facts, &coverage);
         costs.resize(graph.edges.node_count(), Cost::default());
         for calls in graph.dead_ends.chunk_by(|one, next| one.0 == next.0) {
             let (caller, call) = calls[0];
@@ -64,6 +66,7 @@ impl Analysis {
             if members.len() > 1 || graph.successors(members[0]).any(|callee| callee == members[0]) {
                 let stated = |member| {
                     let function = &module[graph.function(member)?];
+                    coverage.note_inlined_depths(function);
                     facts.depth(function)
                 };
                 stated_depths.extend(members.iter().filter_map(|&member| Some((member, stated(member)?))));
@@ -218,13 +221,13 @@ impl Analysis {
 }
 
 /// What each function adds to the stack, and the causes that lie in single functions.
-fn own_costs(module: &Module, facts: &Lookup) -> (Vec<Cost>, Vec<Cause>) {
+fn own_costs(module: &Module, facts: &Lookup, coverage: &Coverage) -> (Vec<Cost>, Vec<Cause>) {
     let mut causes = Vec::new();
     let costs = module.iter().map(|(id, function)| {
         let symbol = &function.symbol;
         let (kind, address, stated) = match function.frame {
             Frame::Known(FrameLayout { alloca: Some(alloca), .. }) => {
-                (CauseKind::Alloca, Some(alloca.address), facts.alloca(function))
+                (CauseKind::Alloca, Some(alloca.address), coverage.alloca(function, alloca))
             }
             Frame::NotUnderstood(address) => (CauseKind::NotUnderstood, Some(address), facts.frame(symbol)),
             Frame::External => (CauseKind::MissingFunction, None, facts.frame(symbol)),

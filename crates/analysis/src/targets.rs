@@ -1,10 +1,18 @@
 //! Builds the call graph: decides where each call through a pointer can go.
+//!
+//! A call may reach every function whose address is taken in its scope, unless one of these rules it out:
+//! - The pointer is a constant.
+//! - The pointer is read from a variable, or at a fixed distance from a pointer that was itself read from memory. C++
+//!   gives no way to put a virtual function there, except in that slot of a vtable.
+//! - The function's machine prototype is not the call's, and nothing suggests a cast.
+//! - A fact covers the call.
 
 use custack_model::{Callee, FunctionId, IndirectCall, Module, PointerSource, Scope};
 use petgraph::graph::DiGraph;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::facts::{FactId, Lookup};
+use super::coverage::Coverage;
+use super::facts::{FactId, Lookup, Shortfall};
 use super::graph::{CallEdge, CallGraph, Evidence, Node, node};
 
 /// How much of the evidence is used.
@@ -42,23 +50,25 @@ pub(super) fn call_graph(module: &Module, facts: &Lookup, narrowing: Narrowing) 
         graph,
         groups: groups(module),
         called: called_prototypes(module),
-        sets: Default::default(),
+        sets: FxHashMap::default(),
+        stated_sets: FxHashMap::default(),
+        overlaps: FxHashMap::default(),
     };
-    let mut stated_sets = FxHashMap::default();
+    let coverage = Coverage::new(module, facts);
     for (caller, function) in module.iter() {
-        let needs_targets = narrowing == Narrowing::Full && function.calls.iter().any(|c| c.callee.direct().is_none());
-        let statement = if needs_targets { facts.calls(&function.symbol) } else { None };
+        let covering = coverage.calls(function);
         for (index, call) in function.calls.iter().enumerate() {
-            let scope = call.callee.pointer().map_or(Scope::Module, |pointer| pointer.scope);
-            let mut stated = || {
-                let statement = statement?;
-                *stated_sets.entry((statement, scope)).or_insert_with(|| builder.stated_set(statement, scope))
+            let shown = match &call.callee {
+                Callee::Direct(callee) => vec![(node(*callee), Evidence::Direct)],
+                Callee::Indirect(pointer) => builder.narrow(pointer, narrowing),
+                Callee::Unresolved => Vec::new(),
             };
-            let targets = match (&call.callee, call.callee.direct().is_none().then(&mut stated).flatten()) {
-                (Callee::Direct(callee), _) => vec![(node(*callee), Evidence::Direct)],
-                (_, Some(set)) => vec![(set, Evidence::Stated)],
-                (Callee::Indirect(pointer), None) => builder.narrow(pointer, narrowing),
-                (Callee::Unresolved, None) => Vec::new(),
+            let targets = match covering.get(index).map(Vec::as_slice) {
+                Some([fact, others @ ..]) => {
+                    let scope = call.callee.pointer().map_or(Scope::Module, |pointer| pointer.scope);
+                    builder.apply_facts(*fact, others, scope, shown, &function.symbol)
+                }
+                _ => shown,
             };
             if targets.is_empty() {
                 builder.graph.dead_ends.push((caller, index));
@@ -112,6 +122,9 @@ struct Builder<'m, 'a> {
     called: FxHashSet<&'m str>,
     /// `None` for a set that is empty.
     sets: FxHashMap<(Scope, Group<'m>, Option<&'m str>), Option<Node>>,
+    stated_sets: FxHashMap<(FactId, Scope), Option<Node>>,
+    /// Whether a stated set and another target have a function in common.
+    overlaps: FxHashMap<(Node, Node), bool>,
 }
 
 impl<'m> Builder<'m, '_> {
@@ -135,10 +148,15 @@ impl<'m> Builder<'m, '_> {
             return known;
         }
         let fits = |member: &FunctionId| {
-            let own = self.module[*member].address_taken.as_ref().and_then(|taken| taken.prototype.as_deref());
-            // A function in a table whose own type is never called must have been cast to the table's.
-            let is_cast = |own| matches!(group, Group::Initialiser(_) | Group::Field(..)) && !self.called.contains(own);
-            own.zip(prototype).is_none_or(|(own, called)| own == called || is_cast(own))
+            let Some(taken) = &self.module[*member].address_taken else { return true };
+            let (own, is_virtual) = (taken.prototype.as_deref(), taken.only_in_vtables);
+            let may_be_cast = |own| match group {
+                Group::Initialiser(_) | Group::Field(..) => true,
+                // There is no other use for the address of a function whose own type is never called.
+                Group::AddressTaken | Group::OutsideVtables => !self.called.contains(own) && !is_virtual,
+                Group::Slot(_) => false,
+            };
+            own.zip(prototype).is_none_or(|(own, called)| own == called || may_be_cast(own))
         };
         let members: Vec<_> = self.members(scope, group).filter(fits).collect();
         let set = (!members.is_empty()).then(|| self.add_set(members));
@@ -181,9 +199,47 @@ impl<'m> Builder<'m, '_> {
         targets
     }
 
+    /// The targets of a call that `fact` covers, where the code shows `shown`. `others` may be about the call instead.
+    fn apply_facts(
+        &mut self,
+        fact: FactId,
+        others: &[FactId],
+        scope: Scope,
+        mut shown: Vec<(Node, Evidence)>,
+        caller: &str,
+    ) -> Vec<(Node, Evidence)> {
+        let Some(stated) = self.stated_set(fact, scope) else { return shown };
+        let is_meant = self.facts.facts[fact].subject.is_as_compiled()
+            || shown.is_empty()
+            || self.facts.targets(fact).is_empty()
+            || shown.iter().any(|&(target, _)| self.overlap(stated, target));
+        if is_meant {
+            shown.clear();
+        } else {
+            self.facts.note_shortfall(fact, caller, Shortfall::OtherCall);
+        }
+        let sets = others.iter().filter_map(|&other| self.stated_set(other, scope));
+        shown.extend(sets.chain([stated]).map(|set| (set, Evidence::Stated)));
+        shown
+    }
+
+    fn overlap(&mut self, stated: Node, target: Node) -> bool {
+        let graph = &self.graph;
+        *self.overlaps.entry((stated, target)).or_insert_with(|| {
+            let members: FxHashSet<_> = graph.successors(stated).collect();
+            match graph.function(target) {
+                Some(_) => members.contains(&target),
+                None => graph.successors(target).any(|member| members.contains(&member)),
+            }
+        })
+    }
+
     /// The targets that the user states. If one of them names nothing here, the statement is not used: a slip of the
     /// pen must not hide a target.
     fn stated_set(&mut self, statement: FactId, scope: Scope) -> Option<Node> {
+        if let Some(&known) = self.stated_sets.get(&(statement, scope)) {
+            return known;
+        }
         let candidates: Vec<_> = match scope {
             Scope::Module => self.module.iter().filter(|(_, function)| !function.is_kernel).map(|(id, _)| id).collect(),
             Scope::Kernel(_) => self.members(scope, Group::AddressTaken).collect(),
@@ -193,6 +249,8 @@ impl<'m> Builder<'m, '_> {
             candidates.iter().copied().filter(is_named).collect()
         };
         let found: Vec<Vec<_>> = (0..self.facts.targets(statement).len()).map(matching).collect();
-        found.iter().all(|named| !named.is_empty()).then(|| self.add_set(found.concat()))
+        let set = found.iter().all(|named| !named.is_empty()).then(|| self.add_set(found.concat()));
+        self.stated_sets.insert((statement, scope), set);
+        set
     }
 }

@@ -48,14 +48,14 @@ pub struct Alloca {
     pub alignment: u64,
     /// Fixed bytes below it: arguments passed on the stack, and the rounding of further allocas.
     pub extra: u64,
-    /// What it reserves besides on each turn of a loop, where its allocations pile up.
-    pub per_turn: u64,
+    /// Present where its allocations pile up in a loop: what it reserves besides on each turn.
+    pub per_turn: Option<u64>,
     /// How many places in the code do so. Some may belong to functions that were inlined.
     pub sites: u32,
 }
 
 impl Alloca {
-    /// Each allocation takes a multiple of this. In a loop, the user's total must count them so.
+    /// Each allocation takes a multiple of this.
     pub const GRAIN: u64 = 16;
 }
 
@@ -92,13 +92,14 @@ impl FrameLayout {
         }
     }
 
-    /// How deep the stack gets when the function is entered at `depth` and its allocas total `alloca_bytes`.
+    /// How deep the stack gets when the function is entered at `depth` and its allocas, each rounded up to
+    /// [`Alloca::GRAIN`], total `alloca_bytes`.
     pub fn stack_after(self, depth: u64, alloca_bytes: u64) -> u64 {
         let round = |depth: u64, multiple: u64| depth.checked_next_multiple_of(multiple.max(1)).unwrap_or(u64::MAX);
         let fixed = round(depth.saturating_add(self.reserved), self.alignment).saturating_add(self.after_alignment);
         let Some(alloca) = self.alloca else { return fixed };
         let turns = alloca_bytes.div_ceil(Alloca::GRAIN);
-        let allocated = alloca_bytes.saturating_add(turns.saturating_mul(alloca.per_turn));
+        let allocated = alloca_bytes.saturating_add(turns.saturating_mul(alloca.per_turn.unwrap_or(0)));
         round(fixed.saturating_add(allocated), alloca.alignment).saturating_add(alloca.extra)
     }
 }

@@ -37,6 +37,8 @@ pub struct Function<'a> {
     pub address: u64,
     /// How it moves the stack pointer.
     pub frame: Frame,
+    /// The address of each of its allocas, where the reader lists them.
+    pub alloca_sites: Vec<u64>,
     /// Its calls, in the order of their addresses.
     pub calls: Vec<Call<'a>>,
     /// Present when a pointer may lead to it.
@@ -134,9 +136,19 @@ impl Resources {
     }
 }
 
+/// The functions that the device linker leaves for the driver to supply, besides those with a reserved prefix.
+const DRIVER_FUNCTIONS: &str = "vprintf vfprintf malloc free __assertfail __profile \
+    cnpCtxSynchronize cnpDeviceGetAttribute cnpDeviceGetName cnpDeviceGetTotalMem cnpEventCreate cnpEventDestroy \
+    cnpEventRecord cnpFuncGetAttribute cnpGetCacheConfig cnpGetDevice cnpGetDeviceCount cnpGetLastError cnpGetLimit \
+    cnpGetParameterBuffer cnpGetParameterBufferV2 cnpGetSharedMemConfig cnpLaunchDevice cnpLaunchDeviceV2 \
+    cnpSetLastError cnpStreamCreate cnpStreamDestroy cnpStreamWaitEvent cudaGraphLaunch cudaGraphSetConditional \
+    cudaGraphKernelNodeSetEnabled cudaGraphKernelNodeSetGridDim cudaGraphKernelNodeSetParam \
+    cudaGraphKernelNodeUpdatesApply";
+
 /// Whether the driver supplies this function when it loads a module. Those use none of the thread's stack limit.
+///
+/// A program may name its own function `cudaGraphWalk`, so only whole names count, and a prefix that C++ reserves.
 pub fn is_driver_function(symbol: &str) -> bool {
-    matches!(symbol, "vprintf" | "vfprintf" | "malloc" | "free" | "__assertfail" | "__profile")
-        || ["__cuda_syscall", "cudaGraph"].iter().any(|prefix| symbol.starts_with(prefix))
-        || symbol.strip_prefix("cnp").is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_uppercase()))
+    !symbol.starts_with("_Z")
+        && (symbol.starts_with("__cuda_syscall") || DRIVER_FUNCTIONS.split(' ').any(|name| name == symbol))
 }

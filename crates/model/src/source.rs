@@ -15,4 +15,10 @@ pub struct SourceLine {
 pub trait SourceMap {
     /// The line of a code address, then each line that it was inlined at. Empty where none is recorded.
     fn locate(&self, address: u64) -> Vec<SourceLine>;
+
+    /// The symbols of the inlined functions that the code at an address was written in, innermost first. Empty for a
+    /// function's own code, and `None` where inlining is not recorded.
+    fn inlined_functions(&self, _address: u64) -> Option<Vec<String>> {
+        None
+    }
 }

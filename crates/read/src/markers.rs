@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use custack_model::{Frame, Function, Linkage, Marker, Module, Statement, StrayMarker, Unplaced, names};
+use custack_model::{Frame, Function, Linkage, Marker, Module, ModuleKind, Statement, StrayMarker, Unplaced, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The findings that `CUSTACK_ALLOW` takes. The header numbers them from 1.
@@ -30,17 +30,21 @@ impl Markers {
         if self.0.is_empty() {
             return;
         }
+        let is_linked = module.kind == ModuleKind::Linked;
         let mut by_name: FxHashMap<String, Vec<usize>> = FxHashMap::default();
         for (id, function) in module.iter().filter(|(_, function)| function.frame != Frame::External) {
             by_name.entry(names::source_symbol(&function.symbol).into()).or_default().push(id.index());
         }
         for (function, markers) in self.0 {
-            let forms: Vec<_> = forms(&function).filter_map(|symbol| by_name.get(&symbol)).collect();
+            let symbols = names::twin_symbols(&function).chain([function.clone()]);
+            let forms: Vec<_> = symbols.filter_map(|symbol| by_name.get(&symbol)).collect();
+            let is_doubtful =
+                is_linked && forms.iter().copied().flatten().any(|&index| may_be_namesake(&module.functions[index]));
             let namesakes = forms.iter().map(|indices| definitions(indices, &module.functions)).max();
             for (marker, copies) in markers {
                 let reason = match namesakes {
                     None => Unplaced::NoCode,
-                    Some(namesakes) if namesakes > copies => Unplaced::Ambiguous,
+                    Some(namesakes) if namesakes > copies || is_doubtful => Unplaced::Ambiguous,
                     Some(_) => {
                         let indices = forms.iter().copied().flatten();
                         indices.for_each(|&index| module.functions[index].markers.push(marker));
@@ -75,13 +79,13 @@ fn function_symbol(encoding: &str) -> String {
     if is_plain { name.into() } else { format!("_Z{encoding}") }
 }
 
-/// The symbols that a function's body can have. A constructor or destructor has a second one, for use as a base.
-fn forms(symbol: &str) -> impl Iterator<Item = String> {
-    let places = symbol.match_indices("C1").chain(symbol.match_indices("D1"));
-    let twins = places.map(|(at, _)| format!("{}2{}", &symbol[..at + 1], &symbol[at + 2..]));
-    // The letters may as well be part of a name.
-    let twins = twins.take(8).filter(|twin| names::full(twin) == names::full(symbol));
-    std::iter::once(symbol.to_owned()).chain(twins)
+/// Whether this may be another object's function than the one that a marker of its name was written in, which may have
+/// been inlined away. nvcc puts the file into the name of a private function, and clang does not.
+fn may_be_namesake(function: &Function) -> bool {
+    let is_own_section = !function.is_kernel && !function.symbol.starts_with('$');
+    let is_private = function.symbol.starts_with("_ZL") || function.symbol.contains("_GLOBAL__N_");
+    let names_file = function.symbol.contains("_INTERNAL_") || function.symbol.contains("_GLOBAL__N__");
+    is_private && is_own_section && !names_file
 }
 
 /// How many functions of the source these are. Clones count for nothing, and private functions for one each.

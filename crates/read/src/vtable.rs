@@ -40,7 +40,8 @@ impl Vtable {
         let mut table = Self { reach: Vec::new(), points: Vec::new(), first_sure: 0 };
         let mut first_point = 0;
         let mut may_have_virtual_bases = false;
-        for (index, word) in words.iter().enumerate() {
+        // A base with no virtual function has its address point at the very end.
+        for index in 0..=words.len() {
             if let [.., Word::Number(top), Word::Number(0) | Word::Data] = words[..index]
                 && top <= top_limit
             {
@@ -48,7 +49,7 @@ impl Vtable {
                 may_have_virtual_bases |= index > 2 && (top >= 0 || table.points.first() != Some(&2));
                 table.points.push(index);
             }
-            if matches!(word, Word::Number(..0) | Word::Data) {
+            if matches!(words.get(index), Some(Word::Number(..0) | Word::Data)) {
                 first_point = table.points.len();
             }
             table.reach.push(first_point..table.points.len());
@@ -67,6 +68,8 @@ impl Vtable {
     }
 
     /// Whether a positive number at `offset` must be a function, and can't be the offset of a virtual base.
+    ///
+    /// Such offsets stand only before an address point, and only in a vtable that does not start with two zeros.
     pub fn must_be_function(&self, offset: u64) -> bool {
         (offset / WORD_BYTES as u64) as usize >= self.first_sure && self.slots(offset).next().is_some()
     }
@@ -101,5 +104,11 @@ mod tests {
         let table = Vtable::new("_ZTV1V", &words);
         assert!(!table.must_be_function(16));
         assert!(table.must_be_function(40));
+    }
+
+    #[test]
+    fn nor_is_that_of_a_last_base_with_no_functions() {
+        let table = Vtable::new("_ZTV6Stream", &[16, 0, 0, 8, -8, 0].map(Number));
+        assert!(!table.must_be_function(24));
     }
 }

@@ -38,16 +38,21 @@ pub fn read(folder: &Path) -> Result<BTreeMap<String, Case>> {
 impl Case {
     /// The case's source, and what is true of this build of it.
     pub fn trial(&self, build: Build) -> (String, Trial) {
-        let run = |n: u32| {
-            let fill = |flag: &String| flag.replace("{n}", &n.to_string()).replace("{row}", &(64 * n).to_string());
-            Run {
-                launches: vec![Launch { n, trace: None }],
-                facts: self.assume.iter().map(fill).collect(),
-                recorded_peak: self.measured.get(&build.to_string()).and_then(|peaks| peaks.get(&n).copied()),
-                ..Run::default()
-            }
+        let run = |n: u32| Run {
+            launches: vec![Launch { n, trace: None }],
+            facts: self.assume.iter().map(|flag| fill(flag, n)).collect(),
+            recorded_peak: self.measured.get(&build.to_string()).and_then(|peaks| peaks.get(&n).copied()),
+            ..Run::default()
         };
         let (runs, known_exception) = (SIZES.map(run).into(), self.known_exception.clone());
         (self.source.clone(), Trial { flags: Vec::new(), causes: Vec::new(), runs, known_exception })
     }
+}
+
+/// Works out the `{n}`, `{16*n}` or `{n+1}` that ends a flag.
+fn fill(flag: &str, n: u32) -> String {
+    let Some((head, term)) = flag.strip_suffix('}').and_then(|rest| rest.rsplit_once('{')) else { return flag.into() };
+    let (factor, addend) = term.split_once('n').unwrap_or_default();
+    let (factor, addend) = (factor.trim_end_matches('*').parse().unwrap_or(1), addend.parse().unwrap_or(0));
+    format!("{head}{}", factor * n + addend)
 }

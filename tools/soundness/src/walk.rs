@@ -112,6 +112,7 @@ fn describe(program: &Program, paths: &[Vec<Step>], amounts: &[u32]) -> Run {
         }
         if let Some(alloca) = node.alloca {
             let bytes = alloca.bytes(amounts[index]) as usize;
+            let name = format!("{name}@compiled");
             run.facts.extend(fact("--alloca", &name, bytes));
             run.few_facts.extend(fact("--alloca", &name, bytes));
         }

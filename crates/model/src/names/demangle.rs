@@ -25,6 +25,16 @@ pub fn full(symbol: &str) -> String {
     readable(symbol, Detail::Declaration).into_owned()
 }
 
+/// The other symbol of a constructor or destructor: each has one for a whole object and one for a base. The letters
+/// that tell them apart may as well be part of a name, and changing those changes what the symbol demangles to.
+pub fn twin_symbols(symbol: &str) -> impl Iterator<Item = String> {
+    let tags = [("C1", "C2"), ("D1", "D2"), ("C2", "C1"), ("D2", "D1")];
+    let twins = tags.into_iter().flat_map(move |(tag, other)| {
+        symbol.match_indices(tag).take(8).map(move |(at, _)| [&symbol[..at], other, &symbol[at + 2..]].concat())
+    });
+    twins.filter(move |twin| full(twin) == full(symbol))
+}
+
 /// Whether a word of some text has the look of a mangled or wrapped symbol. It may still fail to demangle.
 pub fn is_mangled(word: &str) -> bool {
     const STARTS: [&str; 6] = ["_Z", "Z", "_R", "__omp_offloading_", "__nv_static_", "$__internal_"];

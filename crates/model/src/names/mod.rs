@@ -14,7 +14,7 @@ mod stable;
 mod text;
 mod wrappers;
 
-pub use demangle::{full, is_mangled, leading_scopes, restore_underscores};
+pub use demangle::{full, is_mangled, leading_scopes, restore_underscores, twin_symbols};
 pub use frontend::{FrontEnd, front_end, is_device_runtime};
 pub use functor::{is_library, user_functor};
 pub use pattern::{Pattern, nearest};

@@ -28,13 +28,15 @@ pub struct Pattern {
     /// Words that any matching symbol holds, to spare most symbols the demangler.
     required: Vec<String>,
     detail: Detail,
+    is_as_compiled: bool,
 }
 
 impl FromStr for Pattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim();
+        let stem = text.trim().strip_suffix(Self::AS_COMPILED);
+        let text = stem.unwrap_or(text).trim();
         if text.is_empty() {
             return Err("the name is empty".into());
         }
@@ -49,7 +51,7 @@ impl FromStr for Pattern {
             None => segments.iter().flat_map(|segment| spelled_words(&segment.label()).collect::<Vec<_>>()).collect(),
         };
         let detail = if has_parameters { Detail::Declaration } else { Detail::Name };
-        Ok(Self { text: restore_underscores(text).into(), glob, required, detail })
+        Ok(Self { text: restore_underscores(text).into(), glob, required, detail, is_as_compiled: stem.is_some() })
     }
 }
 
@@ -78,19 +80,32 @@ fn spelled_words(text: &str) -> impl Iterator<Item = String> {
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
+        write!(f, "{}{}", self.text, if self.is_as_compiled { Self::AS_COMPILED } else { "" })
     }
 }
 
 impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text
+        self.text == other.text && self.is_as_compiled == other.is_as_compiled
     }
 }
 
 impl Eq for Pattern {}
 
 impl Pattern {
+    /// Ends the subject of a fact about a function's machine code, with all that was inlined into it.
+    pub const AS_COMPILED: &str = "@compiled";
+
+    /// Whether it ends in [`Self::AS_COMPILED`].
+    pub fn is_as_compiled(&self) -> bool {
+        self.is_as_compiled
+    }
+
+    /// Whether it is `*`, which names every function.
+    pub fn is_universal(&self) -> bool {
+        self.text == "*"
+    }
+
     /// Whether it has wildcards.
     pub fn is_glob(&self) -> bool {
         self.glob.is_some()

@@ -20,7 +20,7 @@ pub fn mark_relocated<'a>(
     module: &mut Module<'a>,
 ) {
     let mut takers = Takers::new(Scope::Module);
-    // With an addend it is a return address.
+    // With an addend it is a return address. A pointer that the program offsets is listed in the call graph, below.
     let function_at = |symbol: usize, addend| ids.get(symbol).copied().flatten().filter(|_| addend == 0);
     for region in &cubin.data().regions {
         for found in &region.relocations {
@@ -64,7 +64,8 @@ pub fn mark_clones<'a>(section: &CodeSection<'_, 'a>, module: &mut Module<'a>) {
             takers.in_variable(function, region, &region.variables[variable], offset);
         }
     }
-    // C++ gives no way to take the address of a virtual function, so any other number like it is a coincidence.
+    // A word that must be a function names a virtual one. C++ gives no way to take the address of those, so any other
+    // number like it is a coincidence.
     takers.only_in_vtables = pointers.iter().map(|&(function, _)| (function, false)).collect();
     for Holder { region, variable, entries } in takers.holders.values() {
         if let Some(vtable) = vtable_of(section.cubin, region, variable) {
@@ -76,6 +77,9 @@ pub fn mark_clones<'a>(section: &CodeSection<'_, 'a>, module: &mut Module<'a>) {
 }
 
 /// Each clone that a pointer may lead to, with the value of that pointer.
+///
+/// A kernel with a function table can call no other clones than it lists. Without one, a pointer is the clone's offset,
+/// which ptxas fills in after it has optimised the code. So it stands whole in an instruction or in the data.
 fn clone_pointers(section: &CodeSection, module: &Module) -> Vec<(FunctionId, u32)> {
     let own_bank = section.cubin.data().bank(KERNEL_BANK, section.index).map_or(&[][..], |bank| bank.bytes);
     let calls = section.functions.iter().flat_map(|function| &module[function.id].calls);

@@ -139,6 +139,27 @@ impl<'a> Elf<'a> {
         Ok(file)
     }
 
+    /// Fails unless the sections that are read lie apart, and the code is aligned.
+    pub fn check_layout(&self) -> Result<(), Error> {
+        // The second encoding that sm_100 brought shares its data with the first, and is never read.
+        let is_read = |section: &Section| !self.section_name_onward(*section).starts_with(b".nv.merc");
+        let has_bytes = |section: &Section| {
+            section.is_code() || [elf::SHT_PROGBITS.0, elf::SHT_SYMTAB.0, SHT_CUDA_INFO].contains(&section.kind())
+        };
+        let sections = self.sections().filter(|section| section.size() > 0 && has_bytes(section) && is_read(section));
+        let mut extents: Vec<_> = sections.map(|section| (section.header.sh_offset(LE), section.index)).collect();
+        extents.sort_unstable();
+        let mut end = 0;
+        for (start, section) in extents.into_iter().filter_map(|(start, index)| Some((start, self.section(index)?))) {
+            if start < end || (section.is_code() && !start.is_multiple_of(section.header.sh_addralign(LE).max(1))) {
+                return Err(Error::Misplaced(section.index));
+            }
+            end = start.saturating_add(section.size());
+        }
+        // Every cubin has a symbol table, so without one the table of sections itself is misplaced.
+        if self.symbols.is_empty() { Err(Error::NoSymbols) } else { Ok(()) }
+    }
+
     /// Reads no more than the file header.
     pub fn is_relocatable_file(bytes: &[u8]) -> bool {
         Header::parse(bytes).is_ok_and(|header| header.e_type(LE) == elf::ET_REL)

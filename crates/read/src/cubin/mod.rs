@@ -9,6 +9,7 @@ mod calls;
 mod clobbers;
 mod data;
 mod elf;
+mod inlining;
 mod lines;
 mod prototypes;
 mod resources;
@@ -43,6 +44,24 @@ pub enum Error {
     /// It has code, and no symbols to say what that is.
     #[error("it is a damaged cubin: no function symbol covers the code of section {0}")]
     Unnamed(usize),
+    /// A header is wrong, so the bytes that it points to are not what it says.
+    #[error("it is a damaged cubin: section {0} is misplaced, or overlaps another")]
+    Misplaced(usize),
+    /// Its table of sections is wrong.
+    #[error("it is a damaged cubin: it has no symbol table")]
+    NoSymbols,
+    /// The code or its record is wrong.
+    #[error(
+        "it is a damaged cubin: section {section} is recorded with a frame of {recorded} bytes, and its code reserves {read}"
+    )]
+    Frame {
+        /// The code's section.
+        section: usize,
+        /// The compiler's figure.
+        recorded: u64,
+        /// The most that the instructions reserve.
+        read: u64,
+    },
     /// CUDA 9 dropped these.
     #[error("it is a 32-bit cubin")]
     ThirtyTwoBit,
@@ -63,6 +82,7 @@ pub fn virtual_sm(bytes: &[u8]) -> Option<u16> {
 /// Reads a cubin. `arch` is what its fatbin says that it is for.
 pub fn read(bytes: &[u8], arch: Option<Arch>) -> Result<Module<'_>, Error> {
     let cubin = Cubin::parse(bytes)?;
+    cubin.elf.check_layout()?;
     let arch = arch.unwrap_or_else(|| cubin.elf.arch());
     let kind = match (arch.is_decoded(), cubin.elf.is_relocatable()) {
         (false, _) => ModuleKind::Undecoded,
@@ -185,6 +205,7 @@ impl<'a> Cubin<'a> {
             for extent in &section.functions {
                 read_function(&section, extent, ids, &mut module.functions[extent.id.index()]);
             }
+            check_frame(&section, module)?;
             sections.push(section);
         }
         let is_covered = |index| sections.binary_search_by_key(&index, |section| section.index).is_ok();
@@ -248,6 +269,7 @@ fn read_function<'a>(
     let body = sass::read(section.code, extent.range.clone(), function.is_kernel, has_neighbours, section);
     let whole = |offset: u64| address(section.index, offset as u32);
     function.frame = body.frame;
+    function.alloca_sites = body.alloca_sites.into_iter().map(|offset| whole(offset.into())).collect();
     match &mut function.frame {
         Frame::NotUnderstood(offset) => *offset = whole(*offset),
         Frame::Known(FrameLayout { alloca: Some(alloca), .. }) => alloca.address = whole(alloca.address),
@@ -257,4 +279,19 @@ fn read_function<'a>(
     let call =
         |(offset, destination): (u32, _)| Call { address: whole(offset.into()), callee: resolver.callee(destination) };
     function.calls = body.calls.into_iter().map(call).collect();
+}
+
+/// The frame recorded for a section's first function may count its clones and the room for realigning, and no more.
+fn check_frame(section: &CodeSection, module: &Module) -> Result<(), Error> {
+    let Some(recorded) = module[section.functions[0].id].resources.frame_bytes else { return Ok(()) };
+    let most = |extent: &Extent| match module[extent.id].frame {
+        Frame::Known(layout @ FrameLayout { alloca: None, .. }) => Some(layout.fixed_bytes() + 2 * layout.alignment),
+        _ => None,
+    };
+    let Some(read) = section.functions.iter().map(most).sum::<Option<u64>>() else { return Ok(()) };
+    let least = module[section.functions[0].id].frame.layout().reserved;
+    if recorded > read || recorded < least {
+        return Err(Error::Frame { section: section.index, recorded, read });
+    }
+    Ok(())
 }

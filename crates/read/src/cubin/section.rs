@@ -138,14 +138,6 @@ impl Surroundings for CodeSection<'_, '_> {
 
     fn is_constructor_or_destructor(&self, symbol: usize) -> bool {
         let is_function = self.cubin.elf.symbol(symbol).is_some_and(|symbol| symbol.is_function());
-        is_function && {
-            let name = names::qualified_name(&self.cubin.symbol_name(symbol));
-            let mut scopes = name.rsplit("::");
-            let (own, class) = (scopes.next().unwrap_or_default(), scopes.next());
-            // A namespace may hold a function of its own name, so the mangling must agree.
-            let mangled = self.cubin.symbol_name(symbol);
-            Some(own.trim_start_matches('~')) == class
-                && ["C1", "C2", "D1", "D2"].iter().any(|tag| mangled.contains(tag))
-        }
+        is_function && names::twin_symbols(&self.cubin.symbol_name(symbol)).next().is_some()
     }
 }

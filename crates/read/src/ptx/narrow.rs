@@ -3,23 +3,21 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use custack_model::{Callee, Frame, FunctionId, Module, PointerSource, names};
+use custack_model::{Callee, Frame, Function, FunctionId, Module, PointerSource, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Gives the pointer calls and the address-taken functions of `code` their prototypes from `ptx`.
 ///
-/// `ptx` must be what `code` was assembled from. A function that it doesn't define is left as it is.
+/// It changes nothing unless `code` can have been assembled from `ptx`.
 pub fn narrow(code: &mut Module, ptx: &Module) {
-    let defined = ptx.iter().filter(|(_, function)| matches!(function.frame, Frame::Known(_)));
-    let ids: FxHashMap<_, _> =
-        defined.map(|(id, function)| (names::strip_clone_prefix(&function.symbol), id)).collect();
+    let Some(origins) = origins(code, ptx) else { return };
     let mut called = FxHashMap::default();
-    for function in &mut code.functions {
-        let Some(&id) = ids.get(names::strip_clone_prefix(&function.symbol)) else { continue };
-        if let Some(taken) = &mut function.address_taken {
-            let prototype = ptx[id].address_taken.as_ref().and_then(|taken| taken.prototype.as_deref());
-            // No pointer leads to a function whose address the PTX never takes, so it gets a prototype that no call has.
-            taken.prototype = Some(prototype.unwrap_or("none").to_owned().into());
+    for (function, id) in code.functions.iter_mut().zip(origins) {
+        let Some(id) = id else { continue };
+        match (&mut function.address_taken, &ptx[id].address_taken) {
+            (Some(taken), Some(source)) => taken.prototype = source.prototype.as_deref().map(|it| it.to_owned().into()),
+            // PTX names each function whose address it takes, so the number that looked like this one's is not.
+            (taken, _) => *taken = None,
         }
         for call in &mut function.calls {
             let Callee::Indirect(call) = &mut call.callee else { continue };
@@ -27,6 +25,37 @@ pub fn narrow(code: &mut Module, ptx: &Module) {
             call.prototypes = prototypes.iter().flatten().map(|&prototype| Cow::Owned(prototype.into())).collect();
         }
     }
+}
+
+/// The function of `ptx` that each function of `code` was made from, which the compiler's own routines lack.
+///
+/// `None` where the two disagree in their architecture, their functions, or who is called and who is pointed to.
+fn origins(code: &Module, ptx: &Module) -> Option<Vec<Option<FunctionId>>> {
+    if code.arch?.suffix != ptx.arch?.suffix {
+        return None;
+    }
+    let defined = ptx.iter().filter(|(_, function)| matches!(function.frame, Frame::Known(_)));
+    let ids: FxHashMap<_, _> =
+        defined.map(|(id, function)| (names::strip_clone_prefix(&function.symbol), id)).collect();
+    let [called, called_in_ptx] = [code, ptx].map(|module| {
+        let calls = module.functions.iter().flat_map(|function| &function.calls);
+        calls.filter_map(|call| call.callee.direct()).collect::<FxHashSet<_>>()
+    });
+    let origin = |(id, function): (FunctionId, &Function)| {
+        let symbol = names::strip_clone_prefix(&function.symbol);
+        let Some(&origin) = ids.get(symbol) else {
+            let is_from_compiler = matches!(function.frame, Frame::Driver) || symbol.starts_with("__");
+            return (is_from_compiler && !function.calls_pointer()).then_some(None);
+        };
+        let is_pointed_to = ptx[origin].address_taken.is_some();
+        let agrees = match (called.contains(&id), function.address_taken.is_some()) {
+            (true, _) => is_pointed_to || called_in_ptx.contains(&origin),
+            (false, true) => is_pointed_to,
+            (false, false) => true,
+        };
+        (agrees && function.is_kernel == ptx[origin].is_kernel).then_some(Some(origin))
+    };
+    code.iter().map(origin).collect()
 }
 
 /// The prototypes of the pointer calls in `function`, and in all that ptxas may have inlined into it.

@@ -120,6 +120,10 @@ impl<'t, 'a> Trace<'t, '_, 'a> {
     /// The pointer is read at `base` plus `offset`, or plus an amount that is not known.
     fn place(&mut self, base: &'a str, offset: Option<i64>) -> Option<()> {
         if self.registers.reader.variables.contains(base) && !self.is_register(base) {
+            // A variable's targets leave out the virtual functions.
+            if crate::vtable::is_vtable(base) {
+                return None;
+            }
             self.sources.push(PointerSource::Variable(base.into(), None));
             return Some(());
         }

@@ -18,6 +18,7 @@ use super::watch::StackWatch;
 /// What the trace of one function found. Addresses are offsets in its section.
 pub struct Trace {
     pub frame: Frame,
+    pub alloca_sites: Vec<u32>,
     /// The value of the pointer at each call through one.
     pub pointers: FxHashMap<u32, Value>,
 }
@@ -51,7 +52,7 @@ pub fn table_read(code: Code, start: u32, call: u32, surroundings: &impl Surroun
 fn follow(flow: &Flow, tracer: &Tracer<impl Surroundings>) -> Trace {
     let mut stack = StackWatch::default();
     let mut pointers = FxHashMap::default();
-    for ((block, mut state), in_loop) in flow.blocks.iter().zip(tracer.settle(flow)).zip(flow.may_loop()) {
+    for ((block, mut state), in_loop) in flow.blocks.iter().zip(tracer.fixpoint(flow)).zip(flow.may_loop()) {
         for &(offset, instruction) in &flow.instructions[block.instructions.clone()] {
             if let Operation::Call(Target::Pointer { pointer, .. }) = instruction.operation
                 && flow.is_complete
@@ -63,7 +64,7 @@ fn follow(flow: &Flow, tracer: &Tracer<impl Surroundings>) -> Trace {
             stack.observe(offset, instruction, in_loop, [&before, &state.get(Register::STACK_POINTER)]);
         }
     }
-    Trace { frame: stack.frame(), pointers }
+    Trace { frame: stack.frame(), alloca_sites: stack.alloca_sites, pointers }
 }
 
 struct Tracer<'a, S> {
@@ -75,7 +76,7 @@ struct Tracer<'a, S> {
 
 impl<S: Surroundings> Tracer<'_, S> {
     /// The state on entry to each block, once no path changes any.
-    fn settle(&self, flow: &Flow) -> Vec<State> {
+    fn fixpoint(&self, flow: &Flow) -> Vec<State> {
         let mut states: Vec<Option<State>> = vec![None; flow.blocks.len()];
         let mut deepest = StackOffset::ENTRY;
         let mut is_live = vec![false; states.len()];
@@ -236,7 +237,7 @@ impl<S: Surroundings> Tracer<'_, S> {
         match instruction.operation {
             Operation::Store(access, stored) => self.store(state, access, stored, instruction.conditional),
             Operation::Call(target) => {
-                // That takes some reading, and matters only to pointers.
+                // Finding the registers that survive means reading the callee, and only pointers need it.
                 let is_wanted = self.tracked == Tracked::Everything;
                 let changed = is_wanted.then(|| self.surroundings.changed_by_call(offset, target)).flatten();
                 state.forget_registers(|register| changed.is_some_and(|changed| !changed.contains(register)));

@@ -21,6 +21,7 @@ use std::ops::Range;
 
 pub use code::Code;
 use custack_model::{Frame, FrameLayout};
+use dataflow::Trace;
 pub use instruction::{Operation, Target};
 pub use registers::Registers;
 use scan::Scan;
@@ -64,6 +65,8 @@ pub enum Destination {
 pub struct Body {
     /// Its addresses are offsets in the section.
     pub frame: Frame,
+    /// The offset of each alloca.
+    pub alloca_sites: Vec<u32>,
     /// Each call with its offset, in order. Calls into the driver that are recorded as such are left out.
     pub calls: Vec<(u32, Destination)>,
 }
@@ -83,9 +86,10 @@ pub fn read(
     }
     let plain =
         plain.filter(|&frame| !scan.may_repeat(frame)).map(|frame| Frame::Known(FrameLayout::fixed(frame.bytes)));
-    let (frame, pointers) = plain.and_then(|frame| Some((frame, scan.nearby_pointers()?))).unwrap_or_else(|| {
+    let quick = |frame| Some(Trace { frame, alloca_sites: Vec::new(), pointers: scan.nearby_pointers()? });
+    let Trace { frame, alloca_sites, pointers } = plain.and_then(quick).unwrap_or_else(|| {
         let trace = dataflow::trace(code, range, is_kernel, surroundings);
-        (plain.unwrap_or(trace.frame), trace.pointers)
+        Trace { frame: plain.unwrap_or(trace.frame), ..trace }
     });
     let destination = |offset: u32, target| match (target, surroundings.relocation(offset)) {
         (Target::Pointer { relative, .. }, _) => {
@@ -98,6 +102,7 @@ pub fn read(
     };
     Body {
         frame,
+        alloca_sites,
         calls: scan.calls.into_iter().map(|(offset, target)| (offset, destination(offset, target))).collect(),
     }
 }

@@ -103,8 +103,10 @@ impl<'s, S: Surroundings> Scan<'s, S> {
     pub fn nearby_pointers(&self) -> Option<FxHashMap<u32, Value>> {
         let nearby = |call: u32| {
             let start = self.labels.iter().copied().filter(|&label| label <= call).fold(self.range.start, u32::max);
-            let is_worthwhile = !self.has_unknown_labels && self.pointer_calls().nth(MAX_NEARBY_CALLS).is_none();
-            Some((call, is_worthwhile.then(|| dataflow::table_read(self.code, start, call, self.surroundings))??))
+            if self.has_unknown_labels || self.pointer_calls().nth(MAX_NEARBY_CALLS).is_some() {
+                return None;
+            }
+            Some((call, dataflow::table_read(self.code, start, call, self.surroundings)?))
         };
         self.pointer_calls().map(nearby).collect()
     }

@@ -74,12 +74,12 @@ impl State {
 
     /// After code that may have written any register that `survives` does not vouch for.
     pub fn forget_registers(&mut self, survives: impl Fn(Register) -> bool) {
-        self.registers.retain(|&register, value| survives(register) || outlasts_doubt(register, value));
+        self.registers.retain(|&register, value| survives(register) || survives_clobber(register, value));
     }
 
     /// After code that may have written this register.
     pub fn forget_register(&mut self, register: Register) {
-        if self.registers.get_mut(&register).is_some_and(|value| !outlasts_doubt(register, value)) {
+        if self.registers.get_mut(&register).is_some_and(|value| !survives_clobber(register, value)) {
             self.registers.remove(&register);
         }
     }
@@ -115,7 +115,7 @@ impl State {
 }
 
 /// A stack address stays, as a limit: the compiler saves the stack pointer only where it will be kept.
-fn outlasts_doubt(register: Register, value: &mut Value) -> bool {
+fn survives_clobber(register: Register, value: &mut Value) -> bool {
     match value {
         _ if register == Register::STACK_POINTER => true,
         Value::Stack(depth) => {
@@ -147,7 +147,7 @@ fn merge<K: Copy + Eq + Hash>(
         };
         changed |= merged != *value;
         *value = merged;
-        // Every block has a copy of the state, so it holds nothing that goes without saying.
+        // A value that equals what an absent key stands for is dropped, since every block has a copy of the state.
         *value != Value::Unknown || our_missing != Value::Unknown
     });
     changed

@@ -13,6 +13,8 @@ use super::value::{Value, alignment_of};
 pub struct StackWatch {
     deepest: Option<StackOffset>,
     alloca: Option<Alloca>,
+    /// The instructions that move the stack pointer by a variable amount.
+    pub alloca_sites: Vec<u32>,
     /// Whether an alloca in a loop starts from where an earlier one left the stack pointer.
     piles_up: bool,
     /// The first instruction that makes the stack pointer unknown.
@@ -54,6 +56,7 @@ impl StackWatch {
         }
         let alloca = self.alloca.get_or_insert(Alloca { address: offset.into(), ..Alloca::default() });
         alloca.sites += u32::from(adds_variable(operation));
+        self.alloca_sites.extend(adds_variable(operation).then_some(offset));
         if let Operation::And(_, mask) = operation {
             // The user states one total, and each alloca is rounded on its own.
             let alignment = alignment_of(mask).unwrap_or(0).into();
@@ -62,10 +65,10 @@ impl StackWatch {
         }
     }
 
-    pub fn frame(self) -> Frame {
+    pub fn frame(&self) -> Frame {
         let mut moves = self.deepest.unwrap_or(StackOffset::ENTRY).layout(self.alloca.unwrap_or_default());
         if let (Some(alloca), Some(own)) = (moves.alloca.as_mut().filter(|_| self.piles_up), self.alloca) {
-            alloca.per_turn = alloca.extra - own.extra + alloca.alignment.saturating_sub(Alloca::GRAIN);
+            alloca.per_turn = Some(alloca.extra - own.extra + alloca.alignment.saturating_sub(Alloca::GRAIN));
         }
         let saves_stack_pointer = moves.alignment > 1 || moves.alloca.is_some();
         let is_harmless = !self.is_used_unknown

@@ -1,0 +1,101 @@
+//! Which code of a `-G` build was inlined. Its line table does not say, and its `.debug_info` does.
+
+use std::ops::Range;
+
+use gimli::{AttributeValue, EndianSlice, LittleEndian};
+
+use super::address;
+use super::elf::Elf;
+
+type Slice<'a> = EndianSlice<'a, LittleEndian>;
+
+/// The code of each function, with that of the calls which were inlined into it.
+pub struct InlinedRanges {
+    /// By address.
+    functions: Vec<Subprogram>,
+}
+
+struct Subprogram {
+    code: Range<u64>,
+    /// Each with the symbol of the inlined function, outermost first.
+    inlined: Vec<(Range<u64>, String)>,
+    /// Whether every inlined call has a range and a name.
+    is_complete: bool,
+}
+
+impl InlinedRanges {
+    /// `None` without debug information, or with any that is damaged.
+    pub fn read(elf: &Elf) -> Option<Self> {
+        let info = relocated(elf, ".debug_info")?;
+        let section = |id: gimli::SectionId| {
+            let bytes =
+                if id == gimli::SectionId::DebugInfo { &info } else { elf.named(id.name()).unwrap_or_default() };
+            Ok::<_, ()>(Slice::new(bytes, LittleEndian))
+        };
+        let dwarf = gimli::Dwarf::load(section).ok()?;
+        let mut functions: Vec<Subprogram> = Vec::new();
+        let mut headers = dwarf.units();
+        while let Some(header) = headers.next().ok()? {
+            let unit = dwarf.unit(header).ok()?;
+            let mut entries = unit.entries();
+            while let Some(entry) = entries.next_dfs().ok()? {
+                let code = || dwarf.die_ranges(&unit, entry).ok()?.next().ok()?.map(|range| range.begin..range.end);
+                match (entry.tag(), functions.last_mut()) {
+                    (gimli::DW_TAG_subprogram, _) => {
+                        functions.extend(code().map(|code| Subprogram {
+                            code,
+                            inlined: Vec::new(),
+                            is_complete: true,
+                        }));
+                    }
+                    (gimli::DW_TAG_inlined_subroutine, Some(function)) => {
+                        let is_one_range = entry.attr_value(gimli::DW_AT_ranges).is_none();
+                        let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
+                        let call = code().zip(origin.and_then(|origin| symbol(&dwarf, &unit, origin)));
+                        function.is_complete &= is_one_range && call.is_some();
+                        function.inlined.extend(call);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        functions.sort_by_key(|function| function.code.start);
+        Some(Self { functions })
+    }
+
+    /// As [`SourceMap::inlined_functions`](custack_model::SourceMap::inlined_functions).
+    pub fn functions_at(&self, address: u64) -> Option<Vec<String>> {
+        let function = self.functions[..self.functions.partition_point(|it| it.code.start <= address)].last()?;
+        let around = function.inlined.iter().rev().filter(|(code, _)| code.contains(&address));
+        (function.is_complete && function.code.contains(&address)).then(|| around.map(|it| it.1.clone()).collect())
+    }
+}
+
+fn symbol(dwarf: &gimli::Dwarf<Slice>, unit: &gimli::Unit<Slice>, origin: AttributeValue<Slice>) -> Option<String> {
+    let offset = match origin {
+        AttributeValue::UnitRef(offset) => offset,
+        AttributeValue::DebugInfoRef(offset) => offset.to_unit_offset(&unit.header)?,
+        _ => return None,
+    };
+    let entry = unit.entry(offset).ok()?;
+    let names = [gimli::DW_AT_MIPS_linkage_name, gimli::DW_AT_linkage_name, gimli::DW_AT_name];
+    let name = names.into_iter().find_map(|name| entry.attr_value(name))?;
+    Some(dwarf.attr_string(unit, name).ok()?.to_string_lossy().into_owned())
+}
+
+/// A section of debug information with each code address made whole: its section and its offset.
+pub fn relocated(elf: &Elf, name: &str) -> Option<Vec<u8>> {
+    let section = elf.section_named(name)?;
+    let mut bytes = elf.data(section).ok()?.to_vec();
+    for relocation in elf.relocations(section.index) {
+        let symbol = elf.symbol(relocation.symbol)?;
+        if symbol.is_function() || elf.section(symbol.section).is_some_and(|section| section.is_code()) {
+            let field = bytes.get_mut(usize::try_from(relocation.offset).ok()?..)?.first_chunk_mut()?;
+            // Beside an addend, the field holds an offset from before the code was scheduled.
+            let addend = if relocation.addend == 0 { i64::from_le_bytes(*field) } else { relocation.addend };
+            let offset = symbol.value.wrapping_add_signed(addend);
+            *field = address(symbol.section, offset as u32).to_le_bytes();
+        }
+    }
+    Some(bytes)
+}

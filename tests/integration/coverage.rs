@@ -1,0 +1,63 @@
+//! A fact about the source covers only the calls and allocas that it can be shown to, whatever was inlined.
+
+use std::path::Path;
+
+use crate::support::{case, cubin, json, source};
+
+/// Builds with each kind of line information.
+const WITH_LINES: [(&str, &[&str]); 3] =
+    [("13.0/sm_90/release", &["-lineinfo"]), ("13.0/sm_90/rdc", &["-lineinfo"]), ("12.4/sm_90/debug", &[])];
+
+fn bound(input: &Path, facts: &str) -> Option<u64> {
+    let flags: Vec<_> = ["explain", "--all"].into_iter().chain(facts.split_whitespace()).collect();
+    json(&flags, input)["kernels"][0]["stack_bytes"].as_u64()
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn each_alloca_needs_the_fact_of_the_function_that_it_was_written_in() {
+    for (build, flags) in WITH_LINES {
+        let input = cubin(&case("alloca_fact_inlined"), build, flags);
+        assert_eq!(bound(&input, "--alloca filter=320"), None, "{build}");
+        assert_eq!(bound(&input, "--alloca row=5120"), None, "{build}");
+        assert!(bound(&input, "--alloca filter=320 --alloca row=5120") >= Some(5440), "{build}");
+    }
+    let input = cubin(&case("alloca_fact_inlined"), "13.0/sm_90/release", &[]);
+    assert_eq!(bound(&input, "--alloca filter=320 --alloca row=5120"), None);
+    assert!(bound(&input, "--alloca filter@compiled=5440") >= Some(5440));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_sole_alloca_may_belong_to_a_stated_function_that_was_inlined() {
+    let text = "#include \"case.cuh\"
+        __device__ __forceinline__ int row(int n) { volatile char *p = (char *)alloca(n); p[0] = 1; return p[n / 2]; }
+        FN int outer(int n) { return row(n) + 1; }
+        __global__ void probe(int *out, int n) { *out = outer(n); }";
+    let input = cubin(&source("sole_alloca.cu", text), "13.0/sm_90/release", &[]);
+    assert_eq!(bound(&input, "--alloca outer=0"), None);
+    assert!(bound(&input, "--alloca outer=16 --alloca row=4096") >= Some(4096));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn stated_targets_leave_the_calls_of_an_inlined_function_alone() {
+    let text = "#include \"case.cuh\"
+        FN int light(int n) { SCRATCH(4, n); return scratch[n & 3]; }
+        FN int heavy(int n) { SCRATCH(1000, n); return scratch[n]; }
+        __device__ int (*steps[2])(int) = {light, heavy};
+        __device__ __forceinline__ int finish(int n) { return steps[n & 1](n); }
+        FN int process(int n) {
+          return finish(steps[n > 99](n));
+        }
+        __global__ void probe(int *out, int n) { *out = process(n); }";
+    let file = source("two_calls.cu", text);
+    for (build, flags) in WITH_LINES {
+        let input = cubin(&file, build, flags);
+        assert!(bound(&input, "--calls process=light") > Some(4000), "{build}");
+        assert!(bound(&input, "--calls process=light --calls finish=light").unwrap() < 200, "{build}");
+    }
+    let input = cubin(&file, "13.0/sm_90/release", &[]);
+    assert!(bound(&input, "--calls process=light") > Some(4000));
+    assert!(bound(&input, "--calls process@compiled=light").unwrap() < 200);
+}
