@@ -2,25 +2,24 @@
 
 use std::path::PathBuf;
 
-use custack::pipeline::Pipeline;
-use custack_analysis::Settings;
-use custack_report::findings::{Report, Survey};
+use custack::{Claim, Fact, Options};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let inputs: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
-    let mut settings = Settings { all: true, ..Settings::default() };
-    settings.facts =
-        [custack_model::Fact::stated("bvh::traverse".parse()?, custack_model::Claim::Depth(32))].into_iter().collect();
+    let mut options = Options::default();
+    options.settings.all = true;
+    options.settings.facts = [Fact::stated("bvh::traverse".parse()?, Claim::Depth(32))].into_iter().collect();
 
-    let scanned = Pipeline::new(&settings).run(&inputs, |item| Survey::of(item, &settings));
-    if let Some(error) = scanned.errors.into_iter().next() {
+    let report = custack::analyse(&inputs, &options);
+    if let Some(error) = report.account.errors.first() {
         return Err(error.to_string().into());
     }
-    let report = Report::new(scanned.results, &settings);
-    for kernel in &report.kernels {
-        let bound = kernel.stack_bytes.map_or("unknown".into(), |bytes| format!("{bytes} bytes"));
-        println!("{}: {bound}", custack_model::names::printable(&settings.name(&kernel.symbol)));
+    for kernel in &report.records {
+        match kernel.stack_bytes {
+            Some(bytes) => println!("{}: {bytes} bytes", kernel.name),
+            None => println!("{}: no bound", kernel.name),
+        }
     }
-    println!("{}", report.limit.advice());
+    println!("{:?}; the limit to set is {:?}", report.verdict(), report.limit.bytes());
     Ok(())
 }

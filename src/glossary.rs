@@ -28,7 +28,7 @@ pub enum Block {
     /// Prose, with the line breaks of the source.
     Paragraph(&'static str),
     /// The language of a code block, and its lines.
-    Code(&'static str, &'static str),
+    Code(#[allow(dead_code, reason = "the tests run the examples by their language")] &'static str, &'static str),
 }
 
 impl Page {

@@ -1,30 +1,38 @@
 //! Tells how much stack each CUDA kernel needs, and why when the compiler can't.
 //!
-//! A [`pipeline::Pipeline`] finds the device code in some files and hands each piece, analysed, to a closure. A
-//! [`findings::Survey`] of each, joined in a [`findings::Report`], is what `custack explain` prints:
+//! [`analyse`] reads some files, and returns the [`Report`] that every command of `custack` is a view of:
 //!
 //! ```
-//! use custack_analysis::Settings;
-//! use custack_report::findings::{Code, Report, Survey};
-//! use custack::pipeline::Pipeline;
+//! use custack::{Claim, Code, Fact, Options, Verdict};
 //!
-//! let mut settings = Settings::default();
-//! settings.facts = [custack_model::Fact::stated("bvh::traverse".parse()?, custack_model::Claim::Depth(32))].into_iter().collect();
-//! let scanned = Pipeline::new(&settings).run(&["examples/bvh.cubin".into()], |item| Survey::of(item, &settings));
-//! assert!(scanned.errors.is_empty());
+//! let mut options = Options::default();
+//! options.settings.facts = [Fact::stated("bvh::traverse".parse()?, Claim::Depth(32))].into_iter().collect();
+//! let report = custack::analyse(&["examples/bvh.cubin".into()], &options);
 //!
-//! let report = Report::new(scanned.results, &settings);
-//! assert_eq!(report.findings[0].code, Code::Recursion);
-//! assert_eq!(report.kernels[0].stack_bytes, Some(report.limit.bytes));
+//! assert_eq!(report.verdict(), Verdict::Unsafe);
+//! assert_eq!(report.diagnostics[0].code(), Code::Recursion);
+//! assert_eq!(report.records[0].stack_bytes, report.limit.bytes());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
-//!
-//! For the call graph itself, match on the [`pipeline::Item`] and use its [`analysis::AnalysedModule`].
 
-pub mod commands;
-pub mod glossary;
-pub mod pipeline;
-pub mod render;
+mod analyse;
+mod commands;
+mod glossary;
+mod pipeline;
+mod render;
 #[cfg(target_os = "linux")]
-pub mod run;
-pub mod wrap;
+mod run;
+mod wording;
+mod wrap;
+
+pub use analyse::{analyse, analyse_bytes};
+#[doc(hidden)]
+pub use commands::main;
+pub use custack_analysis::{Facts, Gpu, Settings, StackUsage};
+pub use custack_model::names::Pattern;
+pub use custack_model::{Arch, Claim, Code, CompilerStack, Fact, FactSource, ImageLocation};
+pub use custack_report::policy::{Baseline, Config, Policy};
+pub use custack_report::{
+    Account, Cause, Detail, Diagnostic, FunctionRecord, Kind, Limit, Name, Options, RecordId, Report, Severity, Verdict,
+};
+pub use render::text::write as write_text;

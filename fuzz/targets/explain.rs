@@ -3,10 +3,7 @@
 use std::io;
 use std::sync::LazyLock;
 
-use custack_analysis::Settings;
-use custack_report::findings::{Report, Survey};
-use custack::pipeline::Pipeline;
-use custack::render;
+use custack::{Detail, Options};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// The fuzzer's own thread, so that coverage does not depend on scheduling.
@@ -14,9 +11,7 @@ static POOL: LazyLock<ThreadPool> =
     LazyLock::new(|| ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().unwrap());
 
 pub fn explain(bytes: &[u8]) {
-    let settings = Settings { resources: true, ..Settings::default() };
-    POOL.install(|| {
-        let scanned = Pipeline::new(&settings).run_bytes("input", bytes, |item| Survey::of(item, &settings));
-        render::text::write(&mut io::sink(), &Report::new(scanned.results, &settings), &settings).unwrap();
-    });
+    let detail = Detail { resources: Some(Default::default()), ..Detail::default() };
+    let report = POOL.install(|| custack::analyse_bytes("input", bytes, &Options { detail, ..Options::default() }));
+    custack::write_text(&mut io::sink(), &report).unwrap();
 }

@@ -4,16 +4,15 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use custack_analysis::Settings;
-use custack_model::names::printable;
-use custack_report::diff::{Camera, Diff, Snapshot};
-use custack_report::policy::{Baseline, baseline};
+use custack_model::names::{Pattern, printable};
+use custack_report::diff::{Diff, Snapshot};
+use custack_report::policy::{Baseline, is_baseline};
+use custack_report::{Detail, Options};
 
-use super::error::{Error, Result, TROUBLE};
-use super::options::Options;
-use super::session::{self, Outcome, plain_stdout, stdout};
-use crate::pipeline::Item;
-use crate::render::diff as render;
+use super::error::{EXIT_ERROR, Error, Result};
+use super::options::SharedArgs;
+use super::session::{self, print};
+use crate::render::{diff as render, json};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,10 +27,10 @@ pub struct Args {
     #[arg(long)]
     exit_code: bool,
     #[command(flatten)]
-    options: Options,
+    shared: SharedArgs,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum Format {
     /// A few lines for each kernel, and none if nothing changed
     #[default]
@@ -43,52 +42,46 @@ enum Format {
     Json,
 }
 
+/// One of the two builds.
+struct Side {
+    snapshot: Snapshot,
+    has_errors: bool,
+    unmatched_kernels: Vec<Pattern>,
+}
+
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let settings = Settings { resources: true, ..args.options.settings()? };
-    let (old, new) = (snapshot(&args.old, &settings)?, snapshot(&args.new, &settings)?);
-    if old.value.is_empty() && new.value.is_empty() && !settings.kernels.is_empty() {
-        return Err(session::no_such_kernel(&[args.old.clone(), args.new.clone()], &settings));
+    let detail = Detail { snapshot: true, ..Detail::default() };
+    let options = Options { settings: args.shared.settings()?, detail, policy: None };
+    let (old, mut new) = (side(&args.old, &options)?, side(&args.new, &options)?);
+    let settings = &options.settings;
+    new.unmatched_kernels.retain(|pattern| old.unmatched_kernels.contains(pattern));
+    let errors = session::no_such_kernels(&[args.old.clone(), args.new.clone()], settings, &new.unmatched_kernels);
+    let has_errors = old.has_errors || new.has_errors || !errors.is_empty();
+    session::tell(errors, new.unmatched_kernels.len() == settings.kernels.len())?;
+
+    let diff = Diff::between(&old.snapshot, &new.snapshot);
+    print(args.format == Format::Text, |out| match args.format {
+        Format::Text => render::write_text(out, &diff, settings),
+        Format::Markdown => render::write_markdown(out, &diff, settings),
+        Format::Json => json::write_document(out, &diff),
+    })?;
+    if args.format == Format::Text && diff.changes.is_empty() {
+        writeln!(io::stderr(), "{}", render::summary(&diff))?;
     }
-    let diff = Diff::between(&old.value, &new.value);
-    let status =
-        if old.had_trouble || new.had_trouble { TROUBLE } else { u8::from(args.exit_code && !diff.changes.is_empty()) };
-    session::unless_unread(write(args.format, &diff, &settings))?;
-    Ok(ExitCode::from(status))
+    Ok(ExitCode::from(if has_errors { EXIT_ERROR } else { u8::from(args.exit_code && !diff.changes.is_empty()) }))
 }
 
-fn snapshot(path: &Path, settings: &Settings) -> Result<Outcome<Snapshot>> {
-    if baseline::is_baseline(path) {
-        let mut snapshot = Baseline::load(path).map_err(Error::Message)?.snapshot;
-        snapshot.narrow(settings);
-        return Ok(Outcome { value: snapshot, had_trouble: false });
+fn side(path: &Path, options: &Options) -> Result<Side> {
+    if is_baseline(path) {
+        let mut snapshot = Baseline::load(path)?.snapshot;
+        let unmatched_kernels = snapshot.narrow(&options.settings);
+        return Ok(Side { snapshot, has_errors: false, unmatched_kernels });
     }
-    let camera = Camera::default();
-    let of_code = |item: Item| (!matches!(item, Item::Log(..))).then(|| camera.take(&item));
-    let Outcome { value, had_trouble } = session::visit(&[path.into()], settings, of_code)?;
-    let whole = value.into_iter().flatten().reduce(|mut whole, part| {
-        whole.extend(part);
-        whole
-    });
-    let only_logs = || {
-        Error::Message(format!("{}: a log shows no calls; compare the binaries", printable(&path.to_string_lossy())))
-    };
-    Ok(Outcome { value: whole.ok_or_else(only_logs)?, had_trouble })
-}
-
-fn write(format: Format, diff: &Diff, settings: &Settings) -> io::Result<()> {
-    let mut out: Box<dyn Write> = match format {
-        Format::Text => Box::new(stdout()),
-        _ => Box::new(plain_stdout()),
-    };
-    match format {
-        Format::Text => render::write_text(&mut out, diff, settings)?,
-        Format::Markdown => render::write_markdown(&mut out, diff, settings)?,
-        Format::Json => render::write_json(&mut out, diff)?,
+    let report = session::read(&[path.into()], options)?;
+    if report.logs.len() == report.account.items {
+        let path = path.to_string_lossy();
+        return Err(Error::Message(format!("{}: a log shows no calls; compare the binaries", printable(&path))));
     }
-    out.flush()?;
-    if matches!(format, Format::Text) && diff.changes.is_empty() {
-        writeln!(io::stderr(), "{}", render::summary(diff))
-    } else {
-        Ok(())
-    }
+    let has_errors = !report.account.errors.is_empty();
+    Ok(Side { snapshot: report.baseline.snapshot, has_errors, unmatched_kernels: report.account.unmatched_kernels })
 }

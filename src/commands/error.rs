@@ -9,13 +9,15 @@ use anstyle::AnsiColor;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The exit status when custack could not do the job.
-pub const TROUBLE: u8 = 2;
+pub const EXIT_ERROR: u8 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// Names the file and the cause.
     #[error("{0}")]
     Message(String),
+    #[error(transparent)]
+    Policy(#[from] custack_report::policy::FileError),
     /// Only for standard output: any other I/O error needs its file's name.
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
@@ -28,7 +30,7 @@ impl Error {
             return ExitCode::SUCCESS;
         }
         complain(self);
-        ExitCode::from(TROUBLE)
+        ExitCode::from(EXIT_ERROR)
     }
 }
 

@@ -1,15 +1,15 @@
 //! `custack explain`.
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use custack_report::findings::Report;
+use custack_analysis::MAX_LIMIT;
+use custack_report::{Options, Report, Severity};
 
 use super::error::{Error, Result};
-use super::html::{self, TableOptions};
-use super::options::{Inputs, Options};
-use super::session::{self, plain_stdout, stdout};
-use crate::render;
+use super::options::{Inputs, SharedArgs};
+use super::session::{self, print};
+use crate::render::{self, html};
+use crate::wording;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,10 +19,10 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
-    options: Options,
+    shared: SharedArgs,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum Format {
     /// Findings as a compiler prints them
     #[default]
@@ -38,37 +38,31 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let settings = args.options.settings()?;
-    if let Format::Html = args.format {
-        return html::run(&args.inputs.inputs, settings, TableOptions::default());
-    }
-    let outcome = session::report(&args.inputs.inputs, &settings)?;
-    let report = &outcome.value;
-    let mut out: Box<dyn Write> = match args.format {
-        Format::Text => Box::new(stdout()),
-        _ => Box::new(plain_stdout()),
-    };
-    match args.format {
-        Format::Text => render::text::write(&mut out, report, &settings)?,
-        Format::Json => render::json::write(&mut out, report, &settings)?,
-        Format::Html => unreachable!("a page needs more than this report"),
-        Format::Limit => render::limit::write_number(&mut out, sure_limit(report, outcome.had_trouble)?)?,
-        Format::Header => render::limit::write_header(&mut out, sure_limit(report, outcome.had_trouble)?)?,
-    }
-    out.flush()?;
-    Ok(outcome.status())
+    let inputs = &args.inputs.inputs;
+    let detail = if args.format == Format::Html { html::detail(Default::default()) } else { Default::default() };
+    let report = &session::report(inputs, &Options { settings: args.shared.settings()?, detail, policy: None })?;
+    let is_for_a_build = matches!(args.format, Format::Limit | Format::Header);
+    let limit = if is_for_a_build { sure_limit(report)? } else { report.limit.least_bytes };
+    print(args.format == Format::Text, |out| match args.format {
+        Format::Text => render::text::write(out, report),
+        Format::Json => render::json::write(out, report),
+        Format::Html => html::write(out, html::Page { inputs, report, sort: Default::default(), top: None }),
+        Format::Limit => render::limit::write_number(out, limit),
+        Format::Header => render::limit::write_header(out, limit),
+    })?;
+    Ok(session::status(report))
 }
 
-/// A build must never be handed a limit that may be too low.
-fn sure_limit(report: &Report, had_trouble: bool) -> Result<u64> {
-    if report.limit.is_complete && !had_trouble {
-        let fits = report.limit.bytes <= custack_analysis::MAX_LIMIT;
-        return if fits { Ok(report.limit.bytes) } else { Err(Error::Message(report.limit.advice())) };
+/// The limit, or else an error after the findings that stand in its way.
+fn sure_limit(report: &Report) -> Result<u64> {
+    match report.limit.bytes() {
+        Some(bytes) if bytes <= MAX_LIMIT => Ok(bytes),
+        Some(_) => Err(Error::Message(wording::advice(report.limit))),
+        None => {
+            for diagnostic in report.diagnostics.iter().filter(|it| it.severity() == Severity::Warning) {
+                render::finding::write(&mut anstream::stderr(), &wording::describe(report, diagnostic))?;
+            }
+            Err(Error::Message("there is no limit to give until every kernel has a bound".into()))
+        }
     }
-    for finding in
-        report.findings.iter().filter(|finding| finding.severity == custack_report::findings::Severity::Warning)
-    {
-        render::finding::write(&mut anstream::stderr(), finding)?;
-    }
-    Err(Error::Message("there is no limit to give until every kernel has a bound".into()))
 }

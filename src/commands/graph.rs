@@ -1,15 +1,15 @@
 //! `custack graph`.
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use custack_report::graph::Choice;
-use custack_report::resources::NamePool;
+use custack_report::graph::RootSelector;
+use custack_report::{Detail, Options};
 
 use super::error::{Error, Result, warn};
-use super::options::{Inputs, Options};
-use super::session::{self, Outcome, plain_stdout, stdout};
-use crate::render::graph as render;
+use super::options::{Inputs, SharedArgs};
+use super::session::{self, print};
+use crate::render::graph::view::Drawing;
+use crate::render::graph::{dot, json, text};
 
 /// The kernels that are drawn, unless the user asks for another number.
 const USUAL_KERNELS: usize = 10;
@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     top: Option<u32>,
     #[command(flatten)]
-    options: Options,
+    shared: SharedArgs,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -41,29 +41,23 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (inputs, settings) = (&args.inputs.inputs, &args.options.settings()?);
+    let settings = args.shared.settings()?;
     let folds = !settings.all && args.format != Format::Json;
     let top = args.top.map_or(if folds { USUAL_KERNELS } else { usize::MAX }, |top| top as usize);
-    let choice = Choice { settings, top, folds, names: NamePool::new(settings) };
-    let Outcome { value: parts, had_trouble } = session::visit(inputs, settings, |item| choice.part(item))?;
-    let forest = choice.join(parts);
-    if forest.order.is_empty() && !forest.not_analysed.is_empty() {
-        return Err(Error::Message(render::gaps(&forest).join(" ")));
+    let selector = RootSelector { top, folds };
+    let detail = Detail { graphs: Some(selector), ..Detail::default() };
+    let report = &session::report(&args.inputs.inputs, &Options { settings, detail, policy: None })?;
+    let drawing = Drawing { report, roots: selector.choose(&report.records, &report.settings) };
+    if drawing.roots.is_empty() && !report.account.not_analysed.is_empty() {
+        return Err(Error::Message(drawing.gaps().join(" ")));
     }
-    if forest.order.is_empty() && !settings.kernels.is_empty() {
-        return Err(session::no_such_kernel(inputs, settings));
-    }
-    session::warn_of_unused_facts(&forest.fact_use, settings);
-    let mut out: Box<dyn Write> =
-        if args.format == Format::Text { Box::new(stdout()) } else { Box::new(plain_stdout()) };
-    match args.format {
-        Format::Text => render::text::write(&mut out, &forest, settings.all)?,
-        Format::Json => render::json::write(&mut out, &forest)?,
+    print(args.format == Format::Text, |out| match args.format {
+        Format::Text => text::write(out, &drawing),
+        Format::Json => json::write(out, &drawing),
         Format::Dot => {
-            render::gaps(&forest).iter().for_each(warn);
-            render::dot::write(&mut out, &forest)?;
+            drawing.gaps().iter().for_each(warn);
+            dot::write(out, &drawing)
         }
-    }
-    out.flush()?;
-    Ok(Outcome { value: (), had_trouble }.status())
+    })?;
+    Ok(session::status(report))
 }

@@ -9,7 +9,6 @@ mod embedded_files;
 mod error;
 mod explain;
 mod graph;
-mod html;
 mod man;
 mod options;
 mod output;
@@ -65,6 +64,7 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    custack_read::input::survive_shrinking_files();
     let outcome = match Cli::parse_from(with_default_command(std::env::args_os().collect())).command {
         Command::Explain(args) => explain::run(&args),
         Command::Resources(args) => resources::run(&args),

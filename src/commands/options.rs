@@ -19,7 +19,7 @@ pub struct Inputs {
 
 /// Which code to look at, and what the user knows about it.
 #[derive(clap::Args)]
-pub struct Options {
+pub struct SharedArgs {
     /// Only the kernels that match: a mangled symbol, a glob, or the end of a qualified name
     #[arg(long, value_name = "PATTERN")]
     kernel: Vec<Pattern>,
@@ -42,12 +42,12 @@ pub struct Options {
     #[arg(long)]
     no_config: bool,
     #[command(flatten)]
-    facts: FactOptions,
+    facts: FactArgs,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What you know of the program")]
-struct FactOptions {
+struct FactArgs {
     /// Each function that NAME matches is on the stack at most N times at once
     #[arg(long, value_name = "NAME=N", value_parser = depth)]
     depth: Vec<(Pattern, u64)>,
@@ -68,7 +68,7 @@ struct FactOptions {
     stack_limit: Option<u64>,
 }
 
-impl Options {
+impl SharedArgs {
     /// The settings of the command line and of `custack.toml` together.
     pub fn settings(&self) -> Result<Settings, Error> {
         Ok(self.settings_with(&self.config()?))
@@ -77,12 +77,12 @@ impl Options {
     pub fn config(&self) -> Result<Config, Error> {
         let found = || config::find(&std::env::current_dir().ok()?);
         let path = self.config.clone().or_else(found).filter(|_| !self.no_config);
-        path.map_or(Ok(Config::default()), |path| Config::load(&path).map_err(Error::Message))
+        path.map_or(Ok(Config::default()), |path| Ok(Config::load(&path)?))
     }
 
     /// Where the two differ, the command line holds.
     pub fn settings_with(&self, config: &Config) -> Settings {
-        let FactOptions { depth, alloca, frame, calls, const_table, stack_limit } = &self.facts;
+        let FactArgs { depth, alloca, frame, calls, const_table, stack_limit } = &self.facts;
         let mut facts = config.facts();
         let numbers = [(depth, Claim::Depth as fn(u64) -> Claim), (alloca, Claim::Alloca), (frame, Claim::Frame)];
         for (flags, claim) in numbers {
@@ -99,7 +99,7 @@ impl Options {
             only_for_gpu: self.gpu.is_some(),
             all: self.all,
             full_names: self.full_names,
-            resources: false,
+            ..Settings::default()
         }
     }
 }

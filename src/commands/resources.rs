@@ -1,17 +1,17 @@
 //! `custack resources`.
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use custack_analysis::Settings;
 use custack_analysis::occupancy::{Launch, MAX_BLOCK_SIZE};
-use custack_report::resources::{Collector, Report, SortKey};
+use custack_model::names::printable;
+use custack_report::{Detail, Options};
 
-use super::error::Result;
-use super::html::{self, TableOptions};
-use super::options::{Inputs, Options};
-use super::session::{self, Outcome, plain_stdout, stdout};
-use crate::render::resources::{self as render, USUAL_ROWS, View};
+use super::error::{Result, warn};
+use super::options::{Inputs, SharedArgs};
+use super::session::{self, print};
+use crate::render::html;
+use crate::render::resources::{self as render, SortKey, USUAL_ROWS, View};
+use crate::wording::{self, verdict};
 
 #[derive(clap::Args)]
 #[command(mut_arg("all", |all| all.help("List every function, unfolded, and with --kernel each breakdown")))]
@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(long, value_name = "BYTES", default_value_t)]
     dynamic_shared: u64,
     #[command(flatten)]
-    options: Options,
+    shared: SharedArgs,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -58,46 +58,34 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let settings = Settings { resources: true, ..args.options.settings()? };
+    let (inputs, top) = (&args.inputs.inputs, args.top.map(|top| top as usize));
     let launch = Launch { block_size: args.block_size, dynamic_shared_bytes: args.dynamic_shared };
-    let top = args.top.map(|top| top as usize);
-    if args.format == Format::Html {
-        return html::run(&args.inputs.inputs, settings, TableOptions { launch, sort: args.sort, top });
-    }
-    let Outcome { value: mut report, had_trouble } = report(args, &settings, launch)?;
-    let mut out: Box<dyn Write> =
-        if args.format == Format::Text { Box::new(stdout()) } else { Box::new(plain_stdout()) };
-    match args.format {
-        Format::Text | Format::Markdown => {
-            let view = View {
-                is_markdown: args.format == Format::Markdown,
-                width: session::terminal_width().filter(|_| !settings.full_names),
-                top: top.unwrap_or(if settings.all { usize::MAX } else { USUAL_ROWS }),
-                folds: !args.no_fold && !settings.all,
-            };
-            render::write(&mut out, &report, view)?;
-        }
-        Format::Html => unreachable!("a page needs more than this report"),
-        Format::Json => render::write_json(&mut out, report.first(top))?,
+    let detail = if args.format == Format::Html {
+        html::detail(launch)
+    } else {
+        Detail { resources: Some(launch), ..Detail::default() }
+    };
+    let report = &session::report(inputs, &Options { settings: args.shared.settings()?, detail, policy: None })?;
+    let rows = |top| Vec::from_iter(args.sort.sorted(report, top).into_iter().map(|id| &report[id]));
+    let view = View {
+        is_markdown: args.format == Format::Markdown,
+        width: session::terminal_width().filter(|_| !report.settings.full_names),
+        top: top.unwrap_or(if report.settings.all { usize::MAX } else { USUAL_ROWS }),
+        folds: !args.no_fold && !report.settings.all,
+    };
+    print(args.format == Format::Text, |out| match args.format {
+        Format::Text | Format::Markdown => render::write(out, report, &rows(None), view),
+        Format::Html => html::write(out, html::Page { inputs, report, sort: args.sort, top }),
+        Format::Json => render::json::write(out, report, &rows(top)),
         Format::Csv => {
-            render::gaps(&report, str::to_owned).for_each(super::error::warn);
-            render::write_csv(&mut out, report.first(top))?;
+            wording::gaps(report, |text| printable(text).into())
+                .iter()
+                .chain(&verdict::log_caveats(report))
+                .for_each(warn);
+            render::csv::write(out, report, &rows(top))
         }
-    }
-    out.flush()?;
-    Ok(Outcome { value: (), had_trouble }.status())
-}
-
-fn report(args: &Args, settings: &Settings, launch: Launch) -> Result<Outcome<Report>> {
-    let collector = Collector::new(settings, launch);
-    let Outcome { value: parts, had_trouble } =
-        session::visit(&args.inputs.inputs, settings, |item| collector.part(&item))?;
-    let report = Report::new(parts, args.sort);
-    if report.functions.is_empty() && !settings.kernels.is_empty() {
-        return Err(session::no_such_kernel(&args.inputs.inputs, settings));
-    }
-    session::warn_of_unused_facts(&report.fact_use, settings);
-    Ok(Outcome { value: report, had_trouble })
+    })?;
+    Ok(session::status(report))
 }
 
 fn block_size(text: &str) -> Result<u32, String> {

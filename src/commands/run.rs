@@ -61,7 +61,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
     use custack_model::names::printable;
 
-    use super::error::{TROUBLE, complain};
+    use super::error::{EXIT_ERROR, complain};
     use crate::{render, run};
 
     // Made first, so that a bad path does not cost a whole run.
@@ -82,7 +82,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut bytes = Vec::new();
     match args.format {
         Format::Text => render::run::write_text(&mut bytes, &report, args.all)?,
-        Format::Json => render::run::write_json(&mut bytes, &report)?,
+        Format::Json => render::json::write_document(&mut bytes, &report)?,
     }
     let written = match (file, &args.output) {
         (Some(file), _) => file.finish(&anstream::adapter::strip_bytes(&bytes).into_vec()),
@@ -92,7 +92,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let own_status = written.map_or_else(Error::report, |()| ExitCode::SUCCESS);
     Ok(match report.exit_status {
         0 if report.troubles.is_empty() => own_status,
-        0 => TROUBLE.into(),
+        0 => EXIT_ERROR.into(),
         status => status.into(),
     })
 }

@@ -40,7 +40,7 @@ impl<T> Analyser<'_, T> {
     }
 
     pub fn unreadable(&self, origin: ImageLocation, arch: Option<Arch>, why: Unreadable) -> Outcome<T> {
-        self.visited(Status::NotAnalysed, arch, Item::Unreadable(origin, arch, why.to_string()))
+        self.visited(Status::NotAnalysed, arch, Item::Unreadable(origin, arch, why))
     }
 
     fn analysed(&self, mut unit: AnalysedModule, provenance: Provenance) -> Outcome<T> {

@@ -7,11 +7,9 @@ use anstyle::AnsiColor;
 use custack_analysis::Settings;
 use custack_model::names::{self, printable};
 use custack_report::diff::{Change, Diff, Figure, Kernel, Reason, Status};
-use custack_report::findings::words;
-use serde::Serialize;
 
-use super::json::SCHEMA_VERSION;
 use super::table::{Cells, Table, code_span};
+use crate::wording::{english, stack};
 
 /// The rows of each status that are shown without `--all`.
 const MAX_ROWS: usize = 25;
@@ -41,11 +39,7 @@ fn title(figure: Figure) -> &'static str {
 }
 
 fn value(figure: Figure, kernel: &Kernel) -> String {
-    match figure.of(kernel) {
-        Ok(value) => value.to_string(),
-        Err(Some(least @ 1..)) => format!("unknown (≥ {least})"),
-        Err(_) => "unknown".into(),
-    }
+    figure.of(kernel).map_or_else(|least| stack::cell(None, least), |value| value.to_string())
 }
 
 fn cell(figure: Figure, change: &Change) -> String {
@@ -97,9 +91,15 @@ fn sentence(reason: &Reason, quote: fn(&str) -> String) -> String {
         Reason::NewCause(cause) => format!("new {} in {}", cause.code, quote(&cause.function)),
         Reason::CauseGone(cause) => format!("no more unbounded {} in {}", cause.code, quote(&cause.function)),
         Reason::Frame { function, old_bytes, new_bytes, holds } => {
-            let held = words::list(holds.iter().map(|name| quote(name)), 3);
+            let held = english::list(holds.iter().map(|name| quote(name)), 3);
             let held = if holds.is_empty() { held } else { format!(", which also serves {held}") };
             format!("the frame of {}{held}: {old_bytes} → {new_bytes} B", quote(function))
+        }
+        Reason::Level { function, old_bytes: Some(old), new_bytes } => {
+            format!("a level of {}: {old} → {new_bytes} B", quote(function))
+        }
+        Reason::Level { function, old_bytes: None, .. } => {
+            format!("another overload or instance of {} has no bound", quote(function))
         }
         Reason::Depth { function, old, new } => format!("the depth of {}: {old} → {new}", quote(function)),
         Reason::NewCall { caller, callee, bytes } => {
@@ -115,7 +115,7 @@ fn sentence(reason: &Reason, quote: fn(&str) -> String) -> String {
 /// `2 grew, 1 added, 40 unchanged`, with each architecture of a kernel counted apart.
 pub fn summary(diff: &Diff) -> String {
     if diff.changes.is_empty() {
-        return format!("no change in {}", words::count(diff.unchanged, "kernel"));
+        return format!("no change in {}", english::count(diff.unchanged, "kernel"));
     }
     let count = |status: Status| (diff.changes.iter().filter(|it| it.status == status).count(), status.word());
     let counts = Status::ALL.map(count).into_iter().chain([(diff.unchanged, "unchanged")]);
@@ -127,7 +127,7 @@ pub fn summary(diff: &Diff) -> String {
 fn gaps(diff: &Diff, quote: fn(&str) -> String) -> Option<String> {
     let files: std::collections::BTreeSet<_> = diff.not_analysed.iter().map(|gap| quote(&gap.file)).collect();
     (!files.is_empty())
-        .then(|| format!("code in {} was not analysed; `custack explain` says why", words::list(files, 4)))
+        .then(|| format!("code in {} was not analysed; `custack explain` says why", english::list(files, 4)))
 }
 
 /// Writes nothing where nothing changed.
@@ -153,7 +153,9 @@ pub fn write_text(out: &mut impl Write, diff: &Diff, settings: &Settings) -> io:
     if shown.len() < rows.len() {
         writeln!(out, "and {} more, which --all shows", rows.len() - shown.len())?;
     }
-    gaps(diff, quote).into_iter().try_for_each(|gaps| writeln!(out, "note: {gaps}"))?;
+    if let Some(gaps) = gaps(diff, quote) {
+        writeln!(out, "note: {gaps}")?;
+    }
     if rows.is_empty() { Ok(()) } else { writeln!(out, "\n{}", summary(diff)) }
 }
 
@@ -172,9 +174,9 @@ pub fn write_markdown(out: &mut impl Write, diff: &Diff, settings: &Settings) ->
     };
     out.write_all(&table)?;
     if shown < rows.len() {
-        writeln!(out, "\n{} not shown; `--all` shows them.", words::count(rows.len() - shown, "row"))?;
+        writeln!(out, "\n{} not shown; `--all` shows them.", english::count(rows.len() - shown, "row"))?;
     }
-    gaps(diff, code_span).into_iter().try_for_each(|gaps| writeln!(out, "\nNote: {gaps}."))
+    gaps(diff, code_span).map_or(Ok(()), |gaps| writeln!(out, "\nNote: {gaps}."))
 }
 
 fn markdown_table(rows: &[&Row], settings: &Settings) -> io::Result<Vec<u8>> {
@@ -192,16 +194,4 @@ fn markdown_table(rows: &[&Row], settings: &Settings) -> io::Result<Vec<u8>> {
     let mut text = b"\n".to_vec();
     table.write_markdown(&mut text)?;
     Ok(text)
-}
-
-/// Writes every change as one JSON document.
-pub fn write_json(out: &mut impl Write, diff: &Diff) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Document<'d> {
-        schema_version: u32,
-        #[serde(flatten)]
-        diff: &'d Diff<'d>,
-    }
-    serde_json::to_writer_pretty(&mut *out, &Document { schema_version: SCHEMA_VERSION, diff })?;
-    writeln!(out)
 }

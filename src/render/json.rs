@@ -1,33 +1,60 @@
-//! The report of `explain`, for programs.
+//! The report of `explain`, for programs, and the parts that every JSON document shares.
 
 use std::io::{self, Write};
 
-use custack_analysis::Settings;
-use custack_model::{Arch, CompilerStack};
-use custack_report::findings::{Code, Finding, Kernel, KernelCause, NotAnalysed, Report};
+use custack_model::{Arch, Code, ImageLocation};
+use custack_report::{Cause, Diagnostic, FunctionRecord, Name, RecordId, Report, Ruling, Verdict};
 use serde::Serialize;
 
-/// Raised when a field goes away or changes its meaning.
-pub const SCHEMA_VERSION: u32 = 1;
+use crate::wording::{self, Finding};
 
-#[derive(Serialize)]
-pub(super) struct Document<'r> {
-    schema_version: u32,
-    findings: Vec<Finding>,
-    not_analysed: Vec<Image<'r>>,
-    limit: Limit,
-    kernel_count: usize,
-    kernels: Vec<Row<'r>>,
+/// Raised when a field goes away or changes its meaning.
+const SCHEMA_VERSION: u32 = 1;
+
+/// Writes `body` as one document, with its version.
+pub fn write_document(out: &mut impl Write, body: impl Serialize) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Versioned<T> {
+        schema_version: u32,
+        #[serde(flatten)]
+        body: T,
+    }
+    serde_json::to_writer_pretty(&mut *out, &Versioned { schema_version: SCHEMA_VERSION, body })?;
+    writeln!(out)
+}
+
+pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    write_document(out, Document::new(report, report.diagnostics.iter().collect(), wording::describe))
 }
 
 #[derive(Serialize)]
-pub(super) struct Image<'r> {
-    input: &'r str,
-    member: Option<&'r str>,
-    offset: Option<u64>,
-    arch: Option<Arch>,
-    reason: &'r str,
-    kernel_count: Option<usize>,
+pub struct Document<'r> {
+    #[serde(flatten)]
+    summary: Summary<'r>,
+    findings: Vec<Finding>,
+    kernels: Vec<Kernel<'r>>,
+}
+
+/// What is said of the whole input, the same in every command's document.
+#[derive(Serialize)]
+pub struct Summary<'r> {
+    verdict: Verdict,
+    architectures: Vec<Arch>,
+    limit: Limit,
+    kernel_count: usize,
+    images: Images,
+    not_analysed: Vec<Image<'r>>,
+    errors: Vec<String>,
+    notes: Vec<String>,
+}
+
+/// How many images met each fate.
+#[derive(Serialize)]
+struct Images {
+    analysed: usize,
+    same_code: usize,
+    left_out: usize,
+    not_analysed: usize,
 }
 
 #[derive(Serialize)]
@@ -39,12 +66,29 @@ struct Limit {
     fits: bool,
 }
 
+/// The file that an image is in.
 #[derive(Serialize)]
-struct Row<'r> {
+pub struct File<'r> {
     input: &'r str,
     member: Option<&'r str>,
-    symbol: &'r str,
-    name: String,
+}
+
+#[derive(Serialize)]
+struct Image<'r> {
+    #[serde(flatten)]
+    file: File<'r>,
+    offset: Option<u64>,
+    arch: Option<Arch>,
+    reason: &'r str,
+    kernel_count: Option<usize>,
+}
+
+#[derive(Serialize)]
+struct Kernel<'r> {
+    #[serde(flatten)]
+    file: File<'r>,
+    #[serde(flatten)]
+    name: &'r Name,
     arch: Option<Arch>,
     compiler_unknown: bool,
     compiler_stack_bytes: Option<u64>,
@@ -52,91 +96,134 @@ struct Row<'r> {
     least_bytes: Option<u64>,
     available_bytes: u64,
     formulas: Vec<Formula>,
-    causes: &'r [KernelCause],
+    causes: Vec<KernelCause<'r>>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Formula {
+struct KernelCause<'r> {
+    kind: Code,
+    #[serde(serialize_with = "symbols")]
+    functions: &'r Cause,
+    stated: bool,
+}
+
+#[derive(Serialize)]
+pub struct Formula {
     base_bytes: i128,
     bytes_per_level: u64,
 }
 
-/// Writes the report as one JSON document.
-pub fn write(out: &mut impl Write, report: &Report, settings: &Settings) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, &Document::new(report, settings))?;
-    writeln!(out)
-}
-
 impl<'r> Document<'r> {
-    pub(super) fn new(report: &'r Report, settings: &Settings) -> Self {
-        let (indices, kernels): (Vec<_>, Vec<_>) = report.listed_kernels(settings).unzip();
-        let names = super::names(&kernels, settings);
-        let renumber = |finding: &Finding| Finding {
-            kernels: finding.kernels.iter().filter_map(|index| indices.binary_search(index).ok()).collect(),
-            ..finding.clone()
+    /// It lists the kernels of `diagnostics`, or with `--all` every one.
+    pub fn new(
+        report: &'r Report,
+        diagnostics: Vec<&Diagnostic>,
+        describe: fn(&Report, &Diagnostic) -> Finding,
+    ) -> Self {
+        let mut listed: Vec<_> = diagnostics.iter().flat_map(|diagnostic| concerned(diagnostic)).collect();
+        if report.settings.all {
+            report.prepare_names();
+            listed = report.iter().map(|(id, _)| id).collect();
+        }
+        listed.sort_unstable();
+        listed.dedup();
+        let finding = |diagnostic: &&Diagnostic| Finding {
+            kernels: concerned(diagnostic).iter().filter_map(|id| listed.binary_search(id).ok()).collect(),
+            ..describe(report, diagnostic)
         };
-        let limit = report.limit;
         Self {
-            schema_version: SCHEMA_VERSION,
-            findings: report.findings.iter().map(renumber).collect(),
-            not_analysed: report
-                .not_analysed
-                .iter()
-                .map(image)
-                .chain(report.kernels.iter().filter_map(not_understood))
-                .collect(),
-            limit: Limit {
-                bytes: limit.is_complete.then_some(limit.bytes),
-                least_bytes: limit.bytes,
-                gpu: limit.gpu.name,
-                reserved_bytes: limit.reserved_bytes(),
-                fits: limit.fits(),
-            },
-            kernel_count: report.totals.all_kernels(),
-            kernels: kernels.iter().zip(names).map(|(kernel, name)| row(kernel, name, settings)).collect(),
+            summary: Summary::of(report),
+            findings: diagnostics.iter().map(finding).collect(),
+            kernels: listed.iter().map(|&id| kernel(&report[id])).collect(),
         }
     }
 }
 
-pub(super) fn image(image: &NotAnalysed) -> Image<'_> {
-    Image {
-        input: &image.origin.input,
-        member: image.origin.member.as_deref(),
-        offset: image.origin.offset,
-        arch: image.arch,
-        reason: &image.reason,
-        kernel_count: image.kernels,
+/// A failure concerns only the kernels that it fails for.
+fn concerned(diagnostic: &Diagnostic) -> Vec<RecordId> {
+    match &diagnostic.ruling {
+        Some(Ruling::Fails(failing)) => failing.iter().map(|(id, _)| *id).collect(),
+        _ => diagnostic.kernels.clone(),
     }
 }
 
-pub(super) fn formula(formula: &custack_analysis::Formula) -> Formula {
-    Formula { base_bytes: formula.base(), bytes_per_level: formula.slope() }
-}
-
-fn not_understood(kernel: &Kernel) -> Option<Image<'_>> {
-    kernel.causes.iter().any(|cause| cause.kind == Code::NotAnalysed && !cause.stated).then(|| Image {
-        input: &kernel.origin.input,
-        member: kernel.origin.member.as_deref(),
-        offset: kernel.origin.offset,
-        arch: kernel.arch,
-        reason: "it has a kernel that sets the stack pointer in a way that custack can't follow",
-        kernel_count: Some(1),
-    })
-}
-
-fn row<'r>(kernel: &'r Kernel, name: String, settings: &Settings) -> Row<'r> {
-    Row {
-        input: &kernel.origin.input,
-        member: kernel.origin.member.as_deref(),
-        symbol: &kernel.symbol,
-        name,
-        arch: kernel.arch,
-        compiler_unknown: kernel.compiler_stack == CompilerStack::Unknown,
-        compiler_stack_bytes: kernel.compiler_stack.bytes(),
-        stack_bytes: kernel.stack_bytes,
-        least_bytes: kernel.stack_bytes.or(Some(kernel.need.min_bytes).filter(|&bytes| bytes > 0)),
-        available_bytes: kernel.available_bytes(settings),
-        formulas: kernel.need.formulas.iter().map(formula).collect(),
-        causes: &kernel.causes,
+impl<'r> Summary<'r> {
+    pub fn of(report: &'r Report) -> Self {
+        let (account, limit) = (&report.account, report.limit);
+        let image = |location: &'r ImageLocation, arch, reason, kernel_count| Image {
+            file: File::of(location),
+            offset: location.offset,
+            arch,
+            reason,
+            kernel_count,
+        };
+        let unread = account.not_analysed.iter().map(|it| image(&it.location, it.arch, &*it.reason, it.kernels));
+        let not_understood = report
+            .records
+            .iter()
+            .filter(|it| it.is_kernel && it.open_causes().any(|cause| cause.code() == Code::NotAnalysed));
+        let reason = "it has a kernel that sets the stack pointer in a way that custack can't follow";
+        let unmatched = account.unmatched_kernels.iter().map(|pattern| format!("no kernel matches `{pattern}`"));
+        Self {
+            verdict: report.verdict(),
+            architectures: account.kernels.keys().flatten().copied().collect(),
+            limit: Limit {
+                bytes: limit.bytes(),
+                least_bytes: limit.least_bytes,
+                gpu: limit.gpu.name,
+                reserved_bytes: limit.reserved_bytes(),
+                fits: limit.fits(),
+            },
+            kernel_count: account.kernel_count(),
+            images: Images {
+                analysed: account.images.analysed,
+                same_code: account.images.same_code,
+                left_out: account.images.left_out.values().sum(),
+                not_analysed: account.images.not_analysed,
+            },
+            not_analysed: unread
+                .chain(not_understood.map(|it| image(&it.location, it.arch, reason, Some(1))))
+                .collect(),
+            errors: account.errors.iter().map(ToString::to_string).chain(unmatched).collect(),
+            notes: wording::verdict::caveats(report),
+        }
     }
+}
+
+impl<'r> File<'r> {
+    pub fn of(location: &'r ImageLocation) -> Self {
+        Self { input: &location.input, member: location.member.as_deref() }
+    }
+}
+
+pub fn formulas(usage: &custack_analysis::StackUsage) -> Vec<Formula> {
+    usage
+        .formulas
+        .iter()
+        .map(|formula| Formula { base_bytes: formula.base(), bytes_per_level: formula.slope() })
+        .collect()
+}
+
+fn kernel(record: &FunctionRecord) -> Kernel<'_> {
+    let causes = record.causes.iter().map(|cause| KernelCause {
+        kind: cause.code(),
+        functions: cause,
+        stated: !cause.is_open(),
+    });
+    Kernel {
+        file: File::of(&record.location),
+        name: &record.name,
+        arch: record.arch,
+        compiler_unknown: record.compiler_gave_up(),
+        compiler_stack_bytes: record.compiler_stack.bytes(),
+        stack_bytes: record.stack_bytes,
+        least_bytes: record.least_bytes(),
+        available_bytes: record.available_bytes,
+        formulas: formulas(&record.usage),
+        causes: causes.collect(),
+    }
+}
+
+fn symbols<S: serde::Serializer>(cause: &Cause, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(cause.functions.iter().map(|name| name.symbol()))
 }

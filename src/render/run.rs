@@ -5,13 +5,10 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use custack_analysis::DEFAULT_LIMIT;
 use custack_model::names::printable;
-use custack_report::findings::words::{self, memory};
-use custack_report::findings::{Code, Finding};
-use serde::Serialize;
 
-use super::json::SCHEMA_VERSION;
 use super::table::{Cells, Table};
-use crate::run::{Gap, Gpu, KernelRun, Report};
+use crate::run::{Gap, Gpu, KernelRun, RunReport};
+use crate::wording::english::{self, memory};
 
 /// Past this many rows, the kernels that gave nothing to act on are counted and not listed.
 const MOST_ROWS: usize = 20;
@@ -21,20 +18,8 @@ const ERROR: (Style, &str) = (AnsiColor::BrightRed.on_default().bold(), "error")
 const WARNING: (Style, &str) = (AnsiColor::Yellow.on_default().bold(), "warning");
 const NOTE: (Style, &str) = (Style::new().bold(), "note");
 
-/// Writes the report as one JSON document.
-pub fn write_json(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Document<'r> {
-        schema_version: u32,
-        #[serde(flatten)]
-        report: &'r Report,
-    }
-    serde_json::to_writer_pretty(&mut *out, &Document { schema_version: SCHEMA_VERSION, report })?;
-    writeln!(out)
-}
-
 /// Writes the table of kernels, what went wrong, and the advice. Troubles were printed as they arose.
-pub fn write_text(out: &mut impl Write, report: &Report, all: bool) -> io::Result<()> {
+pub fn write_text(out: &mut impl Write, report: &RunReport, all: bool) -> io::Result<()> {
     if report.kernels.is_empty() && report.troubles.is_empty() {
         writeln!(out, "custack: the program launched no kernel")?;
     }
@@ -69,7 +54,7 @@ fn launch_count(count: u64) -> String {
 }
 
 fn some_names<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
-    words::list(names.map(|name| format!("`{name}`")), MOST_NAMES)
+    english::list(names.map(|name| format!("`{name}`")), MOST_NAMES)
 }
 
 fn write_table(out: &mut impl Write, kernels: &[KernelRun], all: bool) -> io::Result<()> {
@@ -84,7 +69,7 @@ fn write_table(out: &mut impl Write, kernels: &[KernelRun], all: bool) -> io::Re
     table.column("kernel", Cells::Names, |kernel| kernel.name.clone());
     table.write_text(out, None)?;
     if rows.len() < kernels.len() {
-        writeln!(out, "and {} with no stack, which --all lists", words::count(kernels.len() - rows.len(), "kernel"))?;
+        writeln!(out, "and {} with no stack, which --all lists", english::count(kernels.len() - rows.len(), "kernel"))?;
     }
     if kernels.iter().any(|kernel| !kernel.implied.is_empty() && !kernel.implied_is_unique) {
         writeln!(out, "~ covers the peak, which is shared with other cycles, paths or kernels: the truth may differ")?;
@@ -95,7 +80,7 @@ fn write_table(out: &mut impl Write, kernels: &[KernelRun], all: bool) -> io::Re
 /// A kernel's facts all have one kind and one value.
 fn implied(kernel: &KernelRun) -> String {
     let about = if kernel.implied_is_unique { "" } else { "~" };
-    kernel.implied.first().map(|fact| format!("{} {about}{}", fact.kind, fact.value)).unwrap_or_default()
+    kernel.implied.first().map(|fact| format!("{} {about}{}", fact.kind.name(), fact.value)).unwrap_or_default()
 }
 
 fn write_kernel_problems(out: &mut impl Write, kernel: &KernelRun) -> io::Result<()> {
@@ -104,8 +89,7 @@ fn write_kernel_problems(out: &mut impl Write, kernel: &KernelRun) -> io::Result
         let (peak, available) = (overflow.peak_bytes, overflow.available_bytes);
         let text = format!("{name} overflows its stack without custack: it used {peak} bytes, and gets {available}");
         headline(out, ERROR, &text)?;
-        let mut causes = kernel.findings.iter().filter(|finding| finding.code != Code::StackOverflow);
-        causes.try_for_each(|finding| detail(out, finding.code.as_str(), &summary(finding)))?;
+        kernel.causes.iter().try_for_each(|(code, cause)| detail(out, code.into(), cause))?;
     } else if let Some((peak, bound)) = kernel.peak_bytes.zip(kernel.stack_bytes).filter(|(peak, bound)| peak > bound) {
         headline(out, WARNING, &format!("{name} used {peak} bytes, above its static bound of {bound}"))?;
         let causes = "the driver's functions use this stack in a module that calls the device runtime; \
@@ -128,14 +112,6 @@ fn write_kernel_problems(out: &mut impl Write, kernel: &KernelRun) -> io::Result
         }
     }
     Ok(())
-}
-
-/// A finding in one line, without the count of kernels that ends its message.
-fn summary(finding: &Finding) -> String {
-    let subject = finding.message.rsplit_once(", so ").map_or(&*finding.message, |(subject, _)| subject);
-    let place = finding.labels.first().map(|label| &label.place);
-    let place = place.map(|place| format!(" ({}:{})", super::finding::shortened(&place.file), place.line));
-    format!("{subject}{}", place.unwrap_or_default())
 }
 
 /// Whether the stack can be why a launch failed.
@@ -168,7 +144,7 @@ fn write_gaps(out: &mut impl Write, kernels: &[KernelRun]) -> io::Result<()> {
     Ok(())
 }
 
-fn write_advice(out: &mut impl Write, report: &Report) -> io::Result<()> {
+fn write_advice(out: &mut impl Write, report: &RunReport) -> io::Result<()> {
     let advice = &report.advice;
     let bold = Style::new().bold();
     writeln!(out, "\n{bold}{}{bold:#}", printable(&verdict(report)))?;
@@ -184,7 +160,7 @@ fn write_advice(out: &mut impl Write, report: &Report) -> io::Result<()> {
     writeln!(out, "\nA peak holds for this run's input{scope} only: other input may go deeper.")
 }
 
-fn verdict(report: &Report) -> String {
+fn verdict(report: &RunReport) -> String {
     let advice = &report.advice;
     let Some((limit, call)) = advice.limit_bytes.zip(advice.how.as_ref()) else {
         let why = match &advice.unknown[..] {

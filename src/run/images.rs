@@ -6,8 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSymbol, SymbolKind};
+use custack_model::Frame;
 
 /// The driver runs these on a stack of its own, and importing them leaves a module's kernels where the others are.
 const PLAIN_IMPORTS: [&str; 6] = ["vprintf", "vfprintf", "malloc", "free", "__assertfail", "__profile"];
@@ -46,15 +45,16 @@ impl Images {
         if let Some(&id) = self.by_content.get(&content) {
             return Ok(id);
         }
-        let elf = ElfFile64::<LittleEndian>::parse(cubin).map_err(io::Error::other)?;
+        let module = custack_read::cubin::read(cubin, None).map_err(io::Error::other)?;
         self.spool.write_all_at(cubin, self.spooled)?;
         let (id, mut imports) = (self.stored.len(), Vec::new());
-        for symbol in elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
-            let name = symbol.name().unwrap_or_default();
-            if !symbol.is_undefined() {
-                self.by_function.entry(hash(name.as_bytes())).or_default().push(id);
-            } else if !PLAIN_IMPORTS.contains(&name) {
-                imports.push(name.to_owned());
+        for function in &module.functions {
+            if function.is_kernel {
+                self.by_function.entry(hash(function.symbol.as_bytes())).or_default().push(id);
+            } else if matches!(function.frame, Frame::Driver | Frame::External)
+                && !PLAIN_IMPORTS.contains(&&*function.symbol)
+            {
+                imports.push(function.symbol.to_string());
             }
         }
         self.stored.push(Stored { offset: self.spooled, length: cubin.len(), imports });
@@ -63,7 +63,7 @@ impl Images {
         Ok(id)
     }
 
-    /// The images that seem to define this function.
+    /// The images that seem to define this kernel.
     pub fn defining(&self, symbol: &str) -> &[ImageId] {
         self.by_function.get(&hash(symbol.as_bytes())).map_or(&[], Vec::as_slice)
     }

@@ -1,14 +1,13 @@
 //! What a run found, in the shape of its JSON.
 
-use std::fmt;
-
-use custack_model::Arch;
-use custack_report::findings::Finding;
+use custack_model::{Arch, ClaimKind, Code};
 use serde::Serialize;
+
+use crate::wording::Finding;
 
 /// What `custack run` reports.
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct RunReport {
     /// The program's exit status, or 128 plus the signal that ended it.
     pub exit_status: u8,
     /// The GPUs that kernels ran on.
@@ -67,8 +66,11 @@ pub struct KernelRun {
     pub formula: Option<String>,
     /// What `explain` says of it, if it has no static bound or went wrong.
     pub findings: Vec<Finding>,
+    /// Each cause of those findings in a line, with its code.
+    #[serde(skip)]
+    pub causes: Vec<(Code, String)>,
     /// The facts under which the static bound just covers the peak.
-    pub implied: Vec<Fact>,
+    pub implied: Vec<ImpliedFact>,
     /// Whether the peak singles those facts out. If not, others would cover it as well.
     pub implied_is_unique: bool,
     /// The stack that it needs for this input: its bound under the advice's facts, and no less than its peak.
@@ -86,29 +88,13 @@ pub struct Overflow {
 
 /// A line of `custack.toml`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Fact {
+pub struct ImpliedFact {
     /// Its table.
-    pub kind: FactKind,
+    pub kind: ClaimKind,
     /// The function.
     pub name: String,
     /// The depth, or the bytes.
     pub value: u64,
-}
-
-/// What a fact is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum FactKind {
-    /// How often a function is on the stack at once.
-    Depth,
-    /// How many bytes a call of it takes with alloca.
-    Alloca,
-}
-
-impl fmt::Display for FactKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Depth { "depth" } else { "alloca" })
-    }
 }
 
 /// What the run as a whole asks for.
@@ -141,7 +127,6 @@ pub struct Unmeasured {
 /// Why a launch gave no peak.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, thiserror::Error)]
 #[serde(tag = "reason", content = "error", rename_all = "kebab-case")]
-#[allow(missing_docs, reason = "each variant's message is its documentation")]
 pub enum Gap {
     #[error("the kernel failed ({0})")]
     Failed(String),

@@ -7,13 +7,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use custack_inject::protocol::{Device, Event, Kernel, Launch, Outcome, Plan, Settings, Wire};
 
+use super::cupti;
 use super::images::{ImageId, Images};
+use super::options::Options;
 use super::report::Gap;
 use super::static_bounds::{self, Outline};
-use super::{Options, cupti};
 
 /// All that the processes have reported.
 pub struct Recording {
+    /// The path of the program, as the user gave it.
+    pub program: String,
     pub images: Images,
     pub kernels: Vec<Record>,
     pub devices: Vec<Device>,
@@ -68,8 +71,9 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(options: &'a Options, settings: Settings) -> io::Result<Self> {
+    pub fn new(program: String, options: &'a Options, settings: Settings) -> io::Result<Self> {
         let recording = Recording {
+            program,
             images: Images::new()?,
             kernels: Vec::new(),
             devices: Vec::new(),
@@ -174,8 +178,9 @@ impl Recording {
         let defining = self.images.defining(symbol);
         let mut fallback = None;
         for &id in among.iter().flatten().rev().filter(|id| defining.contains(id)) {
-            let outlines = (self.outlines.entry(id)).or_insert_with(|| {
-                self.images.read(id).map(|cubin| static_bounds::outlines(&cubin)).unwrap_or_default()
+            let outlines = self.outlines.entry(id).or_insert_with(|| {
+                let imports_launch = self.images.imports(id).iter().any(|name| static_bounds::is_device_launch(name));
+                self.images.read(id).map(|cubin| static_bounds::outlines(&cubin, imports_launch)).unwrap_or_default()
             });
             match outlines.get(symbol) {
                 Some(&outline) if outline.registers == Some(registers) => return Some((id, outline)),

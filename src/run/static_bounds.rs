@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use custack_analysis::{AnalysedModule, Analysis, CauseKind, Facts, Settings};
-use custack_model::{Arch, Claim, FactSource, Frame, FunctionId, ImageLocation, Module, names};
-use custack_read::cubin;
-use custack_report::findings::{Describer, Finding, Report, Survey};
+use custack_analysis::{CauseKind, Settings};
+use custack_model::{Arch, Claim, ClaimKind, Fact, FactSource};
+use custack_report::graph::{Root, RootSelector, TreeSize, Walker};
+use custack_report::{Detail, FunctionRecord, Options, Report};
 
-use super::report::{Fact, FactKind};
+use super::report::ImpliedFact;
+use crate::analyse::analyse_bytes;
+use crate::wording::stack;
 
 /// What the plan for a kernel depends on.
 #[derive(Clone, Copy)]
@@ -26,85 +28,80 @@ pub fn is_device_launch(symbol: &str) -> bool {
     symbol.contains("Launch")
 }
 
-/// A marker in the source states a depth that only this run can confirm, so it is not taken on trust.
-fn without_markers(mut module: Module) -> Module {
-    module.functions.iter_mut().for_each(|function| function.markers.clear());
-    module
+/// The kernels of an image, by symbol. Their calls are followed only if the image `imports_launch`.
+pub fn outlines(cubin: &[u8], imports_launch: bool) -> HashMap<String, Outline> {
+    let analyse = |ignores_markers, graphs| {
+        let settings = Settings { all: true, ignores_markers, ..Settings::default() };
+        analyse_bytes("", cubin, &Options { settings, detail: Detail { graphs, ..Detail::default() }, policy: None })
+    };
+    // A marker states a depth that only this run can confirm, so it is not taken on trust.
+    let plain = analyse(true, imports_launch.then_some(RootSelector::ALL));
+    let marked = (plain.account.unbounded_kernels > 0).then(|| analyse(false, None));
+    let outline = |(id, kernel): (_, &FunctionRecord)| Outline {
+        arch: kernel.arch,
+        registers: kernel.resources.registers,
+        bound: kernel.stack_bytes,
+        marked_bound: marked.as_ref().and_then(|marked| marked[id].stack_bytes),
+        launches_from_device: kernel.call_graph.as_ref().is_some_and(launches_from_device),
+    };
+    plain.iter().filter(|(_, record)| record.is_kernel).map(|it| (it.1.name.symbol().into(), outline(it))).collect()
 }
 
-/// The kernels of an image, by symbol.
-pub fn outlines(cubin: &[u8]) -> HashMap<String, Outline> {
-    let Ok(module) = cubin::read(cubin, None) else { return HashMap::new() };
-    let has_markers = module.functions.iter().any(|function| !function.markers.is_empty());
-    let marked = has_markers.then(|| Analysis::new(&module, &Facts::default()));
-    let module = without_markers(module);
-    let analysis = Analysis::new(&module, &Facts::default());
-    let launchers = module.iter().filter(|(_, it)| it.frame == Frame::Driver && is_device_launch(&it.symbol));
-    let launchers: Vec<_> = launchers.map(|(id, _)| id).collect();
-    let outline = |id| Outline {
-        arch: module.arch,
-        registers: module[id].resources.registers,
-        bound: analysis.bound(id),
-        marked_bound: marked.as_ref().and_then(|marked| marked.bound(id)),
-        launches_from_device: launchers.iter().any(|&launcher| !analysis.path(id, launcher).is_empty()),
-    };
-    module.kernels().map(|id| (module[id].symbol.to_string(), outline(id))).collect()
+fn launches_from_device(root: &Root) -> bool {
+    let steps = Walker::new(&root.graph, TreeSize::WHOLE).tree(root.node);
+    steps.iter().any(|step| {
+        step.node.is_the_drivers() && step.node.name.as_ref().is_some_and(|it| is_device_launch(it.symbol()))
+    })
 }
 
 /// One kernel, with its image analysed.
 pub struct KernelCode<'a> {
-    unit: AnalysedModule<'a>,
-    id: FunctionId,
+    /// The path of the program, which stands for that of the image.
+    program: &'a str,
+    cubin: &'a [u8],
+    kernel: FunctionRecord,
+    /// What `explain` says of this kernel alone.
+    pub report: Report,
 }
 
 /// The facts under which a kernel's bound just covers a peak.
 #[derive(Default)]
 pub struct Implied {
-    pub facts: Vec<Fact>,
+    pub facts: Vec<ImpliedFact>,
     /// Whether no other facts give the same bound.
     pub is_unique: bool,
 }
 
 impl<'a> KernelCode<'a> {
-    pub fn read(cubin: &'a [u8], symbol: &str) -> Option<Self> {
-        let module = without_markers(cubin::read(cubin, None).ok()?);
-        let id = module.kernels().find(|&id| module[id].symbol == symbol)?;
-        let mut unit = AnalysedModule::new(module, vec![ImageLocation::default()], &Settings::default());
-        unit.kernels = vec![id];
-        Some(Self { unit, id })
+    /// `stack_limit` is the one that the program sets.
+    pub fn read(program: &'a str, cubin: &'a [u8], symbol: &str, stack_limit: Option<u64>) -> Option<Self> {
+        let kernels = vec![symbol.parse().ok()?];
+        let settings = Settings { kernels, stack_limit, all: true, ignores_markers: true, ..Settings::default() };
+        let report = analyse_bytes(program, cubin, &Options { settings, ..Options::default() });
+        let kernel = report.records.iter().find(|record| record.name.symbol() == symbol)?.clone();
+        Some(Self { program, cubin, kernel, report })
     }
 
-    /// What `explain` says of it, in a program that sets this limit.
-    pub fn findings(&self, stack_limit: Option<u64>) -> Vec<Finding> {
-        let settings = Settings { stack_limit, ..Settings::default() };
-        let findings = Report::new([Survey::of_unit(&self.unit, &settings)], &settings).findings;
-        findings.into_iter().map(|finding| Finding { kernels: Vec::new(), ..finding }).collect()
-    }
-
-    /// The steepest formula of a kernel with no bound, as in `144 + 96 × depth`.
+    /// The formula of a kernel with no bound, as in `144 + 96 × depth`.
     pub fn formula(&self) -> String {
-        let need = self.unit.analysis.need(self.id);
-        let steepest = need.formulas.iter().max_by_key(|formula| (formula.slope(), formula.bytes_at_depth_1));
-        let words = Describer { unit: &self.unit, settings: &Settings::default() };
-        let known = steepest.map_or(need.min_bytes.to_string(), |formula| words.formula(formula));
+        let usage = &self.kernel.usage;
+        let known = usage.main_formula(None).map_or(usage.min_bytes.to_string(), |it| stack::formula(&self.kernel, it));
         let kinds: BTreeSet<_> = self.unknowns().into_iter().map(|(kind, _)| kind).collect();
-        let alloca = if kinds.contains(&Some(FactKind::Alloca)) { " + alloca" } else { "" };
+        let alloca = if kinds.contains(&Some(ClaimKind::Alloca)) { " + alloca" } else { "" };
         let rest = if kinds.is_empty() || kinds.contains(&None) { " + unknown" } else { "" };
         format!("{known}{alloca}{rest}")
     }
 
     /// The functions that lack a fact, each with the kind of fact, if a peak can imply it.
-    fn unknowns(&self) -> BTreeSet<(Option<FactKind>, String)> {
-        let AnalysedModule { module, analysis, .. } = &self.unit;
+    fn unknowns(&self) -> BTreeSet<(Option<ClaimKind>, &str)> {
         let mut unknowns = BTreeSet::new();
-        for cause in analysis.causes_of(self.id).into_iter().map(|index| &analysis.causes[index]) {
+        for cause in self.kernel.open_causes() {
             let kind = match cause.kind {
-                CauseKind::Recursion | CauseKind::IndirectRecursion => Some(FactKind::Depth),
-                CauseKind::Alloca => Some(FactKind::Alloca),
+                CauseKind::Recursion | CauseKind::IndirectRecursion => Some(ClaimKind::Depth),
+                CauseKind::Alloca => Some(ClaimKind::Alloca),
                 _ => None,
             };
-            unknowns
-                .extend(cause.unstated.iter().map(|&function| (kind, names::qualified_name(&module[function].symbol))));
+            unknowns.extend(cause.unstated.iter().map(|name| (kind, name.qualified())));
         }
         unknowns
     }
@@ -113,24 +110,27 @@ impl<'a> KernelCode<'a> {
     pub fn implied_by(&self, peak: u64) -> Option<Implied> {
         let unknowns = self.unknowns();
         let kind = unknowns.first()?.0.filter(|&kind| unknowns.iter().all(|other| other.0 == Some(kind)))?;
-        let facts = |value| Vec::from_iter(unknowns.iter().map(|(_, name)| Fact { kind, name: name.clone(), value }));
+        let facts =
+            |value| Vec::from_iter(unknowns.iter().map(|&(_, name)| ImpliedFact { kind, name: name.into(), value }));
         let bound = |value| self.bound_under(&facts(value));
-        let lowest = u64::from(kind == FactKind::Depth);
+        let lowest = u64::from(kind == ClaimKind::Depth);
         let least = first_value(lowest, |value| bound(value) >= Some(peak))?;
         // A deeper path that does not recurse hides the first levels, which may have been reached all the same.
         let covering = bound(least);
         let greatest = first_value(least, |value| bound(value) > covering).map(|next| next - 1);
-        let is_unique = unknowns.len() == 1 && (kind == FactKind::Alloca || greatest == Some(least));
+        let is_unique = unknowns.len() == 1 && (kind == ClaimKind::Alloca || greatest == Some(least));
         Some(Implied { facts: facts(greatest.unwrap_or(least)), is_unique })
     }
 
-    pub fn bound_under(&self, facts: &[Fact]) -> Option<u64> {
-        let measured = |fact: &Fact| {
-            let claim = if fact.kind == FactKind::Depth { Claim::Depth(fact.value) } else { Claim::Alloca(fact.value) };
-            Some(custack_model::Fact { subject: fact.name.parse().ok()?, claim, source: FactSource::Measurement })
+    pub fn bound_under(&self, facts: &[ImpliedFact]) -> Option<u64> {
+        let measured = |fact: &ImpliedFact| {
+            let claim =
+                if fact.kind == ClaimKind::Depth { Claim::Depth(fact.value) } else { Claim::Alloca(fact.value) };
+            Some(Fact { subject: fact.name.parse().ok()?, claim, source: FactSource::Measurement })
         };
-        let facts = facts.iter().filter_map(measured).collect();
-        Analysis::new(&self.unit.module, &facts).bound(self.id)
+        let settings = Settings { facts: facts.iter().filter_map(measured).collect(), ..self.report.settings.clone() };
+        let report = analyse_bytes(self.program, self.cubin, &Options { settings, ..Options::default() });
+        report.records.iter().find(|record| record.name.symbol() == self.kernel.name.symbol())?.stack_bytes
     }
 }
 

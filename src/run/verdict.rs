@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use custack_analysis::{DEFAULT_LIMIT, round_limit};
-use custack_model::{Arch, names};
-use custack_report::findings::{how_to_set_limit, words};
+use custack_model::{Arch, Code, names};
+use custack_report::{Diagnostic, Kind, Limit};
 use rayon::prelude::*;
 
-use super::Options;
-use super::report::{Advice, Fact, Gap, Gpu, KernelRun, Overflow, Report, Unmeasured};
+use super::options::Options;
+use super::report::{Advice, Gap, Gpu, ImpliedFact, KernelRun, Overflow, RunReport, Unmeasured};
 use super::session::{Record, Recording};
 use super::static_bounds::KernelCode;
+use crate::render::source::shown_path;
+use crate::wording::{self, english, how_to_set_limit};
 
-pub fn judge(recording: &Recording, options: &Options, exit_status: u8) -> Report {
+pub fn judge(recording: &Recording, options: &Options, exit_status: u8) -> RunReport {
     let records = &recording.kernels;
     let mut kernels: Vec<_> = records.par_iter().map(|record| describe(record, recording, options)).collect();
     let facts = merge(kernels.iter().flat_map(|kernel| &kernel.implied));
@@ -23,7 +25,7 @@ pub fn judge(recording: &Recording, options: &Options, exit_status: u8) -> Repor
         .for_each(|(kernel, record)| kernel.needs_bytes = need(record, recording, &facts));
     let advice = advise(&kernels, recording, &facts);
     kernels.sort_by(|a, b| (b.peak_bytes, &a.name, &a.symbol).cmp(&(a.peak_bytes, &b.name, &b.symbol)));
-    Report {
+    RunReport {
         exit_status,
         gpus: gpus(recording, advice.limit_bytes),
         program_limit_bytes: recording.limit_set.map(|bytes| round_limit(bytes.into())),
@@ -57,6 +59,7 @@ fn describe(record: &Record, recording: &Recording, options: &Options) -> Kernel
             .filter(|_| record.bound().is_none()),
         formula: record.bound().map(|bytes| bytes.to_string()),
         findings: Vec::new(),
+        causes: Vec::new(),
         implied: Vec::new(),
         implied_is_unique: false,
         needs_bytes: None,
@@ -66,7 +69,8 @@ fn describe(record: &Record, recording: &Recording, options: &Options) -> Kernel
         with_code(record, recording, |code| {
             let implied = deepest(record, recording).and_then(|peak| code.implied_by(peak)).unwrap_or_default();
             kernel.formula.get_or_insert_with(|| code.formula());
-            kernel.findings = code.findings(recording.limit_set.map(|_| record.program_limit.into()));
+            kernel.findings = code.report.diagnostics.iter().map(|it| wording::describe(&code.report, it)).collect();
+            kernel.causes = code.report.diagnostics.iter().filter_map(cause_in_a_line).collect();
             kernel.implied = implied.facts;
             kernel.implied_is_unique = implied.is_unique && !record.gaps.contains_key(&Gap::Captured);
         });
@@ -74,10 +78,21 @@ fn describe(record: &Record, recording: &Recording, options: &Options) -> Kernel
     kernel
 }
 
+fn cause_in_a_line(diagnostic: &Diagnostic) -> Option<(Code, String)> {
+    let subject = match &diagnostic.kind {
+        Kind::Cause(detail) => wording::subject(detail),
+        Kind::FalseAlarm { .. } => "the compiler sees a cycle that is none, and so records no stack size".into(),
+        _ => return None,
+    };
+    let place = diagnostic.labels.first().map(|it| format!(" ({}:{})", shown_path(&it.place.file), it.place.line));
+    Some((diagnostic.code(), subject + &place.unwrap_or_default()))
+}
+
 /// Analyses a kernel. Its image is dropped again, since there may be many large ones.
 fn with_code<T>(record: &Record, recording: &Recording, work: impl FnOnce(&KernelCode) -> T) -> Option<T> {
     let cubin = recording.images.read(record.image?).ok()?;
-    Some(work(&KernelCode::read(&cubin, record.symbol.as_deref()?)?))
+    let limit = recording.limit_set.map(|_| record.program_limit.into());
+    Some(work(&KernelCode::read(&recording.program, &cubin, record.symbol.as_deref()?, limit)?))
 }
 
 /// How deep a kernel is known to have gone at most, in the launches that were measured. In a graph, it went no deeper
@@ -95,7 +110,7 @@ fn deepest(record: &Record, recording: &Recording) -> Option<u64> {
 }
 
 /// The highest value for each function.
-fn merge<'a>(facts: impl Iterator<Item = &'a Fact>) -> Vec<Fact> {
+fn merge<'a>(facts: impl Iterator<Item = &'a ImpliedFact>) -> Vec<ImpliedFact> {
     let mut highest = BTreeMap::new();
     for fact in facts {
         let kept = highest.entry((fact.kind, &fact.name)).or_insert(fact);
@@ -104,7 +119,7 @@ fn merge<'a>(facts: impl Iterator<Item = &'a Fact>) -> Vec<Fact> {
     highest.into_values().cloned().collect()
 }
 
-fn need(record: &Record, recording: &Recording, facts: &[Fact]) -> Option<u64> {
+fn need(record: &Record, recording: &Recording, facts: &[ImpliedFact]) -> Option<u64> {
     if let Some(bound) = record.bound() {
         return Some(bound.max(record.peak.unwrap_or(0).into()));
     }
@@ -114,8 +129,8 @@ fn need(record: &Record, recording: &Recording, facts: &[Fact]) -> Option<u64> {
     Some(peak.max(bound.unwrap_or(0)))
 }
 
-fn advise(kernels: &[KernelRun], recording: &Recording, facts: &[Fact]) -> Advice {
-    let (mut at_least, mut unknown, mut sampled) = (DEFAULT_LIMIT, Vec::new(), false);
+fn advise(kernels: &[KernelRun], recording: &Recording, facts: &[ImpliedFact]) -> Advice {
+    let (mut at_least, mut unknown, mut sampled) = (0, Vec::new(), false);
     for (kernel, record) in kernels.iter().zip(&recording.kernels) {
         let known = kernel.needs_bytes.or(kernel.peak_bytes);
         // The driver makes room for the compiler's figure unasked.
@@ -127,7 +142,7 @@ fn advise(kernels: &[KernelRun], recording: &Recording, facts: &[Fact]) -> Advic
     }
     unknown.sort();
     unknown.dedup();
-    let at_least_bytes = round_limit(at_least);
+    let at_least_bytes = Limit::covering(at_least);
     let saw_all = recording.troubles.is_empty() && recording.stray_faults.is_empty() && !kernels.is_empty();
     let limit_bytes = (saw_all && unknown.is_empty()).then_some(at_least_bytes);
     let neediest = kernels.iter().max_by_key(|kernel| kernel.needs_bytes).and_then(|kernel| kernel.symbol.as_deref());
@@ -135,13 +150,13 @@ fn advise(kernels: &[KernelRun], recording: &Recording, facts: &[Fact]) -> Advic
     Advice { limit_bytes, at_least_bytes, unknown, sampled, how, config: config(limit_bytes, facts) }
 }
 
-fn config(limit: Option<u64>, facts: &[Fact]) -> String {
+fn config(limit: Option<u64>, facts: &[ImpliedFact]) -> String {
     let limit = limit.filter(|&bytes| bytes > DEFAULT_LIMIT);
     let mut text = limit.map(|bytes| format!("stack-limit = {bytes}\n")).unwrap_or_default();
     for table in facts.chunk_by(|a, b| a.kind == b.kind) {
-        let _ = writeln!(text, "{}[{}]", if text.is_empty() { "" } else { "\n" }, table[0].kind);
+        let _ = writeln!(text, "{}[{}]", if text.is_empty() { "" } else { "\n" }, table[0].kind.name());
         for fact in table {
-            let _ = writeln!(text, "{} = {}", toml::Value::from(&*fact.name), fact.value);
+            let _ = writeln!(text, "{} = {}", english::toml_string(&fact.name), fact.value);
         }
     }
     text
@@ -169,7 +184,7 @@ fn notes(recording: &Recording, options: &Options) -> Vec<String> {
     let records = &recording.kernels;
     let mut notes = Vec::new();
     for (error, suspects) in &recording.stray_faults {
-        let names = words::list(suspects.iter().map(|&index| format!("`{}`", name(&records[index], options))), 8);
+        let names = english::list(suspects.iter().map(|&index| format!("`{}`", name(&records[index], options))), 8);
         let among = if names.is_empty() { names } else { format!("; launched since the last measurement: {names}") };
         notes.push(format!("work that was not measured failed ({error}){among}"));
     }

@@ -5,7 +5,7 @@ use std::io;
 use std::process::ExitStatus;
 
 use custack_model::names::printable;
-use custack_report::policy::Policy;
+use custack_report::Options;
 
 use super::compile::{self, Compilation};
 use super::job::Job;
@@ -18,8 +18,8 @@ pub struct Gate<'g> {
     pub words: &'g [OsString],
     /// What it does.
     pub job: &'g Job,
-    /// What is accepted.
-    pub policy: Policy<'g>,
+    /// The facts, and what is accepted.
+    pub options: &'g Options,
     /// Whether anything else fails the step, even without `-Werror`.
     pub deny: bool,
 }
@@ -59,10 +59,10 @@ impl Gate<'_> {
         if !status.success() {
             return Ok(Ending::Compiler(status));
         }
-        let product = Product::of(job, &compilation, &outputs, self.policy);
+        let product = Product::of(job, &compilation, &outputs, self.options);
         drop(compilation);
 
-        let is_clean = product.errors.is_empty() && product.verdict.report.findings.is_empty();
+        let is_clean = product.errors.is_empty() && product.report.passed();
         let mut fails = !is_clean && (self.deny || job.is_strict);
         let hides_a_warning = suppress && product.may_hide_a_warning();
         // A script may add -Werror of its own, which only the compiler's warning can bring to light.

@@ -5,28 +5,28 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
 use custack_model::names::printable;
-use custack_model::{CompilerStack, ModuleKind};
 use custack_read::input::{self, Cause, Content};
-use custack_report::policy::{Policy, Verdict};
+use custack_report::{Basis, Options, Report};
 use memchr::memmem;
 
 use super::compile::Compilation;
 use super::job::{Job, Phase};
 use super::output::Output;
-use crate::pipeline::{Item, Pipeline};
+use crate::analyse::{analyse, analyse_with};
+use crate::pipeline::Pipeline;
 
 /// What a command has made.
 pub struct Product {
-    /// The policy's verdict on what could be read.
-    pub verdict: Verdict,
+    /// What could be read, with the policy's rulings.
+    pub report: Report,
     /// Why the rest could not be judged.
     pub errors: Vec<String>,
 }
 
 impl Product {
     /// Analyses what `compilation` has finished.
-    pub fn of(job: &Job, compilation: &Compilation, outputs: &[Output], policy: Policy) -> Self {
-        let unjudged = |reason| Self { verdict: policy.judge(Vec::new()), errors: Vec::from_iter(reason) };
+    pub fn of(job: &Job, compilation: &Compilation, outputs: &[Output], options: &Options) -> Self {
+        let unjudged = |reason| Self { report: analyse(&[], options), errors: Vec::from_iter(reason) };
         let is_cuda = job.is_cuda || compilation.ran_nvcc();
         // A cache may leave a file alone that is up to date.
         let is_output = |output: &&Output| {
@@ -51,23 +51,11 @@ impl Product {
             return unjudged(None);
         }
         // A fault in custack must not leave the build an output that nothing has judged.
-        panic::catch_unwind(AssertUnwindSafe(|| Self::read(job, compilation, &files, policy)))
+        panic::catch_unwind(AssertUnwindSafe(|| Self::read(job, compilation, &files, options)))
             .unwrap_or_else(|_| unjudged(Some("it met a fault of its own".into())))
     }
 
-    fn read(job: &Job, compilation: &Compilation, files: &[PathBuf], policy: Policy) -> Self {
-        let pipeline = Pipeline::new(policy.settings);
-        let review = |item: Item| match item {
-            Item::Log(..) => None,
-            item => Some(policy.review(item)),
-        };
-        let scans = match Finished::of(job, compilation, files) {
-            Finished::Files(files) => vec![pipeline.run(&files, review)],
-            Finished::Fatbins(fatbins) => {
-                let name = files[0].to_string_lossy();
-                fatbins.iter().map(|bytes| pipeline.run_bytes(&name, bytes, review)).collect()
-            }
-        };
+    fn read(job: &Job, compilation: &Compilation, files: &[PathBuf], options: &Options) -> Self {
         let is_harmless = |cause: &Cause| match cause {
             // nvcc gives every source a fatbin, so here the code is in a form that custack does not see.
             Cause::NoDeviceCode(_) => {
@@ -76,25 +64,36 @@ impl Product {
             Cause::WrongKind | Cause::Empty => !job.is_cuda,
             _ => false,
         };
-        let errors = scans.iter().flat_map(|scan| &scan.errors).filter(|error| !is_harmless(&error.cause));
-        let errors = errors.map(ToString::to_string).collect();
-        Self { verdict: policy.judge(scans.into_iter().flat_map(|scan| scan.results).flatten().collect()), errors }
+        let report = analyse_with(options, |pipeline, visit| {
+            let pipeline = Pipeline { ptxas: job.ptxas.as_deref(), ..pipeline };
+            let mut scans = match Finished::of(job, compilation, files) {
+                Finished::Files(files) => vec![pipeline.run(&files, visit)],
+                Finished::Fatbins(fatbins) => {
+                    let name = files[0].to_string_lossy();
+                    fatbins.iter().map(|bytes| pipeline.run_bytes(&name, bytes, visit)).collect()
+                }
+            };
+            for scan in &mut scans {
+                scan.errors.retain(|error| !is_harmless(&error.cause));
+            }
+            scans
+        });
+        Self { errors: report.account.errors.iter().map(ToString::to_string).collect(), report }
     }
 
     /// Whether the compiler may have had a warning that no finding stands for.
     pub fn may_hide_a_warning(&self) -> bool {
-        let report = &self.verdict.report;
-        let mut undecoded = report.kernels.iter().filter(|kernel| kernel.kind == ModuleKind::Undecoded);
         !self.errors.is_empty()
-            || report.not_analysed.iter().any(|image| image.kernels.is_none())
-            || undecoded.any(|kernel| kernel.compiler_stack == CompilerStack::Unknown)
+            || self.report.account.not_analysed.iter().any(|image| image.kernels.is_none())
+            || self.report.records.iter().any(|kernel| kernel.basis == Basis::Undecoded && kernel.compiler_gave_up())
     }
 
     /// Whether a finding that is not accepted stands for a warning of the compiler's.
     pub fn replaces_a_warning(&self) -> bool {
-        let report = &self.verdict.report;
-        let mut kernels = report.findings.iter().flat_map(|finding| &finding.kernels);
-        kernels.any(|&kernel| report.kernels[kernel].compiler_stack == CompilerStack::Unknown)
+        self.report
+            .failures()
+            .flat_map(|failure| &failure.kernels)
+            .any(|&kernel| self.report[kernel].compiler_gave_up())
     }
 }
 

@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use custack::pipeline::Pipeline;
 use custack_analysis::Settings;
 use custack_model::Arch;
 use custack_read::input::Account;
@@ -73,7 +72,7 @@ fn assert_check(args: &[&str], input: impl AsRef<Path>, status: i32, words: &str
 
 fn account(input: &Path, archs: &[Arch]) -> Account {
     let settings = Settings { archs: archs.into(), ..Settings::default() };
-    Pipeline::new(&settings).run(&[input.into()], |_| ()).account
+    custack::analyse(&[input.into()], &custack::Options { settings, ..Default::default() }).account.images
 }
 
 #[test]

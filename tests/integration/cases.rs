@@ -16,7 +16,7 @@ use crate::support;
 const SOUNDNESS_ONLY: &[&str] = &[
     // Calls through objects and callbacks
     "targets", // Recursions that the code bounds
-    "depth", // One depth for several functions
+    "depth",   // One depth for several functions
     "nesting",
 ];
 /// A bound allows for a stack that starts at any multiple of 16, and the peaks were measured at a multiple of 64.

@@ -228,3 +228,25 @@ fn sarif_is_valid_and_annotations_point_into_the_checkout() {
     assert!(valid.status.success(), "{valid:?}");
     assert!(!validates(&[&sarif.stdout.replace("my%20src", "my src")]).status.success());
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_check_that_saw_no_kernels_code_fails() {
+    let library =
+        nvcc("13.0", &["-arch=sm_90", "-dc"], &source("library.cu", "__device__ int f(int x) { return x + 1; }"), "o");
+    let log = repo("tests/fixtures/logs/warn_spills_lmem.log");
+    assert_eq!(Project::new("").failures("", &library), ["not-analysed"]);
+    assert_eq!(Project::new("").run("check", &[&library, &log]).status, 1);
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_stated_depth_does_not_pass_on_ptx_that_was_not_assembled() {
+    let ptx = nvcc("13.0", &["-arch=sm_90", "-ptx"], &case("self_recursion"), "ptx");
+    for format in ["text", "json", "sarif"] {
+        let mut check = Project::new("").command(&format!("check --depth descend=2 --format {format}"), &[&ptx]);
+        let output = check.current_dir(repo("tests")).env("CUSTACK_PTXAS", "").output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert_has(&String::from_utf8_lossy(&output.stdout), "is only PTX");
+    }
+}

@@ -64,7 +64,7 @@ fn a_mistake_is_an_error_at_its_line() {
         ("[[budget]]\noccupancy = 0.5", 2, "write 50 for a half"),
         ("\"\\u001b[2J\" = 1", 1, "\\u{1b}[2J"),
     ] {
-        let error = Config::parse("custack.toml", text).unwrap_err();
+        let error = Config::parse("custack.toml", text).unwrap_err().to_string();
         assert!(error.starts_with(&format!("custack.toml:{line}: ")), "{error}");
         assert_has(&error, cause);
     }
@@ -125,7 +125,7 @@ proptest! {
     #[test]
     fn a_damaged_config_is_read_or_refused_by_name(at: prop::sample::Index, cut in 0..30_usize, insert in "(?s).{0,6}") {
         if let Err(error) = Config::parse("x.toml", &spliced(STORED_CONFIG, at, cut, &insert)) {
-            prop_assert!(error.starts_with("x.toml:") && !error.contains(|c: char| c.is_control() && c != '\n'), "{}", error);
+            prop_assert!(error.to_string().starts_with("x.toml:") && !error.to_string().contains(|c: char| c.is_control() && c != '\n'), "{}", error);
         }
     }
 

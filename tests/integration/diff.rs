@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::project::{Project, assert_has, scene, scene_as, strings};
-use crate::support::{case, cubin, nvcc, repo, stdout, tool};
+use crate::support::{case, cubin, nvcc, repo, source, stdout, tool};
 
 const AGAINST: &str = "--baseline base.json";
 
@@ -195,4 +195,23 @@ fn a_bad_baseline_is_an_error_and_no_file_is_lost() {
         assert_has(&error("diff base.json", &[&input]), cause);
     }
     assert_eq!(record(&project, &input), good);
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_cycle_beside_a_deeper_one_is_seen_to_grow_and_so_is_a_new_overload() {
+    let text = "#include \"case.cuh\"
+        #define WALK(f, T, N) FN int f(const T *p) { SCRATCH(N, int(*p)); return *p ? f(p + 1) * f(p + 2) + scratch[int(*p)] : 1; }
+        WALK(large, int, 60) WALK(small, int, SMALL) WALK(small, float, 1)
+        __global__ void render(int *p) { *p = large(p) + small(p) + (OVERLOAD ? small((float *)p) : 0); }";
+    let build = |flags: [&str; 2]| cubin(&source("two_cycles.cu", text), "13.0/sm_90/release", &flags);
+    let (project, old) = (Project::new(""), build(["-DSMALL=1", "-DOVERLOAD=0"]));
+    project.run("check --baseline b.json --update-baseline", &[&old]);
+    assert_eq!(project.failures("--baseline b.json", &old), [""; 0]);
+    for new in [build(["-DSMALL=30", "-DOVERLOAD=0"]), build(["-DSMALL=1", "-DOVERLOAD=1"])] {
+        assert_eq!(project.failures("--baseline b.json", &new), ["recursion"]);
+        let diff = project.run("diff --exit-code", &[&old, &new]);
+        assert_eq!(diff.status, 1);
+        assert_has(&diff.stdout, "`small`");
+    }
 }

@@ -5,7 +5,11 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use custack::glossary::{self, Block, Term};
+use glossary::{Block, Term};
+
+#[allow(dead_code, reason = "the tests use a part of it")]
+#[path = "../../src/glossary.rs"]
+mod glossary;
 use rayon::prelude::*;
 
 use crate::support::{custack, stderr, stdout, tool};

@@ -103,8 +103,8 @@ fn a_clean_input_gets_one_line_and_its_deepest_kernels() {
     safe: 1 kernel for sm_90; every stack has a bound, and no limit needs to be set
 
     The deepest kernels:
-        stack  compiler  arch     kernel
-          160       160  sm_90    probe
+    stack  compiler  arch   kernel
+      160       160  sm_90  probe
     ");
 }
 

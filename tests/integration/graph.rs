@@ -44,7 +44,10 @@ fn a_stated_depth_gives_the_bound_of_explain() {
     let flags = ["--kernel", "shadows", "--depth", "traverse=32"];
     let bound = &json(&[&["explain"], &flags[..]].concat(), &tracer())["kernels"][0]["stack_bytes"];
     let tree = graph(&tracer(), &flags);
-    assert!(tree.contains(&format!("needs {bound} bytes; the default limit of 1024 is too small")), "{tree}");
+    assert!(
+        tree.contains(&format!("needs {bound} bytes with the stated facts; the default limit of 1024 is too small")),
+        "{tree}"
+    );
     assert!(tree.contains(&format!("↺ (down to {bound})")), "{tree}");
 }
 

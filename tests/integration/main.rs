@@ -4,6 +4,7 @@
 //! `scripts/test` runs them too, but for the modules `gpu` and `corpus`, which run only by name.
 
 mod account;
+mod agreement;
 mod bound;
 mod browser;
 mod cases;
@@ -29,6 +30,7 @@ mod occupancy;
 mod pointers;
 mod ptx;
 mod ptx_reader;
+mod quoting;
 mod resources;
 #[cfg(target_os = "linux")]
 mod run;

@@ -170,14 +170,14 @@ fn a_cycle_across_objects_is_found() {
 
 #[test]
 #[ignore = "needs CUDA"]
-fn a_kernel_that_launches_itself_is_no_recursion_and_the_device_runtime_stays_out_of_the_way() {
+fn a_kernel_that_launches_itself_is_no_recursion_and_the_device_runtime_has_no_finding() {
     let text = "__global__ void probe(int *out, int n) { if (n > 0) probe<<<1, 1>>>(out, n - 1); }";
     let launcher = object("launcher.cu", text, "sm_90");
     let runtime = tool("13.0", "../lib/libcudadevrt.a");
     let flags = ["explain", "--arch", "sm_90", runtime.to_str().unwrap()];
     let report = json(&flags, &launcher);
-    assert_eq!((codes(&report), &report["kernel_count"]), (vec![], &1.into()));
-    assert!(json(&[&flags[..], &["--all"]].concat(), &launcher)["kernel_count"].as_u64() > Some(1));
+    assert_eq!((codes(&report), &report["verdict"]), (vec![], &"safe".into()));
+    assert!(report["kernel_count"].as_u64() > Some(1), "the runtime's own kernels are judged too");
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn the_ptx_of_every_case_gives_its_causes_and_a_true_floor() {
 #[ignore = "needs CUDA"]
 fn ptx_with_no_cause_is_not_called_safe() {
     let text = stdout(custack(["--all"]).arg(ptx("plain_chain", &[])).env("CUSTACK_PTXAS", ""));
-    assert!(text.contains('≥') && text.contains("--arch sm_90") && text.contains("unknown: 1 kernel"), "{text}");
+    assert!(text.contains('≥') && text.contains("a ptxas") && text.contains("unknown: 1 kernel"), "{text}");
 }
 
 #[test]

@@ -4,11 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use custack::pipeline::Pipeline;
-use custack::render::resources::{View, write};
-use custack_analysis::Settings;
-use custack_analysis::occupancy::Launch;
-use custack_report::resources::{Collector, Report, SortKey};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rayon::prelude::*;
@@ -219,17 +214,17 @@ fn what_cannot_be_read_is_listed_and_a_wrong_name_is_an_error() {
 #[ignore = "needs CUDA"]
 fn a_damaged_cubin_gives_an_error_or_rows_and_never_a_panic() {
     let whole = fs::read(built("13.5/sm_90/release")).unwrap();
-    let settings = Settings { resources: true, all: true, kernels: vec!["*".parse().unwrap()], ..Settings::default() };
-    let collector = Collector::new(&settings, Launch { block_size: Some(96), dynamic_shared_bytes: u64::MAX });
+    let file = tempfile::NamedTempFile::new().unwrap();
     // The section headers are at the end, and the symbols and attributes at the start.
     let place = prop_oneof![0..whole.len(), 0..8192_usize, whole.len() - 4096..whole.len()];
     let config = Config { cases: 200, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() };
     proptest!(config, |(changes in prop::collection::vec((place, any::<u8>()), 1..12))| {
         let mut bytes = whole.clone();
         changes.into_iter().for_each(|(at, byte)| bytes[at] = byte);
-        let scanned = Pipeline::new(&settings).run_bytes("damaged", &bytes, |item| collector.part(&item));
-        prop_assert!(!scanned.results.is_empty() || !scanned.errors.is_empty());
-        let view = View { is_markdown: false, width: Some(60), top: 30, folds: true };
-        write(&mut std::io::sink(), &Report::new(scanned.results, SortKey::Stack), view).unwrap();
+        fs::write(&file, bytes).unwrap();
+        let flags = format!("resources --all --kernel * --block-size 96 --dynamic-shared {}", u64::MAX);
+        let output = custack(flags.split(' ')).arg(file.path()).env("COLUMNS", "60").output().unwrap();
+        let printed = if output.status.success() { &output.stdout } else { &output.stderr };
+        prop_assert!(matches!(output.status.code(), Some(0 | 2)) && !printed.is_empty(), "{output:?}");
     });
 }

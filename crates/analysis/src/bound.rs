@@ -20,7 +20,7 @@ const START_ALIGNMENT: u64 = 16;
 const MAX_MODULUS: u64 = 512;
 
 /// A node's moves, and its stated alloca.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Cost {
     pub(super) moves: FrameLayout,
     pub(super) alloca_bytes: u64,

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use custack_model::FunctionId;
+use custack_model::{Code, FunctionId};
 use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashSet;
 
@@ -26,6 +26,19 @@ pub enum CauseKind {
     NoTarget,
     /// An instruction sets the stack pointer in a way that custack does not understand.
     NotUnderstood,
+}
+
+impl CauseKind {
+    /// The code of its finding.
+    pub fn code(self) -> Code {
+        match self {
+            Self::Recursion => Code::Recursion,
+            Self::IndirectRecursion => Code::IndirectRecursion,
+            Self::Alloca => Code::Alloca,
+            Self::MissingFunction | Self::NoTarget => Code::UnresolvedCall,
+            Self::NotUnderstood => Code::NotAnalysed,
+        }
+    }
 }
 
 /// One reason that the kernels which reach it have no fixed stack size.

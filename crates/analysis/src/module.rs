@@ -22,6 +22,8 @@ pub struct Settings {
     pub gpu: Option<Gpu>,
     /// Whether `gpu` chooses the code, as an architecture does. Otherwise it only adds the PTX that it would compile.
     pub only_for_gpu: bool,
+    /// Whether to pass over the markers in the source, as for a measurement that is to confirm them.
+    pub ignores_markers: bool,
     /// Whether to keep every kernel, also those with no finding.
     pub all: bool,
     /// Whether names are shown whole.
@@ -69,7 +71,10 @@ pub struct AnalysedModule<'a> {
 
 impl<'a> AnalysedModule<'a> {
     /// Analyses `module`.
-    pub fn new(module: Module<'a>, origins: Vec<ImageLocation>, settings: &Settings) -> Self {
+    pub fn new(mut module: Module<'a>, origins: Vec<ImageLocation>, settings: &Settings) -> Self {
+        if settings.ignores_markers {
+            module.functions.iter_mut().for_each(|function| function.markers.clear());
+        }
         let analysis = Analysis::new(&module, &settings.facts);
         let kernels = module.kernels().filter(|&kernel| settings.wants_kernel(&module[kernel].symbol)).collect();
         Self { module, analysis, origins, kernels, provenance: Provenance::default(), compiler_view: OnceCell::new() }

@@ -6,6 +6,9 @@ use std::collections::BTreeMap;
 const MAX_FORMULAS: usize = 8;
 const MAX_TERMS: usize = 8;
 
+/// The depth at which formulas are compared, to tell which of them matters.
+const TYPICAL_DEPTH: u64 = 16;
+
 /// A group of functions that can call each other. Several causes can share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CycleId(pub(super) usize);
@@ -71,6 +74,27 @@ impl StackUsage {
     /// The bytes when every cycle of unstated depth goes `depth` levels deep.
     pub fn at(&self, depth: u64) -> u64 {
         self.formulas.iter().map(|formula| formula.at(depth)).fold(self.min_bytes, u64::max)
+    }
+
+    /// The bytes at a typical depth, by which functions are ranked.
+    pub fn typical_bytes(&self) -> u64 {
+        self.at(TYPICAL_DEPTH)
+    }
+
+    /// The formula to show: the largest at a typical depth, of those that go round `cycle` if one is given.
+    pub fn main_formula(&self, cycle: Option<CycleId>) -> Option<&Formula> {
+        let formulas = self.formulas.iter().filter(|it| cycle.is_none_or(|cycle| it.per_level.contains_key(&cycle)));
+        formulas.max_by_key(|formula| formula.at(TYPICAL_DEPTH))
+    }
+
+    /// The most that one more level of every cycle adds.
+    pub fn bytes_per_level(&self) -> u64 {
+        self.formulas.iter().map(Formula::slope).max().unwrap_or(0)
+    }
+
+    /// The most that one more level of `cycle` adds, if its depth is not stated.
+    pub fn bytes_per_level_of(&self, cycle: CycleId) -> Option<u64> {
+        self.formulas.iter().filter_map(|formula| formula.per_level.get(&cycle)).max().copied()
     }
 
     /// The greatest depth that `bytes` are enough for. `None` where levels take no stack.

@@ -28,6 +28,11 @@ pub struct ImageLocation {
 }
 
 impl ImageLocation {
+    /// The name of its member or file, which is what is left of it when the checkout moves.
+    pub fn file_name(&self) -> &str {
+        crate::source::file_name(self.member.as_ref().unwrap_or(&self.input))
+    }
+
     /// Whether both lie in the same file, or in the same member of one.
     pub fn is_beside(&self, other: &Self) -> bool {
         self.input == other.input && self.member == other.member

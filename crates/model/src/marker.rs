@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Function;
+use super::{Code, Function};
 
 /// One use of a macro.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,7 +21,7 @@ pub enum Statement {
     /// One of its allocas takes at most this many bytes in one call.
     MaxAlloca(u32),
     /// The finding with this code, such as `indirect-recursion`, is accepted.
-    Allow(&'static str),
+    Allow(Code),
 }
 
 /// A marker that belongs to no function of its module.

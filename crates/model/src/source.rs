@@ -11,6 +11,11 @@ pub struct SourceLine {
     pub line: u64,
 }
 
+/// The last part of a path, which may have been written on another system.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
 /// Line information, which a reader may leave unparsed until it is asked for.
 pub trait SourceMap {
     /// The line of a code address, then each line that it was inlined at. Empty where none is recorded.

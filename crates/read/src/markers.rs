@@ -4,12 +4,20 @@
 
 use std::collections::BTreeMap;
 
-use custack_model::{Frame, Function, Linkage, Marker, Module, ModuleKind, Statement, StrayMarker, Unplaced, names};
+use custack_model::{
+    Code, Frame, Function, Linkage, Marker, Module, ModuleKind, Statement, StrayMarker, Unplaced, names,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The findings that `CUSTACK_ALLOW` takes. The header numbers them from 1.
-const CODES: [&str; 6] =
-    ["recursion", "indirect-recursion", "alloca", "unresolved-call", "stack-overflow", "false-alarm"];
+const CODES: [Code; 6] = [
+    Code::Recursion,
+    Code::IndirectRecursion,
+    Code::Alloca,
+    Code::UnresolvedCall,
+    Code::StackOverflow,
+    Code::FalseAlarm,
+];
 /// Set in every marker's value.
 const TAG: u64 = 1 << 62;
 
@@ -66,7 +74,7 @@ fn parse(symbol: &str, value: impl FnOnce() -> Option<u64>) -> Option<(String, M
     let statement = match kind {
         "depth" => Statement::MaxDepth(number),
         "alloca" => Statement::MaxAlloca(number),
-        "allow" => Statement::Allow(CODES.get(number as usize - 1)?),
+        "allow" => Statement::Allow(*CODES.get(number as usize - 1)?),
         _ => return None,
     };
     Some((function_symbol(encoding), Marker { line: line.parse().ok()?, statement }))

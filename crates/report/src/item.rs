@@ -3,6 +3,7 @@
 use custack_analysis::AnalysedModule;
 use custack_model::log::Log;
 use custack_model::{Arch, ImageLocation};
+use custack_read::input::Unreadable;
 
 /// What the input holds.
 pub enum Item<'i, 'a> {
@@ -10,6 +11,6 @@ pub enum Item<'i, 'a> {
     Code(&'i AnalysedModule<'a>),
     /// A build log.
     Log(ImageLocation, Log),
-    /// An image that can't be read, and why, as a sentence that starts with "it".
-    Unreadable(ImageLocation, Option<Arch>, String),
+    /// An image that can't be read, and why.
+    Unreadable(ImageLocation, Option<Arch>, Unreadable),
 }

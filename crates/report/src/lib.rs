@@ -1,11 +1,33 @@
-//! What custack has to say of an input: findings, figures, call graphs, the policy and differences.
+//! The one [`Report`] that every command and format is a view of.
+//!
+//! A [`Collector`] turns each item of the input into a part that owns its data, so that the image can be dropped, and
+//! joins the parts. Nothing here is put into words: a [`Diagnostic`] holds data.
 
+mod account;
+mod collect;
+mod diagnostic;
 pub mod diff;
-pub mod english;
-pub mod findings;
 pub mod graph;
 mod item;
+mod limit;
+mod markers;
+mod name;
+mod options;
 pub mod policy;
+mod record;
+mod report;
 pub mod resources;
 
+pub use account::{Account, InputError, LogSummary, NotAnalysed};
+pub use collect::{Collector, Part};
+pub use diagnostic::{
+    BaselineStatus, BudgetDetail, CauseDetail, Diagnostic, FalseAlarmReason, Figure, Kind, Label, LoggedWarnings,
+    PathStep, Ruling, Severity, UnknownFigure, Unused,
+};
 pub use item::Item;
+pub use limit::Limit;
+pub use markers::MarkerFate;
+pub use name::Name;
+pub use options::{Detail, Options};
+pub use record::{Basis, Cause, FunctionRecord, RecordId, Suppression};
+pub use report::{NoBaseline, Report, Verdict};

@@ -3,23 +3,24 @@
 use std::io::{self, Write};
 
 use custack_model::names::printable;
-use custack_report::findings::Severity;
+use custack_report::{Report, Severity};
 
-use super::{Check, prose, text};
+use super::host::{CodeHost, problems, prose};
+use super::text;
 
 /// Writes one annotation for each finding, then the summary.
-pub fn write(out: &mut impl Write, check: Check) -> io::Result<()> {
-    for finding in check.problems() {
+pub fn write(out: &mut impl Write, report: &Report, host: &CodeHost) -> io::Result<()> {
+    for (_, finding) in problems(report) {
         let level = if finding.severity == Severity::Error { "error" } else { "warning" };
         write!(out, "::{level} ")?;
-        if let Some((path, line)) = check.lines(finding).first() {
+        if let Some((path, line)) = host.lines(&finding).first() {
             let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
             write!(out, "file={},line={line},", property(&printable(&path)))?;
         }
-        writeln!(out, "title=custack {}::{}", finding.code, data(&prose(finding)))?;
+        writeln!(out, "title=custack {}::{}", finding.code, data(&prose(&finding)))?;
     }
     let mut summary = anstream::StripStream::new(Vec::new());
-    text::write_summary(&mut summary, check)?;
+    text::write_summary(&mut summary, report)?;
     out.write_all(&summary.into_inner())
 }
 

@@ -1,52 +1,52 @@
-//! The verdict for programs: the document of `explain` for what fails, and the rest beside it.
+//! The rulings for programs: the document of `explain` for what fails, and the rest beside it.
 
 use std::io::{self, Write};
 
-use custack_report::findings::{Code, Finding, Label};
-use custack_report::policy::Verdict;
+use custack_model::Code;
+use custack_report::{Diagnostic, Report, Ruling};
 use serde::Serialize;
 
-use super::Check;
+use super::text::reasons;
 use crate::render::json;
+use crate::wording::{self, Finding, Label};
 
 #[derive(Serialize)]
-struct Document<'c, Failing> {
+struct Document<'r> {
     passed: bool,
     #[serde(flatten)]
-    failing: Failing,
-    accepted: Vec<Passing<'c>>,
-    in_baseline: Vec<Passing<'c>>,
-    unused: Vec<Passing<'c>>,
+    failing: json::Document<'r>,
+    accepted: Vec<Passing>,
+    in_baseline: Vec<Passing>,
+    unused: Vec<Passing>,
     fixed_since_baseline: usize,
 }
 
 /// A finding that does not fail.
 #[derive(Serialize)]
-struct Passing<'c> {
+struct Passing {
     code: Code,
-    message: &'c str,
-    functions: &'c [String],
-    labels: &'c [Label],
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    reasons: &'c [String],
+    message: String,
+    functions: Vec<String>,
+    labels: Vec<Label>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reasons: Vec<String>,
 }
 
-fn passing(finding: &Finding) -> Passing<'_> {
-    let Finding { code, message, functions, labels, .. } = finding;
-    Passing { code: *code, message, functions, labels, reasons: &[] }
-}
-
-/// Writes one JSON document.
-pub fn write(out: &mut impl Write, check: Check) -> io::Result<()> {
-    let Verdict { report, accepted, known, unused, gone, .. } = check.verdict;
-    let document = Document {
-        passed: check.passed(),
-        failing: json::Document::new(report, check.settings),
-        accepted: accepted.iter().map(|it| Passing { reasons: &it.reasons, ..passing(&it.finding) }).collect(),
-        in_baseline: known.iter().map(passing).collect(),
-        unused: unused.iter().map(passing).collect(),
-        fixed_since_baseline: *gone,
+pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    let passing = |diagnostic: &Diagnostic| {
+        let Finding { code, message, functions, labels, .. } = wording::describe(report, diagnostic);
+        Passing { code, message, functions, labels, reasons: reasons(diagnostic) }
     };
-    serde_json::to_writer_pretty(&mut *out, &document)?;
-    writeln!(out)
+    let ruled = |is_meant: fn(&Ruling) -> bool| {
+        report.diagnostics.iter().filter(move |it| it.ruling.as_ref().is_some_and(is_meant))
+    };
+    let document = Document {
+        passed: report.passed(),
+        failing: json::Document::new(report, report.failures().collect(), wording::describe_failure),
+        accepted: ruled(|ruling| matches!(ruling, Ruling::Accepted(_))).map(passing).collect(),
+        in_baseline: ruled(|ruling| *ruling == Ruling::InBaseline).map(passing).collect(),
+        unused: report.unused.iter().map(passing).collect(),
+        fixed_since_baseline: report.fixed_since_baseline,
+    };
+    json::write_document(out, document)
 }

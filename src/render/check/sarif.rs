@@ -4,33 +4,42 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::{Component, Path};
 
-use custack_model::names;
-use custack_report::diff;
-use custack_report::findings::{Code, Finding, Severity};
+use custack_model::Code;
+use custack_report::{Diagnostic, Kind, Report, Severity};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
-use super::{Check, prose};
+use super::host::{CodeHost, problems, prose};
 use crate::glossary;
+use crate::wording::{Finding, verdict};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ROOT_ID: &str = "%SRCROOT%";
+/// All but the unreserved characters of a URI.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Writes one run. What is accepted or in the baseline is left out, since GitHub would show it as an open alert.
-pub fn write(out: &mut impl Write, check: Check) -> io::Result<()> {
-    let codes: BTreeSet<_> = check.problems().map(|finding| finding.code).collect();
+///
+/// A result needs a file, so one with no line is put on its binary, or else on `first_input`.
+pub fn write(out: &mut impl Write, report: &Report, host: &CodeHost, first_input: &str) -> io::Result<()> {
+    let codes: BTreeSet<_> = report.failures().chain(&report.unused).map(Diagnostic::code).collect();
     let mut seen = BTreeMap::new();
-    let results = check.problems().map(|finding| {
-        let identity = identity(finding);
+    let results = problems(report).map(|(diagnostic, finding)| {
+        // This stays the same while a finding's lines and figures change.
+        let identity = format!("{}:{}", finding.code, diagnostic.culprit());
         let repeats = seen.entry(identity.clone()).and_modify(|count| *count += 1).or_insert(1_usize);
-        result(check, finding, &format!("{identity}:{repeats}"))
+        let binary = host.path(input(report, diagnostic).unwrap_or(first_input));
+        result(diagnostic, &finding, host, &binary, &format!("{identity}:{repeats}"))
     });
+    let caveats = verdict::caveats(report).into_iter().map(|text| json!({"level": "note", "message": {"text": text}}));
+    let invocation = json!({"executionSuccessful": !report.account.has_errors(), "toolExecutionNotifications": caveats.collect::<Vec<_>>()});
     let rules: Vec<_> = codes.into_iter().map(rule).collect();
     let log = json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
         "runs": [{
             "tool": {"driver": {"name": "custack", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules}},
-            "invocations": [{"executionSuccessful": !check.had_trouble}],
+            "invocations": [invocation],
             "results": results.collect::<Vec<_>>(),
         }],
     });
@@ -40,26 +49,19 @@ pub fn write(out: &mut impl Write, check: Check) -> io::Result<()> {
 
 fn rule(code: Code) -> Value {
     let mut rule = json!({"id": code});
-    if let Some(term) = glossary::terms().find(|term| term.name() == code.as_str()) {
+    if let Some(term) = glossary::terms().find(|term| term.name() == code.to_string()) {
         rule["shortDescription"] = json!({"text": term.summary()});
         rule["help"] = json!({"text": term.markdown, "markdown": term.markdown});
     }
     rule
 }
 
-/// What stays the same while a finding's lines and figures change.
-fn identity(finding: &Finding) -> String {
-    format!("{}:{}", finding.code, diff::culprit(finding.functions.iter().map(String::as_str)))
-}
-
-fn result(check: Check, finding: &Finding, fingerprint: &str) -> Value {
-    let line = |(path, line): &(std::path::PathBuf, u64)| location(path, *line);
-    let mut lines: Vec<_> = check.lines(finding).iter().map(line).collect();
-    // A result needs a file, so without line information it gets the binary.
-    let mut place = if lines.is_empty() { location(&check.path(input(check, finding)), 1) } else { lines.remove(0) };
-    if let Some(symbol) = finding.functions.first() {
+fn result(diagnostic: &Diagnostic, finding: &Finding, host: &CodeHost, binary: &Path, fingerprint: &str) -> Value {
+    let mut lines: Vec<_> = host.lines(finding).iter().map(|(path, line)| location(path, *line)).collect();
+    let mut place = if lines.is_empty() { location(binary, 1) } else { lines.remove(0) };
+    if let Some(name) = diagnostic.functions.first() {
         place["logicalLocations"] =
-            json!([{"kind": "function", "fullyQualifiedName": names::qualified_name(symbol), "decoratedName": symbol}]);
+            json!([{"kind": "function", "fullyQualifiedName": name.qualified(), "decoratedName": name.symbol()}]);
     }
     json!({
         "ruleId": finding.code,
@@ -72,18 +74,18 @@ fn result(check: Check, finding: &Finding, fingerprint: &str) -> Value {
     })
 }
 
-fn input<'c>(check: Check<'c>, finding: &Finding) -> &'c str {
-    let report = &check.verdict.report;
-    let of_kernel = finding.kernels.first().map(|&index| &report.kernels[index].origin);
-    let of_image = report.not_analysed.iter().find(|image| finding.notes.iter().any(|note| note.text == image.reason));
-    of_kernel.or(of_image.map(|image| &image.origin)).map_or(check.first_input, |origin| &origin.input)
+fn input<'r>(report: &'r Report, diagnostic: &'r Diagnostic) -> Option<&'r str> {
+    match &diagnostic.kind {
+        Kind::NotAnalysed(images) => Some(&images[0].location.input),
+        _ => diagnostic.kernels.first().map(|&id| &*report[id].location.input),
+    }
 }
 
 fn location(path: &Path, line: u64) -> Value {
     let segment = |component: Component| match component {
         Component::RootDir => None,
         Component::Prefix(drive) => Some(drive.as_os_str().to_string_lossy().trim_start_matches(r"\\?\").into()),
-        name => Some(percent_encoded(name.as_os_str().as_encoded_bytes())),
+        name => Some(percent_encode(name.as_os_str().as_encoded_bytes(), ESCAPED).to_string()),
     };
     let uri = path.components().filter_map(segment).collect::<Vec<_>>().join("/");
     let artifact = if path.has_root() {
@@ -92,9 +94,4 @@ fn location(path: &Path, line: u64) -> Value {
         json!({"uri": uri, "uriBaseId": ROOT_ID})
     };
     json!({"physicalLocation": {"artifactLocation": artifact, "region": {"startLine": line}}})
-}
-
-fn percent_encoded(bytes: &[u8]) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
-    bytes.iter().map(|&byte| if is_plain(byte) { char::from(byte).into() } else { format!("%{byte:02X}") }).collect()
 }

@@ -1,54 +1,69 @@
-//! The verdict for a terminal.
+//! The rulings for a terminal.
 
 use std::io::{self, Write};
 
 use anstyle::AnsiColor;
+use custack_model::Code;
 use custack_model::names::printable;
-use custack_report::findings::{Code, Finding, Severity, words};
-use custack_report::policy::{Accepted, Verdict};
+use custack_report::{Diagnostic, Report, Ruling, Severity, Suppression};
 
-use super::Check;
+use super::host::problems;
 use crate::render::finding;
+use crate::wording::{self, Finding, english, verdict};
 
-/// Writes what fails and what is unused, then one line that sums up.
-pub fn write(out: &mut impl Write, check: Check) -> io::Result<()> {
-    let Verdict { accepted, known, harmless, .. } = check.verdict;
-    let passing = known.iter().map(|it| (it, Some("it is in the baseline".into())));
-    let passing =
-        passing.chain(accepted.iter().map(|Accepted { finding, reasons }| (finding, Some(reasons.join("\n")))));
-    for (finding, reason) in passing.chain(harmless.iter().map(|it| (it, None))) {
-        if check.verbose {
-            let mut finding = Finding { severity: Severity::Note, ..finding.clone() };
-            reason.into_iter().for_each(|reason: String| finding.note("accepted", reason));
+/// Writes what fails and what is unused, then one line that sums up. With `verbose`, what passes comes first.
+pub fn write(out: &mut impl Write, report: &Report, verbose: bool) -> io::Result<()> {
+    for diagnostic in report.diagnostics.iter().filter(|it| !it.fails() && (verbose || it.code() == Code::NotAnalysed))
+    {
+        let mut finding = Finding { severity: Severity::Note, ..wording::describe(report, diagnostic) };
+        match diagnostic.ruling {
+            Some(Ruling::InBaseline) => finding.note("accepted", "it is in the baseline"),
+            Some(Ruling::Accepted(_)) => finding.note("accepted", reasons(diagnostic).join("\n")),
+            _ => {}
+        }
+        if verbose {
             finding::write(out, &finding)?;
-        } else if finding.code == Code::NotAnalysed {
+        } else {
             writeln!(out, "note: accepted: {}", printable(&finding.message))?;
         }
     }
-    check.problems().try_for_each(|problem| finding::write(out, problem))?;
-    write_summary(out, check)
+    problems(report).try_for_each(|(_, problem)| finding::write(out, &problem))?;
+    write_summary(out, report)
 }
 
-/// Writes the verdict in a line, and what it does not vouch for.
-pub fn write_summary(out: &mut impl Write, check: Check) -> io::Result<()> {
-    let Verdict { report, accepted, known, unused, gone, .. } = check.verdict;
-    if report.totals.ptx_arch.is_some() {
-        writeln!(out, "note: some kernels are only PTX, so their calls were checked but not their sizes")?;
+/// The reason of each exception, or the marker, that accepts a diagnostic.
+pub fn reasons(diagnostic: &Diagnostic) -> Vec<String> {
+    let Some(Ruling::Accepted(suppressions)) = &diagnostic.ruling else { return Vec::new() };
+    let reason = |suppression: &Suppression| match suppression {
+        Suppression::Exception(_, reason) => reason.clone(),
+        Suppression::Marker(function, marker) => format!("{} in `{}`", marker.statement, printable(function)),
+    };
+    suppressions.iter().map(reason).collect()
+}
+
+/// Writes whether the check passed, and what that does not vouch for.
+pub fn write_summary(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    for caveat in verdict::caveats(report) {
+        writeln!(out, "note: {caveat}")?;
     }
-    if *gone > 0 {
-        let records = format!("{} of the baseline {}", words::count(*gone, "record"), words::verb(*gone, "is", "are"));
+    if let fixed @ 1.. = report.fixed_since_baseline {
+        let records =
+            format!("{} of the baseline {}", english::count(fixed, "record"), english::verb(fixed, "is", "are"));
         writeln!(out, "note: {records} fixed; --update-baseline keeps that from coming back")?;
     }
-    let failing = report.findings.len();
+    let rulings = || report.diagnostics.iter().filter_map(|diagnostic| diagnostic.ruling.as_ref());
+    let (failing, unused) = (report.failures().count(), report.unused.len());
+    let accepted = rulings().filter(|ruling| matches!(ruling, Ruling::Accepted(_))).count();
+    let known = rulings().filter(|&ruling| *ruling == Ruling::InBaseline).count();
     let counts = [
-        (failing, format!("{} {}", words::count(failing, "finding"), words::verb(failing, "fails", "fail"))),
-        (usize::from(check.had_trouble), "some input could not be read".into()),
-        (accepted.len(), format!("{} accepted", accepted.len())),
-        (known.len(), format!("{} in the baseline", known.len())),
-        (unused.len(), format!("{} unused", words::count(unused.len(), "statement"))),
+        (failing, format!("{} {}", english::count(failing, "finding"), english::verb(failing, "fails", "fail"))),
+        (report.account.has_errors().into(), "some of what was asked for was not read".into()),
+        (accepted, format!("{accepted} accepted")),
+        (known, format!("{known} in the baseline")),
+        (unused, format!("{} unused", english::count(unused, "statement"))),
     ];
     let counts: String = counts.iter().filter(|(number, _)| *number > 0).map(|(_, text)| format!("; {text}")).collect();
-    let (colour, word) = if check.passed() { (AnsiColor::Green, "passed") } else { (AnsiColor::Red, "failed") };
-    let (style, kernels) = (colour.on_default().bold(), words::count(report.totals.all_kernels(), "kernel"));
-    writeln!(out, "{style}{word}{style:#}: {kernels} under a stack limit of {}{counts}", check.settings.limit())
+    let (colour, word) = if report.passed() { (AnsiColor::Green, "passed") } else { (AnsiColor::Red, "failed") };
+    let (style, scope) = (colour.on_default().bold(), verdict::scope(&report.account));
+    writeln!(out, "{style}{word}{style:#}: {scope} under a stack limit of {}{counts}", report.settings.limit())
 }

@@ -3,8 +3,11 @@
 use std::io::{self, Write};
 
 use custack_model::names::printable;
-use custack_report::graph::{Forest, Graph, Root, Step};
+use custack_report::Report;
+use custack_report::graph::Step;
 use rustc_hash::FxHashMap;
+
+use super::view::{self, Cluster, Drawing};
 
 /// A label is wrapped at this width.
 const LINE_CHARS: usize = 60;
@@ -12,24 +15,29 @@ const LINE_CHARS: usize = 60;
 const MAX_CHARS: usize = 20 * LINE_CHARS;
 
 /// Writes one digraph, with a cluster for each image.
-pub fn write(out: &mut impl Write, forest: &Forest) -> io::Result<()> {
+pub fn write(out: &mut impl Write, drawing: &Drawing) -> io::Result<()> {
     writeln!(out, "digraph custack {{")?;
     writeln!(out, "  graph [rankdir=LR, fontname=Helvetica, labeljust=l, color=gray70];")?;
     writeln!(out, "  node [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=Helvetica];")?;
     writeln!(out, "  edge [color=gray40];")?;
-    forest.drawn().enumerate().try_for_each(|(number, graph)| write_cluster(out, number, graph))?;
+    drawing
+        .clusters()
+        .iter()
+        .enumerate()
+        .try_for_each(|(number, it)| write_cluster(out, drawing.report, number, it))?;
     writeln!(out, "}}")
 }
 
-fn write_cluster(out: &mut impl Write, number: usize, graph: &Graph) -> io::Result<()> {
-    let reached = super::reached(graph);
-    let roots: FxHashMap<_, _> = graph.roots.iter().map(|root| (root.node, root)).collect();
-    let deepest = deepest_calls(graph, &reached);
-    let on_arch = graph.arch.map(|arch| format!(", {arch}")).unwrap_or_default();
+fn write_cluster(out: &mut impl Write, report: &Report, number: usize, cluster: &Cluster) -> io::Result<()> {
+    let (graph, first, reached) = (cluster.graph, cluster.roots[0].0, cluster.reached());
+    let summaries: FxHashMap<_, _> =
+        cluster.roots.iter().map(|&(root, node)| (node, view::summary(report, root))).collect();
+    let deepest = deepest_calls(cluster, &reached);
+    let on_arch = first.arch.map(|arch| format!(", {arch}")).unwrap_or_default();
     writeln!(out, "  subgraph cluster_{number} {{")?;
-    writeln!(out, "    label={};", label([format!("{}{on_arch}", graph.roots[0].origin)]))?;
+    writeln!(out, "    label={};", label([format!("{}{on_arch}", first.location)]))?;
     for (step, _) in &reached {
-        writeln!(out, "    n{number}_{} [{}];", step.index, node_attributes(step, roots.get(&step.index).copied()))?;
+        writeln!(out, "    n{number}_{} [{}];", step.index, node_attributes(step, summaries.get(&step.index)))?;
         for edge in &step.node.edges {
             let attributes = [
                 (edge.evidence.is_some() || step.node.name.is_none(), "style=dashed"),
@@ -44,11 +52,10 @@ fn write_cluster(out: &mut impl Write, number: usize, graph: &Graph) -> io::Resu
 }
 
 /// The callee of each caller that lies on some root's deepest path.
-fn deepest_calls(graph: &Graph, reached: &[(Step, Option<usize>)]) -> FxHashMap<usize, usize> {
+fn deepest_calls(cluster: &Cluster, reached: &[(Step, Option<usize>)]) -> FxHashMap<usize, usize> {
     let mut untaken: FxHashMap<_, _> = reached.iter().filter_map(|(step, next)| Some((step.index, (*next)?))).collect();
     let mut taken = FxHashMap::default();
-    for root in &graph.roots {
-        let mut caller = root.node;
+    for &(_, mut caller) in &cluster.roots {
         while let Some(callee) = untaken.remove(&caller) {
             taken.insert(caller, callee);
             caller = callee;
@@ -57,18 +64,19 @@ fn deepest_calls(graph: &Graph, reached: &[(Step, Option<usize>)]) -> FxHashMap<
     taken
 }
 
-fn node_attributes(step: &Step, root: Option<&Root>) -> String {
+/// Only a root has a `summary`.
+fn node_attributes(step: &Step, summary: Option<&String>) -> String {
     let node = step.node;
-    let mut lines = vec![step.title()];
+    let mut lines = vec![view::title(step)];
     lines.extend(step.frame_bytes().map(|bytes| format!("frame {bytes} bytes")));
-    lines.extend(step.edge.and_then(|edge| edge.evidence.clone()).filter(|_| node.name.is_none()));
+    lines.extend(view::evidence(step).filter(|_| node.name.is_none()));
     lines.extend(node.remarks().map(String::from));
-    lines.extend(root.into_iter().flat_map(|root| root.summary.split("; ")).map(String::from));
+    lines.extend(summary.into_iter().flat_map(|summary| summary.split("; ")).map(String::from));
     let look = match () {
         () if node.name.is_none() => ", style=\"rounded,dashed\"",
         () if node.is_at_fault() => ", fillcolor=moccasin",
         () if node.cycle.is_some() => ", fillcolor=thistle1",
-        () if root.is_some() => ", fillcolor=lightblue1",
+        () if summary.is_some() => ", fillcolor=lightblue1",
         () => "",
     };
     format!("label={}{look}", label(lines))

@@ -3,19 +3,20 @@
 use std::io::{self, Write};
 
 use custack_model::{Arch, SourceLine};
-use custack_report::graph::{Forest, Graph, Step};
+use custack_report::graph::Step;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::render::json::{Formula, Image, SCHEMA_VERSION, formula, image};
+use super::view::{Cluster, Drawing};
+use crate::render::json::{self, File, Formula, Summary};
+use crate::wording;
 
 #[derive(Serialize)]
 struct Document<'g> {
-    schema_version: u32,
-    kernel_count: usize,
-    not_analysed: Vec<Image<'g>>,
+    #[serde(flatten)]
+    summary: Summary<'g>,
     #[serde(serialize_with = "one_at_a_time")]
-    graphs: &'g Forest,
+    graphs: &'g Drawing<'g>,
 }
 
 #[derive(Serialize)]
@@ -29,8 +30,8 @@ struct GraphRow<'g> {
 struct RootRow<'g> {
     node: usize,
     kernel: bool,
-    input: &'g str,
-    member: Option<&'g str>,
+    #[serde(flatten)]
+    file: File<'g>,
 }
 
 #[derive(Serialize)]
@@ -51,29 +52,22 @@ struct NodeRow<'g> {
 struct CallRow<'g> {
     node: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    evidence: Option<&'g str>,
+    evidence: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<&'g SourceLine>,
 }
 
 /// Writes the graphs as one JSON document.
-pub fn write(out: &mut impl Write, forest: &Forest) -> io::Result<()> {
-    let document = Document {
-        schema_version: SCHEMA_VERSION,
-        kernel_count: forest.kernel_count,
-        not_analysed: forest.not_analysed.iter().map(image).collect(),
-        graphs: forest,
-    };
-    serde_json::to_writer_pretty(&mut *out, &document)?;
-    writeln!(out)
+pub fn write(out: &mut impl Write, drawing: &Drawing) -> io::Result<()> {
+    json::write_document(out, Document { summary: Summary::of(drawing.report), graphs: drawing })
 }
 
-fn one_at_a_time<S: serde::Serializer>(forest: &Forest, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(forest.drawn().map(graph_row))
+fn one_at_a_time<S: serde::Serializer>(drawing: &Drawing, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(drawing.clusters().iter().map(graph_row))
 }
 
-fn graph_row(graph: &Graph) -> GraphRow<'_> {
-    let reached = super::reached(graph);
+fn graph_row<'g>(cluster: &Cluster<'g>) -> GraphRow<'g> {
+    let reached = cluster.reached();
     let numbers: FxHashMap<_, _> = reached.iter().map(|(step, _)| step.index).zip(0..).collect();
     let mut cycles = FxHashMap::default();
     let nodes = reached.iter().map(|(step, deepest)| {
@@ -84,29 +78,28 @@ fn graph_row(graph: &Graph) -> GraphRow<'_> {
             ..node_row(step, &numbers)
         }
     });
-    let roots = graph.roots.iter().map(|root| RootRow {
-        node: numbers[&root.node],
+    let roots = cluster.roots.iter().map(|(root, node)| RootRow {
+        node: numbers[node],
         kernel: root.is_kernel,
-        input: &root.origin.input,
-        member: root.origin.member.as_deref(),
+        file: File::of(&root.location),
     });
-    GraphRow { arch: graph.arch, roots: roots.collect(), nodes: nodes.collect() }
+    GraphRow { arch: cluster.roots[0].0.arch, roots: roots.collect(), nodes: nodes.collect() }
 }
 
 fn node_row<'g>(step: &Step<'g>, numbers: &FxHashMap<usize, usize>) -> NodeRow<'g> {
     let node = step.node;
     let calls = node.edges.iter().map(|edge| CallRow {
         node: numbers[&edge.to],
-        evidence: edge.evidence.as_deref(),
+        evidence: edge.evidence.as_ref().map(wording::evidence),
         source: edge.place.as_ref(),
     });
     NodeRow {
         symbol: node.name.as_ref().map(|name| name.symbol()),
         name: node.name.as_ref().map(|name| name.shown()),
         frame_bytes: step.frame_bytes(),
-        stack_bytes: node.is_bounded.then_some(node.need.min_bytes),
-        least_bytes: node.need.min_bytes,
-        formulas: node.need.formulas.iter().map(formula).collect(),
+        stack_bytes: node.is_bounded.then_some(node.usage.min_bytes),
+        least_bytes: node.usage.min_bytes,
+        formulas: json::formulas(&node.usage),
         cycle: None,
         remarks: node.remarks().collect(),
         deepest_callee: None,

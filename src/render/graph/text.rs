@@ -1,12 +1,14 @@
 //! Call trees for a terminal.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
-use custack_model::names::printable;
-use custack_report::graph::{Budget, Ending, Forest, Graph, Root, Step, Walker};
+use custack_report::graph::{Ending, Step, TreeSize, Walker};
+use rustc_hash::FxHashMap;
 
-use crate::render::resources::file_name;
+use super::view::{self, Drawing};
+use crate::wording::{english, stack};
 
 /// A deeper step is indented no further, and shows its level as a number.
 const MAX_INDENT: usize = 16;
@@ -17,21 +19,27 @@ const CYCLE: Style = AnsiColor::Magenta.on_default().bold();
 const FAULT: Style = AnsiColor::Yellow.on_default();
 
 /// Writes a tree for each root. Whole trees share what they have in common, and shortened ones each stand alone.
-pub fn write(out: &mut impl Write, forest: &Forest, is_whole: bool) -> io::Result<()> {
-    let mut walkers: Vec<_> = forest.graphs.iter().map(|graph| Walker::new(graph, Budget::WHOLE)).collect();
+pub fn write(out: &mut impl Write, drawing: &Drawing) -> io::Result<()> {
+    let mut walkers = FxHashMap::default();
     let (mut has_cycle, mut is_shortened) = (false, false);
-    for &(index, root) in &forest.order {
-        let graph = &forest.graphs[index];
-        let root = &graph.roots[root];
-        let steps = if is_whole { walkers[index].tree(root) } else { Walker::new(graph, Budget::READABLE).tree(root) };
+    for (record, root) in drawing.roots.iter().filter_map(|record| Some((record, record.call_graph.as_ref()?))) {
+        let steps = if drawing.report.settings.all {
+            walkers
+                .entry(Arc::as_ptr(&root.graph))
+                .or_insert_with(|| Walker::new(&root.graph, TreeSize::WHOLE))
+                .tree(root.node)
+        } else {
+            Walker::new(&root.graph, TreeSize::READABLE).tree(root.node)
+        };
         has_cycle |= steps.iter().any(|step| step.node.cycle.is_some());
         is_shortened |= steps.iter().any(|step| matches!(step.ending, Ending::Cut | Ending::Others(_)));
-        write_heading(out, graph, root)?;
+        writeln!(out, "{BOLD}{}{BOLD:#}{}, in {}", record.name, english::on_arch(record.arch), record.location)?;
+        writeln!(out, "{}", view::summary(drawing.report, record))?;
         write_steps(out, &steps)?;
         writeln!(out)?;
     }
     let legend = [
-        (!forest.order.is_empty(), "* marks the deepest path."),
+        (!drawing.roots.is_empty(), "* marks the deepest path."),
         (has_cycle, "↺ marks a cycle, which the totals go through once."),
         (is_shortened, "--all shows every call."),
     ];
@@ -39,13 +47,7 @@ pub fn write(out: &mut impl Write, forest: &Forest, is_whole: bool) -> io::Resul
     if !legend.is_empty() {
         writeln!(out, "{DIM}{}{DIM:#}", legend.join(" "))?;
     }
-    super::gaps(forest).iter().try_for_each(|gap| writeln!(out, "{gap}"))
-}
-
-fn write_heading(out: &mut impl Write, graph: &Graph, root: &Root) -> io::Result<()> {
-    let on_arch = graph.arch.map(|arch| format!(" on {arch}")).unwrap_or_default();
-    writeln!(out, "{BOLD}{}{BOLD:#}{on_arch}, in {}", printable(root.name.shown()), root.origin)?;
-    writeln!(out, "{}", printable(&root.summary))
+    drawing.gaps().iter().try_for_each(|gap| writeln!(out, "{gap}"))
 }
 
 fn write_steps(out: &mut impl Write, steps: &[Step]) -> io::Result<()> {
@@ -66,7 +68,7 @@ fn write_steps(out: &mut impl Write, steps: &[Step]) -> io::Result<()> {
             "{style}{mark} {frame:>width$}  {total:>width$}{style:#}  {DIM}{}{DIM:#}",
             branch(step, &continues)
         )?;
-        write!(out, "{style}{}{style:#}", printable(&step.title()))?;
+        write!(out, "{style}{}{style:#}", view::title(step))?;
         write_remarks(out, step)?;
         continues.extend((step.level > 0).then_some(!step.is_last));
     }
@@ -86,13 +88,13 @@ fn write_remarks(out: &mut impl Write, step: &Step) -> io::Result<()> {
     if step.node.cycle.is_some() && !matches!(step.ending, Ending::Others(_)) {
         write!(out, " {CYCLE}↺{CYCLE:#}")?;
     }
-    let remarks = step.remarks();
+    let remarks = view::remarks(step);
     if !remarks.is_empty() {
         let style = if step.node.is_at_fault() { FAULT } else { Style::new() };
-        write!(out, " {style}({}){style:#}", printable(&remarks.join("; ")))?;
+        write!(out, " {style}({remarks}){style:#}")?;
     }
     match step.edge.and_then(|edge| edge.place.as_ref()) {
-        Some(place) => writeln!(out, "  {DIM}{}:{}{DIM:#}", printable(file_name(&place.file)), place.line),
+        Some(place) => writeln!(out, "  {DIM}{}{DIM:#}", stack::short_place(place)),
         None => writeln!(out),
     }
 }

@@ -1,25 +1,40 @@
 //! What the page's scripts read. `page/src/types.d.ts` describes the same.
 
 use std::collections::BTreeMap;
-use std::hash::Hash;
-use std::io;
+use std::path::PathBuf;
 
 use clap::ValueEnum;
 use custack_analysis::{DEFAULT_LIMIT, Gpu, MAX_LIMIT};
 use custack_model::names::printable;
-use custack_model::{Arch, ImageLocation};
-use custack_report::findings::{Finding, Label, Severity};
-use custack_report::resources::Row;
-use rustc_hash::FxHashMap;
+use custack_model::{Arch, Code};
+use custack_report::{Diagnostic, FunctionRecord, RecordId, Report, Severity};
+use indexmap::IndexSet;
+use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Page;
 use super::tree::Tree;
-use crate::render::{finding, resources, text};
+use crate::render::resources::{self, SortKey};
+use crate::render::{finding, source};
+use crate::wording::{self, Label, verdict};
+
+/// Trees are unfolded so many at a time, since most turn out to be alike and are dropped.
+const TREES_AT_ONCE: usize = 4096;
+
+/// What a page shows.
+#[derive(Clone, Copy)]
+pub struct Page<'p> {
+    /// As the user named them.
+    pub inputs: &'p [PathBuf],
+    pub report: &'p Report,
+    /// What the table is sorted by at first.
+    pub sort: SortKey,
+    /// The most rows that it has.
+    pub top: Option<usize>,
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Data<'p> {
+pub(super) struct Data {
     version: &'static str,
     inputs: Vec<String>,
     verdict: (&'static str, String),
@@ -35,7 +50,7 @@ pub(super) struct Data<'p> {
     files: Vec<String>,
     /// Each name, with its symbol.
     names: Vec<(String, String)>,
-    trees: Vec<&'p Tree>,
+    trees: Vec<Tree>,
     /// By row.
     breakdowns: BTreeMap<usize, String>,
 }
@@ -51,7 +66,7 @@ struct GpuData {
 
 #[derive(Serialize)]
 struct FindingData {
-    code: &'static str,
+    code: Code,
     severity: Severity,
     message: String,
     meaning: Option<String>,
@@ -81,86 +96,54 @@ enum Status {
     Overflows,
 }
 
-/// Numbers things in the order that they are first met.
-struct Numbering<T> {
-    numbers: FxHashMap<T, usize>,
-    items: Vec<T>,
-}
-
-impl<T: Copy + Eq + Hash> Numbering<T> {
-    fn new() -> Self {
-        Self { numbers: FxHashMap::default(), items: Vec::new() }
-    }
-
-    fn of(&mut self, item: T) -> usize {
-        *self.numbers.entry(item).or_insert_with(|| {
-            self.items.push(item);
-            self.items.len() - 1
-        })
-    }
-}
-
-/// Finds the row of a kernel that another report names.
-struct RowFinder<'p>(FxHashMap<(&'p ImageLocation, &'p str, Option<Arch>), usize>);
-
-impl<'p> RowFinder<'p> {
-    fn new(rows: &'p [Row]) -> Self {
-        Self(rows.iter().map(|row| (&*row.origin, row.name.symbol(), row.arch)).zip(0..).collect())
-    }
-
-    fn find(&self, origin: &ImageLocation, symbol: &str, arch: Option<Arch>) -> Option<usize> {
-        self.0.get(&(origin, symbol, arch)).copied()
-    }
-}
-
-impl<'p> Data<'p> {
-    pub fn new(page: Page<'p>) -> io::Result<Self> {
-        let Page { settings, findings, resources: report, .. } = page;
+impl Data {
+    pub fn new(page: Page) -> Self {
+        let report = page.report;
         report.prepare_names();
-        let finder = RowFinder::new(report.split().0);
-        let row_of_kernel: Vec<_> =
-            findings.kernels.iter().map(|kernel| finder.find(&kernel.origin, &kernel.symbol, kernel.arch)).collect();
-
-        let mut statuses: Vec<_> = report.functions.iter().map(status).collect();
-        let overflowing = findings.kernels.iter().zip(&row_of_kernel).filter(|(kernel, _)| kernel.overflows(settings));
-        overflowing.filter_map(|(_, row)| *row).for_each(|row| statuses[row] = Status::Overflows);
-        let trees_by_row = trees_by_row(page, &finder);
-
-        let (mut names, mut files) = (Numbering::new(), Numbering::new());
-        let (mut archs, mut trees) = (Numbering::new(), Numbering::new());
-        let rows = report.functions.iter().zip(statuses).zip(trees_by_row).map(|((row, status), tree)| {
-            RowData(
-                names.of((row.name.shown(), row.name.symbol())),
-                files.of((&row.origin.input, &row.origin.member)),
-                archs.of(row.arch),
-                tree.map(|tree| trees.of(tree)),
-                status as u8,
-                row.kernel.into(),
-                row.stack_bytes.is_some().into(),
-                figures(row),
-            )
-        });
-        let gpu = |arch: Option<Arch>| settings.gpu.or(arch.map(Gpu::typical)).unwrap_or(findings.limit.gpu).name;
-        let file = |(input, member): (&_, &Option<_>)| {
-            ImageLocation { input: Clone::clone(input), member: member.clone(), ..ImageLocation::default() }.to_string()
-        };
-        Ok(Self {
+        let order = page.sort.sorted(report, page.top);
+        let (mut names, mut files, mut archs, mut trees) =
+            (IndexSet::new(), IndexSet::new(), IndexSet::new(), IndexSet::new());
+        let mut rows = Vec::with_capacity(order.len());
+        for ids in order.chunks(TREES_AT_ONCE) {
+            let unfolded: Vec<_> = ids.par_iter().with_min_len(64).map(|&id| Tree::of(report, &report[id])).collect();
+            rows.extend(ids.iter().map(|&id| &report[id]).zip(unfolded).map(|(row, tree)| {
+                RowData(
+                    names.insert_full((row.name.shown(), row.name.symbol())).0,
+                    files.insert_full(row.location.to_string()).0,
+                    archs.insert_full(row.arch).0,
+                    tree.map(|tree| trees.insert_full(tree).0),
+                    status(row) as u8,
+                    row.is_kernel.into(),
+                    row.stack_bytes.is_some().into(),
+                    figures(row),
+                )
+            }));
+        }
+        let row_of: BTreeMap<_, _> = order.iter().copied().zip(0..).collect();
+        let gpu = |arch: Option<Arch>| report.settings.gpu.or(arch.map(Gpu::typical)).unwrap_or(report.limit.gpu).name;
+        let advice = (report.limit.least_bytes > report.settings.limit().max(DEFAULT_LIMIT))
+            .then(|| wording::advice(report.limit));
+        Self {
             version: env!("CARGO_PKG_VERSION"),
             inputs: page.inputs.iter().map(|input| shown(&input.to_string_lossy())).collect(),
-            verdict: verdict(page),
-            notes: notes(page),
-            limit: settings.limit(),
+            verdict: (verdict::word(report.verdict()), verdict::reason(report)),
+            notes: advice.into_iter().chain(verdict::caveats(report)).collect(),
+            limit: report.settings.limit(),
             max_limit: MAX_LIMIT,
             sort: page.sort.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default(),
             gpus: Gpu::ALL.iter().map(GpuData::new).collect(),
-            findings: findings.findings.iter().map(|finding| FindingData::new(finding, &row_of_kernel)).collect(),
-            rows: rows.collect(),
-            archs: archs.items.into_iter().map(|arch| (arch, gpu(arch))).collect(),
-            files: files.items.into_iter().map(file).collect(),
-            names: names.items.into_iter().map(|(name, symbol)| (shown(name), shown(symbol))).collect(),
-            trees: trees.items,
-            breakdowns: resources::breakdowns(report)?,
-        })
+            findings: report.diagnostics.iter().map(|it| FindingData::new(report, it, &row_of)).collect(),
+            rows,
+            archs: archs.into_iter().map(|arch| (arch, gpu(arch))).collect(),
+            files: files.into_iter().collect(),
+            names: names.into_iter().map(|(name, symbol)| (shown(name), shown(symbol))).collect(),
+            trees: trees.into_iter().collect(),
+            breakdowns: order
+                .iter()
+                .enumerate()
+                .filter_map(|(row, &id)| Some((row, resources::memory_as_text(report, &report[id])?)))
+                .collect(),
+        }
     }
 }
 
@@ -169,47 +152,21 @@ fn shown(text: &str) -> String {
     printable(text).into()
 }
 
-fn trees_by_row<'p>(page: Page<'p>, finder: &RowFinder) -> Vec<Option<&'p Tree>> {
-    let mut by_row = vec![None; page.resources.functions.len()];
-    for trees in page.trees {
-        for (origin, name, tree) in &trees.kernels {
-            finder.find(origin, name.symbol(), trees.arch).into_iter().for_each(|row| by_row[row] = Some(&**tree));
-        }
-    }
-    by_row
-}
-
-/// A page is read far from the terminal that showed the errors, so it must not call a part of the input safe.
-fn verdict(page: Page) -> (&'static str, String) {
-    match text::verdict(page.findings, page.settings) {
-        (_, word, text) if page.had_trouble => (
-            if word == "safe" { "unknown" } else { word },
-            format!("some input could not be read; of the rest, {text}"),
-        ),
-        (_, word, text) => (word, text),
-    }
-}
-
-fn notes(page: Page) -> Vec<String> {
-    let Page { findings, resources, .. } = page;
-    let advice = (findings.limit.bytes > page.settings.limit().max(DEFAULT_LIMIT)).then(|| findings.limit.advice());
-    advice.into_iter().chain(resources.notes.iter().cloned()).collect()
-}
-
-fn status(row: &Row) -> Status {
+fn status(row: &FunctionRecord) -> Status {
     match row.stack_bytes {
+        _ if row.overflows() => Status::Overflows,
         Some(_) => Status::Bounded,
-        None if row.unbounded => Status::Unbounded,
+        None if row.is_unbounded() => Status::Unbounded,
         None => Status::Unchecked,
     }
 }
 
-fn figures(row: &Row) -> [Option<u64>; 9] {
+fn figures(row: &FunctionRecord) -> [Option<u64>; 9] {
     let resources = &row.resources;
     let banks = resources.constant_banks.iter().map(|(_, bytes)| bytes).reduce(u64::saturating_add);
     [
-        row.stack_bytes.or(row.least_stack_bytes),
-        row.compiler_stack_bytes,
+        row.least_bytes(),
+        row.compiler_stack.bytes(),
         resources.frame_bytes,
         row.spill_bytes(),
         resources.registers.map(u64::from),
@@ -227,27 +184,29 @@ impl GpuData {
 }
 
 impl FindingData {
-    fn new(finding: &Finding, row_of_kernel: &[Option<usize>]) -> Self {
+    fn new(report: &Report, diagnostic: &Diagnostic, row_of: &BTreeMap<RecordId, usize>) -> Self {
+        let finding = wording::describe(report, diagnostic);
         let lines = |text: &str| text.split('\n').map(printable).collect::<Vec<_>>().join("\n");
         let inlined = finding.labels.first().filter(|label| !label.inlined_at.is_empty());
         let inlined = inlined.map(|label| ("inlined", finding::inlining(label)));
         Self {
-            code: finding.code.as_str(),
+            code: finding.code,
             severity: finding.severity,
             message: shown(&finding.message),
-            meaning: crate::glossary::find(finding.code.as_str()).first().map(|term| term.summary()),
+            meaning: crate::glossary::find(finding.code.into()).first().map(|term| term.summary()),
             labels: finding.labels.iter().map(LabelData::new).collect(),
             notes: inlined.into_iter().chain(finding.notes.iter().map(|it| (it.topic, lines(&it.text)))).collect(),
-            rows: finding.kernels.iter().filter_map(|&kernel| row_of_kernel[kernel]).collect(),
+            rows: diagnostic.kernels.iter().filter_map(|kernel| row_of.get(kernel).copied()).collect(),
         }
     }
 }
 
 impl LabelData {
     fn new(label: &Label) -> Self {
+        let text = source::read(label).unwrap_or_default();
         Self {
-            place: format!("{}:{}", printable(&finding::shortened(&label.place.file)), label.place.line),
-            source: finding::source_line(&label.place).map(|line| shown(&line.replace('\t', " "))),
+            place: format!("{}:{}", source::shown_path(&label.place.file), label.place.line),
+            source: source::span_of_line(&text, label.place.line).map(|line| shown(&text[line].replace('\t', " "))),
             text: shown(&label.text),
         }
     }

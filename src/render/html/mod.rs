@@ -5,10 +5,10 @@ mod tree;
 
 use std::io::{self, Write};
 
-use custack_analysis::Settings;
-use custack_report::findings;
-use custack_report::resources::{self, SortKey};
-pub use tree::Trees;
+use custack_analysis::occupancy::Launch;
+use custack_report::Detail;
+use custack_report::graph::RootSelector;
+pub use data::Page;
 
 const MARKUP: &str = include_str!("../../../page/page.html");
 const STYLES: &str = concat!(
@@ -29,23 +29,9 @@ const SCRIPTS: [&str; 7] = [
     include_str!("../../../page/src/main.js"),
 ];
 
-/// What a page shows.
-#[derive(Clone, Copy)]
-pub struct Page<'p> {
-    /// The inputs, as the user named them.
-    pub inputs: &'p [std::path::PathBuf],
-    /// What the user asked for.
-    pub settings: &'p Settings,
-    /// The findings.
-    pub findings: &'p findings::Report,
-    /// The rows of the table.
-    pub resources: &'p resources::Report,
-    /// What those are sorted by.
-    pub sort: SortKey,
-    /// The kernels' call trees, by image.
-    pub trees: &'p [Trees],
-    /// Whether some input could not be used.
-    pub had_trouble: bool,
+/// What a page needs of its report.
+pub fn detail(launch: Launch) -> Detail {
+    Detail { resources: Some(launch), graphs: Some(RootSelector::ALL), snapshot: false }
 }
 
 /// Writes the page.
@@ -54,7 +40,7 @@ pub fn write(out: &mut impl Write, page: Page) -> io::Result<()> {
     let (body, end) = rest.split_once("<!-- scripts -->").expect("the markup has a place for scripts");
     write!(out, "{head}<style>\n{STYLES}</style>{body}<script type=\"application/json\" id=\"data\">")?;
     let mut json = serde_json::Serializer::with_formatter(&mut *out, InScript);
-    serde::Serialize::serialize(&data::Data::new(page)?, &mut json)?;
+    serde::Serialize::serialize(&data::Data::new(page), &mut json)?;
     writeln!(out, "</script>\n<script type=\"module\">")?;
     // The modules become one, so what they import is already in scope.
     let mut lines = SCRIPTS.iter().flat_map(|script| script.lines()).filter(|line| !line.starts_with("import "));

@@ -1,23 +1,13 @@
 //! Call trees, as the page's icicle needs them.
 
-use std::sync::Arc;
-
-use custack_analysis::{AnalysedModule, Settings, StackUsage};
-use custack_model::names::printable;
-use custack_model::{Arch, ImageLocation, ModuleKind};
-use custack_report::graph::{Budget, Ending, Graph, Root, Step, Walker};
-use custack_report::resources::{Name, NamePool};
-use rustc_hash::FxHashSet;
+use custack_analysis::StackUsage;
+use custack_model::ClaimKind;
+use custack_report::graph::{Ending, Step, TreeSize, Walker};
+use custack_report::{FunctionRecord, Report};
 use serde::Serialize;
 
-use crate::render::resources::file_name;
-
-/// The tree of each kernel of one unit.
-#[derive(Default)]
-pub struct Trees {
-    pub(super) arch: Option<Arch>,
-    pub(super) kernels: Vec<(ImageLocation, Arc<Name>, Arc<Tree>)>,
-}
+use crate::render::graph::view;
+use crate::wording::stack;
 
 /// It leaves out the kernel's name, so that the many kernels that are alike can share one.
 #[derive(PartialEq, Eq, Hash, Serialize)]
@@ -64,36 +54,19 @@ struct Hidden {
     is_levels: bool,
 }
 
-impl Trees {
-    /// The trees of the kernels that the user asked for.
-    pub fn of(unit: &AnalysedModule, settings: &Settings, names: &NamePool) -> Self {
-        if unit.module.kind == ModuleKind::Undecoded {
-            return Self::default();
-        }
-        let graph = Graph::new(unit, &unit.kernels, settings, names);
-        let mut distinct = FxHashSet::<Arc<Tree>>::default();
-        let kernels = graph.roots.iter().map(|root| {
-            let tree = Arc::new(Tree::new(&graph, root));
-            let tree = distinct.get(&tree).cloned().unwrap_or(tree);
-            distinct.insert(tree.clone());
-            (root.origin.clone(), root.name.clone(), tree)
-        });
-        Self { arch: graph.arch, kernels: kernels.collect() }
-    }
-}
-
 impl Tree {
-    fn new(graph: &Graph, root: &Root) -> Self {
-        let need = &graph.nodes[root.node].need;
-        Self {
-            need: Lines::new(need),
-            summary: printable(&root.summary).into(),
-            available_bytes: root.available_bytes,
-            covered_depth: need.depth_covered_by(root.available_bytes),
-            is_whole: root.is_whole,
-            depth_flags: root.depth_flags.clone(),
-            steps: Walker::new(graph, Budget::READABLE).tree(root).iter().map(StepData::new).collect(),
-        }
+    pub fn of(report: &Report, record: &FunctionRecord) -> Option<Self> {
+        let root = record.call_graph.as_ref().filter(|_| record.is_kernel)?;
+        let unstated = record.open_causes().filter(|cause| cause.cycle.is_some()).flat_map(|cause| &cause.unstated);
+        Some(Self {
+            need: Lines::new(&record.usage),
+            summary: view::summary(report, record),
+            available_bytes: record.available_bytes,
+            covered_depth: record.usage.depth_covered_by(record.available_bytes),
+            is_whole: record.lacks_only_depths(),
+            depth_flags: stack::flags(ClaimKind::Depth, unstated, "N"),
+            steps: Walker::new(&root.graph, TreeSize::READABLE).tree(root.node).iter().map(StepData::new).collect(),
+        })
     }
 }
 
@@ -109,10 +82,10 @@ impl Lines {
 impl StepData {
     fn new(step: &Step) -> Self {
         let place = step.edge.and_then(|edge| edge.place.as_ref());
-        let hidden = || Hidden { need: Lines::new(&step.node.need), is_levels: step.ending == Ending::Unfolded };
+        let hidden = || Hidden { need: Lines::new(&step.node.usage), is_levels: step.ending == Ending::Unfolded };
         Self {
             level: step.level,
-            title: if step.level == 0 { String::new() } else { printable(&step.title()).into() },
+            title: if step.level == 0 { String::new() } else { view::title(step) },
             frame: step.frame_bytes(),
             kind: match step.ending {
                 Ending::Others(_) => "plain",
@@ -121,8 +94,8 @@ impl StepData {
                 _ => "plain",
             },
             leads_deepest: step.leads_deepest,
-            remarks: printable(&step.remarks().join("; ")).into(),
-            place: place.map(|place| format!("{}:{}", printable(file_name(&place.file)), place.line)),
+            remarks: view::remarks(step),
+            place: place.map(stack::short_place),
             hidden: step.hides_bytes().then(hidden),
         }
     }

@@ -4,21 +4,21 @@ use std::io::{self, Write};
 
 use custack_analysis::occupancy::{Limit, Occupancy};
 use custack_model::{Purpose, SourceLine, Storage};
-use custack_report::findings::words::{count, list};
-use custack_report::resources::{Basis, Breakdown, ModuleRow, NamedVariable, Report, Row, StackUse, Traffic};
+use custack_report::resources::{Breakdown, ModuleRecord, NamedVariable, StackUse, Traffic};
+use custack_report::{FunctionRecord, Report};
 use rustc_hash::FxHashSet;
 
-use super::overview::{arch, file_name};
-use super::{Page, figure, unless_zero};
+use super::writer::{USUAL_ROWS, View, Writer, figure, unless_zero};
 use crate::render::table::{Cells, Table};
+use crate::wording::english::{count, list};
+use crate::wording::stack::short_place;
 
 /// Writes the breakdown of each kernel in the table, or where instances are folded that of the worst of each template.
-pub(super) fn write(page: &mut Page<impl Write>, report: &Report) -> io::Result<()> {
-    let kernels = report.split().0;
+pub(super) fn write(page: &mut Writer<impl Write>, report: &Report, kernels: &[&FunctionRecord]) -> io::Result<()> {
     let mut templates = FxHashSet::default();
-    let detailed = kernels.iter().filter_map(|row| Some((row, row.breakdown.as_deref()?)));
+    let detailed = kernels.iter().filter_map(|&row| Some((row, row.breakdown.as_deref()?)));
     let chosen: Vec<_> =
-        detailed.clone().filter(|(row, _)| !page.view.folds || templates.insert(row.name.template())).collect();
+        detailed.clone().filter(|(row, _)| !page.view.folds || templates.insert(row.name.qualified())).collect();
     let shown = page.top(&chosen);
     for &(row, breakdown) in shown {
         page.heading(
@@ -26,8 +26,8 @@ pub(super) fn write(page: &mut Page<impl Write>, report: &Report) -> io::Result<
             &format!(
                 "{} on {}, in {}",
                 page.name(row.name.shown()),
-                arch(row.arch),
-                page.name(&row.origin.to_string())
+                figure(row.arch),
+                page.name(&row.location.to_string())
             ),
         )?;
         write_stack(page, row, &breakdown.stack)?;
@@ -41,11 +41,18 @@ pub(super) fn write(page: &mut Page<impl Write>, report: &Report) -> io::Result<
     }
 }
 
-/// All of a breakdown but its stack.
-pub(super) fn write_memory(
-    page: &mut Page<impl Write>,
+/// All of a kernel's breakdown but its stack, as plain text.
+pub fn memory_as_text(report: &Report, row: &FunctionRecord) -> Option<String> {
+    let view = View { is_markdown: false, width: None, top: USUAL_ROWS, folds: false };
+    let mut page = Writer::new(anstream::StripStream::new(Vec::new()), view);
+    write_memory(&mut page, report, row, row.breakdown.as_ref()?).ok()?;
+    String::from_utf8(page.out.into_inner()).ok()
+}
+
+fn write_memory(
+    page: &mut Writer<impl Write>,
     report: &Report,
-    row: &Row,
+    row: &FunctionRecord,
     breakdown: &Breakdown,
 ) -> io::Result<()> {
     write_traffic(page, breakdown)?;
@@ -53,10 +60,10 @@ pub(super) fn write_memory(
     write_occupancy(page, row, breakdown)
 }
 
-fn write_stack(page: &mut Page<impl Write>, row: &Row, parts: &[StackUse]) -> io::Result<()> {
-    let total = match (row.stack_bytes, row.any_stack_bytes()) {
+fn write_stack(page: &mut Writer<impl Write>, row: &FunctionRecord, parts: &[StackUse]) -> io::Result<()> {
+    let total = match (row.stack_bytes, row.least_bytes()) {
         (Some(bound), _) => format!("{bound} bytes"),
-        (_, Some(least)) if row.basis != Basis::Undecoded => format!("at least {least} bytes"),
+        (_, Some(least)) => format!("at least {least} bytes"),
         _ => "not analysed".into(),
     };
     page.heading(2, &format!("Stack: {total}"))?;
@@ -77,7 +84,7 @@ fn remark(part: &StackUse) -> String {
     remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| *remark).collect::<Vec<_>>().join(", ")
 }
 
-fn write_traffic(page: &mut Page<impl Write>, breakdown: &Breakdown) -> io::Result<()> {
+fn write_traffic(page: &mut Writer<impl Write>, breakdown: &Breakdown) -> io::Result<()> {
     let lines = match breakdown.local_traffic.as_deref() {
         None => return page.heading(2, "Local memory: unknown without machine code that custack decodes"),
         Some([]) => return page.heading(2, "Local memory: no loads or stores"),
@@ -89,9 +96,7 @@ fn write_traffic(page: &mut Page<impl Write>, breakdown: &Breakdown) -> io::Resu
     table.column("loads", Cells::Figures, |line| unless_zero(line.load_bytes));
     table.column("for", Cells::Words, |line| purpose(line.purpose).into());
     table.column("in a loop", Cells::Words, |line| line.in_loop.map_or("?", |it| if it { "yes" } else { "" }).into());
-    let place = |line: &Option<SourceLine>| {
-        line.as_ref().map(|line| format!("{}:{}", file_name(&line.file), line.line)).unwrap_or_default()
-    };
+    let place = |line: &Option<SourceLine>| line.as_ref().map(short_place).unwrap_or_default();
     table.column("line", Cells::Names, |line| place(&line.source));
     table.optional("inlined at", Cells::Names, |line| place(&line.inlined_at));
     table.column("function", Cells::Names, |line| line.function.shown().into());
@@ -122,10 +127,10 @@ struct Share<'v> {
 }
 
 fn write_variables(
-    page: &mut Page<impl Write>,
-    row: &Row,
+    page: &mut Writer<impl Write>,
+    row: &FunctionRecord,
     breakdown: &Breakdown,
-    module: Option<&ModuleRow>,
+    module: Option<&ModuleRecord>,
 ) -> io::Result<()> {
     let Some(module) = module else { return Ok(()) };
     let resources = &row.resources;
@@ -172,7 +177,7 @@ fn shares<'v>(
     shares
 }
 
-fn write_shares(page: &mut Page<impl Write>, title: &str, mut shares: Vec<Share>) -> io::Result<()> {
+fn write_shares(page: &mut Writer<impl Write>, title: &str, mut shares: Vec<Share>) -> io::Result<()> {
     shares.retain(|share| share.bytes > 0);
     if shares.is_empty() {
         return Ok(());
@@ -185,7 +190,7 @@ fn write_shares(page: &mut Page<impl Write>, title: &str, mut shares: Vec<Share>
     page.table(table, shares.len())
 }
 
-fn write_occupancy(page: &mut Page<impl Write>, row: &Row, breakdown: &Breakdown) -> io::Result<()> {
+fn write_occupancy(page: &mut Writer<impl Write>, row: &FunctionRecord, breakdown: &Breakdown) -> io::Result<()> {
     if let Some(occupancy) = &row.occupancy {
         let Occupancy { block_size, blocks, warps, max_warps, .. } = **occupancy;
         page.heading(2, &format!("Occupancy: {:.0}% with {block_size} threads a block", occupancy.percent()))?;

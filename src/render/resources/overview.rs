@@ -5,18 +5,21 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use custack_analysis::occupancy::{Limit, Occupancy};
-use custack_model::{Arch, ConstantBanks};
-use custack_report::findings::words::count;
-use custack_report::resources::{Basis, Folded, ModuleRow, Report, Row, fold};
+use custack_model::ConstantBanks;
+use custack_report::resources::ModuleRecord;
+use custack_report::{Basis, FunctionRecord, Report};
 
-use super::{Page, figure, unless_zero};
+use super::order::{Folded, fold};
+use super::writer::{Writer, figure, unless_zero};
 use crate::render::table::{Cells, Table};
+use crate::wording::english::{count, on_arch};
+use crate::wording::stack;
 
 /// Whether a row needs a note, and the note.
-type Note = (fn(&Row) -> bool, &'static str);
+type Note = (fn(&FunctionRecord) -> bool, &'static str);
 
 const NOTES: [Note; 9] = [
-    (|row| row.unbounded, "≥ no bound: `custack explain` says why."),
+    (|row| row.is_unbounded(), "≥ no bound: `custack explain` says why."),
     (|row| stack(row).ends_with('*'), "* the compiler's figure, unchecked: it can leave out recursion and alloca."),
     (
         |row| row.spill_bytes().is_none() && matches!(row.basis, Basis::Linked | Basis::Relocatable),
@@ -27,17 +30,21 @@ const NOTES: [Note; 9] = [
         |row| row.basis == Basis::Ptx,
         "? PTX has no registers or spills yet, and ≥ its least stack. Compile it to a cubin.",
     ),
-    (|row| matches!(row.basis, Basis::PtxasLog | Basis::NvlinkLog) && stack(row) == "?", "? the log doesn't say."),
-    (|row| row.kernel && row.basis == Basis::Relocatable, "The device link can raise registers and shared memory."),
+    (|row| row.basis.is_log() && stack(row) == "?", "? the log doesn't say."),
+    (|row| row.is_kernel && row.basis == Basis::Relocatable, "The device link can raise registers and shared memory."),
     (|row| row.resources.reserved_shared_bytes > 0, "smem includes 1024 bytes that are the driver's, as in cuobjdump."),
     (
-        |row| row.kernel && row.module.is_some() && row.occupancy.is_none() && row.breakdown.is_none(),
+        |row| row.is_kernel && row.module.is_some() && row.occupancy.is_none() && row.breakdown.is_none(),
         "`--block-size N` adds occupancy, and `--kernel NAME` a breakdown.",
     ),
 ];
 
-pub(super) fn write(page: &mut Page<impl Write>, report: &Report) -> io::Result<()> {
-    let (kernels, functions) = report.split();
+pub(super) fn write(
+    page: &mut Writer<impl Write>,
+    report: &Report,
+    kernels: &[&FunctionRecord],
+    functions: &[&FunctionRecord],
+) -> io::Result<()> {
     if kernels.is_empty() {
         page.heading(1, "No kernels")?;
     }
@@ -55,32 +62,31 @@ pub(super) fn write(page: &mut Page<impl Write>, report: &Report) -> io::Result<
     notes.into_iter().try_for_each(|(_, note)| page.say(&note.replace('*', escape)))
 }
 
-/// The rows, folded if the view says so.
-pub(super) fn arranged<'r>(page: &Page<impl Write>, rows: &'r [Row]) -> Vec<Folded<'r>> {
-    if page.view.folds { fold(rows) } else { rows.iter().map(|row| Folded { row, count: 1 }).collect() }
-}
-
 /// Returns the rows that it showed.
-fn write_rows<'r>(page: &mut Page<impl Write>, rows: &'r [Row], noun: &str) -> io::Result<Vec<&'r Row>> {
+fn write_rows<'r>(
+    page: &mut Writer<impl Write>,
+    rows: &[&'r FunctionRecord],
+    noun: &str,
+) -> io::Result<Vec<&'r FunctionRecord>> {
     let Some(first) = rows.first() else { return Ok(Vec::new()) };
-    let all = arranged(page, rows);
+    let all = if page.view.folds { fold(rows) } else { rows.iter().map(|&row| Folded { row, count: 1 }).collect() };
     let shown = page.top(&all);
     let mut table = Table::of(shown);
     let sole_arch = first.arch.filter(|_| rows.iter().all(|row| row.arch == first.arch));
     if sole_arch.is_none() {
-        table.column("arch", Cells::Words, |it| arch(it.row.arch));
+        table.column("arch", Cells::Words, |it| figure(it.row.arch));
     }
-    add_figures(&mut table, shown, first.kernel);
-    if rows.iter().any(|row| (&row.origin.input, &row.origin.member) != (&first.origin.input, &first.origin.member)) {
-        table.optional("input", Cells::Names, |it| {
-            file_name(it.row.origin.member.as_ref().unwrap_or(&it.row.origin.input)).into()
-        });
+    add_figures(&mut table, shown, first.is_kernel);
+    if rows
+        .iter()
+        .any(|row| (&row.location.input, &row.location.member) != (&first.location.input, &first.location.member))
+    {
+        table.optional("input", Cells::Names, |it| it.row.location.file_name().into());
     }
     table.column("worst of", Cells::Figures, |it| if it.count > 1 { it.count.to_string() } else { String::new() });
     table.column(noun, Cells::Names, |it| it.row.name.shown().into());
 
-    let place = sole_arch.map(|arch| format!(" on {arch}")).unwrap_or_default();
-    page.heading(1, &format!("{}{place}", count(rows.len(), noun)))?;
+    page.heading(1, &(count(rows.len(), noun) + &on_arch(sole_arch)))?;
     page.table(table, all.len())?;
     Ok(shown.iter().map(|it| it.row).collect())
 }
@@ -113,10 +119,10 @@ fn add_banks<R>(table: &mut Table<R>, rows: &[R], banks: impl Fn(&R) -> &Constan
     }
 }
 
-fn write_modules(page: &mut Page<impl Write>, modules: &[ModuleRow]) -> io::Result<()> {
+fn write_modules(page: &mut Writer<impl Write>, modules: &[ModuleRecord]) -> io::Result<()> {
     /// They matter less than the kernels.
     const FEWER: usize = 4;
-    let bytes = |module: &ModuleRow| {
+    let bytes = |module: &ModuleRecord| {
         let banks = module.memory.constant_banks.iter().map(|(_, bytes)| bytes);
         banks.chain(module.memory.global_bytes).fold(0, u64::saturating_add)
     };
@@ -130,9 +136,9 @@ fn write_modules(page: &mut Page<impl Write>, modules: &[ModuleRow]) -> io::Resu
     table.column("arch", Cells::Words, |module| module.arch.map(String::from).unwrap_or_default());
     table.column("gmem", Cells::Figures, |module| figure(module.memory.global_bytes));
     add_banks(&mut table, shown, |module| &module.memory.constant_banks);
-    table.column("module", Cells::Names, |module| match module.offset {
-        Some(offset) => format!("{} at {offset:#x}", module.origin),
-        None => module.origin.to_string(),
+    table.column("module", Cells::Names, |module| match module.location.offset {
+        Some(offset) => format!("{} at {offset:#x}", module.location),
+        None => module.location.to_string(),
     });
     let largest =
         if shown.len() < with_memory.len() { format!(", the {} largest", shown.len()) } else { String::new() };
@@ -140,21 +146,16 @@ fn write_modules(page: &mut Page<impl Write>, modules: &[ModuleRow]) -> io::Resu
     page.table(table, 0)
 }
 
-pub(super) fn arch(arch: Option<Arch>) -> String {
-    figure(arch)
-}
-
-pub(super) fn stack(row: &Row) -> String {
-    match (row.stack_bytes, row.least_stack_bytes, row.compiler_stack_bytes) {
-        (Some(bound), ..) => bound.to_string(),
-        (_, Some(least), _) => format!("≥{least}"),
-        (.., Some(compilers)) => format!("{compilers}*"),
-        _ if row.unbounded => format!("≥{}", row.resources.frame_bytes.unwrap_or(0)),
-        _ => "?".into(),
+/// Where custack has not read the code, the compiler's figure is better than none.
+fn stack(row: &FunctionRecord) -> String {
+    match row.compiler_stack.bytes() {
+        Some(bytes) if !row.basis.has_calls() => format!("{bytes}*"),
+        None if !row.basis.has_calls() && !row.is_unbounded() => "?".into(),
+        _ => stack::cell(row.stack_bytes, row.least_bytes()),
     }
 }
 
-fn spills(row: &Row) -> String {
+fn spills(row: &FunctionRecord) -> String {
     match (row.resources.spill_store_bytes, row.resources.spill_load_bytes) {
         (Some(0), Some(0)) => "0".into(),
         (None, None) => "?".into(),
@@ -175,8 +176,4 @@ fn short_limits(occupancy: &Occupancy) -> String {
     };
     let limits = occupancy.limited_by.iter().filter(|_| occupancy.warps < occupancy.max_warps);
     limits.take(2).map(word).collect::<Vec<_>>().join("+")
-}
-
-pub(in crate::render) fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }

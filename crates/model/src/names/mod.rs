@@ -22,7 +22,7 @@ pub use pattern_set::PatternSet;
 pub use shorten::{qualified_name, short};
 pub use stable::stable_key;
 pub use text::{printable, shell_quote};
-pub use wrappers::{source_symbol, strip_clone_prefix};
+pub use wrappers::{is_clone, is_clone_in, source_symbol, strip_clone_prefix};
 
 /// Longer symbols are not demangled. The longest in shipped libraries has 28,000 characters.
 pub const MAX_SYMBOL_BYTES: usize = 256 << 10;

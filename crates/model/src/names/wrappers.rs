@@ -13,6 +13,16 @@ pub fn source_symbol(symbol: &str) -> &str {
     split_suffix(strip_clone_prefix(symbol)).0
 }
 
+/// Whether the symbol is `$KERNEL$CALLEE`: a copy of a function that ptxas made for one kernel.
+pub fn is_clone(symbol: &str) -> bool {
+    symbol.starts_with('$')
+}
+
+/// Whether the symbol is such a copy, made for `kernel`.
+pub fn is_clone_in(symbol: &str, kernel: &str) -> bool {
+    symbol.strip_prefix('$').and_then(|rest| rest.strip_prefix(kernel)).is_some_and(|rest| rest.starts_with('$'))
+}
+
 pub(super) fn without_clone_marks(symbol: &str) -> &str {
     without_clone_number(cloned_callee(symbol).unwrap_or(symbol))
 }

@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 use custack_model::Arch;
 use serde::Serialize;
 
+use super::pair::counterparts;
 use super::reason::{self, Reason, Side};
-use super::{Gap, Id, Kernel, Snapshot, counterparts};
+use super::snapshot::{Gap, Id, Kernel, Snapshot};
 
 /// The difference between two builds.
 #[derive(Debug, Serialize)]
@@ -137,9 +138,11 @@ impl<'a> Change<'a> {
 
     fn between(old: Side<'a>, new: Side<'a>) -> Option<Self> {
         let moves = Figure::ALL.map(|figure| figure.compare(old.kernel, new.kernel));
-        let status = if moves.contains(&Ordering::Greater) || !new.kernel.causes.is_subset(&old.kernel.causes) {
+        let has_worse_cause =
+            |one: &Kernel, other: &Kernel| !one.causes.is_subset(&other.causes) || !one.grown_levels(other).is_empty();
+        let status = if moves.contains(&Ordering::Greater) || has_worse_cause(new.kernel, old.kernel) {
             Status::Grew
-        } else if moves.contains(&Ordering::Less) || new.kernel.causes != old.kernel.causes {
+        } else if moves.contains(&Ordering::Less) || has_worse_cause(old.kernel, new.kernel) {
             Status::Shrank
         } else {
             return None;

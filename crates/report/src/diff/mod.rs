@@ -6,8 +6,8 @@ mod pair;
 mod reason;
 mod snapshot;
 
-pub use capture::{Camera, bytes_per_level, culprit, file_name};
 pub use change::{Change, Diff, Figure, Status};
-pub use pair::counterparts;
+pub(crate) use pair::counterparts;
 pub use reason::Reason;
-pub use snapshot::{Cause, Function, Gap, Id, Kernel, Snapshot, Step, is_zero};
+pub(crate) use snapshot::is_zero;
+pub use snapshot::{Cause, Function, Gap, Id, Kernel, Snapshot, Step};

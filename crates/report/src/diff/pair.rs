@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use custack_model::Arch;
 
-use super::{Id, Snapshot};
+use super::snapshot::{Id, Snapshot};
 
 /// For each kernel of `new` that `old` has too, its identity in `old`.
 ///

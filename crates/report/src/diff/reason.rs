@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 
-use super::{Cause, Figure, Id, Kernel, Snapshot, Step};
+use super::snapshot::{Cause, Id, Kernel, Snapshot, Step};
 
 /// One thing that changed a kernel's stack. Functions are given by their short names.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -17,6 +17,8 @@ pub enum Reason {
     CauseGone(Cause),
     /// A function's frame changed. That of a kernel also has room for the callees that it `holds`.
     Frame { function: String, old_bytes: u64, new_bytes: u64, holds: Vec<String> },
+    /// A level of the recursion in `function` grew. With no old size, this overload or instance is a new cause.
+    Level { function: String, old_bytes: Option<u64>, new_bytes: u64 },
     /// A function is on the stack more or fewer times.
     Depth { function: String, old: u64, new: u64 },
     /// The old build had no such call. `bytes` is the callee's frame, unless the kernel's holds it.
@@ -95,9 +97,16 @@ pub fn find(old: Side, new: Side) -> Vec<Reason> {
     let (was, is) = (&old.kernel.causes, &new.kernel.causes);
     let mut reasons: Vec<_> = is.difference(was).cloned().map(Reason::NewCause).collect();
     reasons.extend(was.difference(is).cloned().map(Reason::CauseGone));
-    if [Figure::Stack, Figure::PerLevel].iter().any(|figure| figure.compare(old.kernel, new.kernel).is_ne()) {
+    let stack = |kernel: &Kernel| (kernel.stack_bytes, kernel.least_stack_bytes, kernel.bytes_per_level);
+    if stack(old.kernel) != stack(new.kernel) {
         reasons.extend(in_own_frame(old, new));
         reasons.extend(along_paths(old, new));
+    }
+    // A cycle beside the deepest path changes none of the kernel's figures.
+    if reasons.is_empty() {
+        let level =
+            |(key, old_bytes, new_bytes)| Reason::Level { function: new.name(key).into(), old_bytes, new_bytes };
+        reasons.extend(new.kernel.grown_levels(old.kernel).into_iter().map(level));
     }
     reasons
 }

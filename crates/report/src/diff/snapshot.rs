@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use custack_analysis::Settings;
-use custack_model::Arch;
+use custack_model::names::Pattern;
+use custack_model::{Arch, Code};
 use serde::{Deserialize, Serialize};
-
-use crate::findings::Code;
 
 /// A function's identity: its [stable key](custack_model::names::stable_key) and its architecture.
 pub type Id = (String, Option<Arch>);
@@ -62,6 +61,10 @@ pub struct Kernel {
     /// Why it has no bound.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub causes: BTreeSet<Cause>,
+    /// What a level adds in each of those causes, by the key of its first function; 0 for one that is no cycle. The
+    /// first release did not store it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub levels: BTreeMap<String, u64>,
     /// The functions under it on its deepest path.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub path: Vec<Step>,
@@ -127,6 +130,24 @@ impl Kernel {
         self.stack_bytes.or(self.least_stack_bytes)
     }
 
+    /// Each cause whose level is larger than in `old`, or that is not there: its key, and its old and new level.
+    ///
+    /// A key changes with a parameter's type, so a new key is taken for an old one that is gone, the largest first.
+    pub(crate) fn grown_levels<'k>(&'k self, old: &Self) -> Vec<(&'k str, Option<u64>, u64)> {
+        if self.levels.is_empty() || (old.levels.is_empty() && !old.causes.is_empty()) {
+            return Vec::new();
+        }
+        let mut gone: Vec<_> =
+            old.levels.iter().filter(|(key, _)| !self.levels.contains_key(*key)).map(|it| *it.1).collect();
+        gone.sort_unstable();
+        let mut levels: Vec<_> = self.levels.iter().collect();
+        levels.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
+        let paired = levels
+            .into_iter()
+            .map(|(key, &is)| (key.as_str(), old.levels.get(key).copied().or_else(|| gone.pop()), is));
+        paired.filter(|&(_, was, is)| was < Some(is)).collect()
+    }
+
     fn merge(&mut self, mut other: Self) {
         // The path is in the rank so that the result does not follow the order of the inputs.
         let rank = |kernel: &Self| (kernel.stack_bytes.is_none(), kernel.known_stack_bytes(), kernel.frame_bytes);
@@ -139,6 +160,10 @@ impl Kernel {
         self.spill_load_bytes = worst(self.spill_load_bytes, other.spill_load_bytes);
         self.shared_bytes = worst(self.shared_bytes, other.shared_bytes);
         self.causes.extend(other.causes);
+        for (key, bytes) in other.levels {
+            let level = self.levels.entry(key).or_default();
+            *level = bytes.max(*level);
+        }
     }
 }
 
@@ -172,15 +197,19 @@ impl Snapshot {
         self.kernels.is_empty() && self.not_analysed.is_empty()
     }
 
-    /// Leaves out what the user did not ask for, as the analysis of a binary does.
-    pub fn narrow(&mut self, settings: &Settings) {
+    /// Leaves out what the user did not ask for, as the analysis of a binary does. Returns the patterns that match no
+    /// kernel.
+    pub fn narrow(&mut self, settings: &Settings) -> Vec<Pattern> {
         // A key whose unstable scopes were taken out no longer demangles, so the name is tried too.
-        let is_wanted = |key: &str, name: &str| match settings.kernels[..] {
-            [] => settings.wants_kernel(key),
-            _ => settings.wants_kernel(key) || settings.wants_kernel(name),
-        };
-        self.kernels.retain(|(key, arch), kernel| settings.wants_arch(*arch) && is_wanted(key, &kernel.name));
+        let matches =
+            |pattern: &Pattern, id: &Id, kernel: &Kernel| pattern.matches(&id.0) || pattern.matches(&kernel.name);
+        self.kernels.retain(|id, kernel| {
+            settings.wants_arch(id.1)
+                && (settings.wants_kernel(&id.0) || settings.kernels.iter().any(|it| matches(it, id, kernel)))
+        });
         self.not_analysed.retain(|gap| settings.wants_arch(gap.arch));
+        let is_unmatched = |pattern: &&Pattern| !self.kernels.iter().any(|(id, kernel)| matches(pattern, id, kernel));
+        settings.kernels.iter().filter(is_unmatched).cloned().collect()
     }
 
     /// The function with this key.

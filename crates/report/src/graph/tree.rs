@@ -4,12 +4,11 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use super::{Edge, Graph, Node, Root};
-use crate::findings::words::count;
+use super::node::{Edge, Graph, Node};
 
 /// How much of a tree to unfold.
 #[derive(Clone, Copy)]
-pub struct Budget {
+pub struct TreeSize {
     /// The calls below the root.
     pub levels: usize,
     /// The callees that are listed for one caller.
@@ -18,7 +17,7 @@ pub struct Budget {
     pub steps: usize,
 }
 
-impl Budget {
+impl TreeSize {
     /// What a person can take in.
     pub const READABLE: Self = Self { levels: 100, callees: 12, steps: 150 };
     /// Everything.
@@ -34,7 +33,7 @@ pub enum Ending {
     Again,
     /// Nothing: its callees are listed further up.
     Above,
-    /// Nothing: the budget is spent.
+    /// Nothing: the tree has reached its size.
     Cut,
     /// Nothing: it is the deepest of so many callees that are not listed.
     Others(usize),
@@ -62,7 +61,7 @@ pub struct Step<'g> {
     pub is_last: bool,
     /// Whether it lies on the root's deepest path.
     pub is_deepest: bool,
-    /// Whether it would, if its caller did.
+    /// Whether it lies on the deepest path from its caller.
     pub leads_deepest: bool,
     /// The next step on the way from here to the deepest point.
     pub deepest_callee: Option<usize>,
@@ -83,59 +82,30 @@ impl Step<'_> {
     pub fn hides_bytes(&self) -> bool {
         !self.continues_cycle && (self.node.cycle.is_some() || self.ending != Ending::Unfolded)
     }
-
-    /// What to call it.
-    pub fn title(&self) -> String {
-        match (self.ending, &self.node.name) {
-            (Ending::Others(others), _) => format!("… {others} more"),
-            (_, Some(name)) => name.shown().into(),
-            (_, None) => format!("pointer to {}", count(self.node.edges.len(), "target")),
-        }
-    }
-
-    /// What else there is to say of it.
-    pub fn remarks(&self) -> Vec<String> {
-        let evidence = self.edge.and_then(|edge| edge.evidence.clone());
-        let mut remarks = match self.ending {
-            Ending::Others(_) => Vec::new(),
-            Ending::Again => return vec!["again".into()],
-            _ => evidence.into_iter().chain(self.node.remarks().map(String::from)).collect(),
-        };
-        let per_level = self.node.bytes_per_level().filter(|_| self.ending == Ending::Unfolded);
-        remarks.extend(match self.ending {
-            Ending::Above => Some("shown above".into()),
-            Ending::Cut => Some("calls not shown".into()),
-            _ => per_level.filter(|_| !self.continues_cycle).map(|bytes| format!("{bytes} bytes a level")),
-        });
-        let hidden = self.node.need.at(1).saturating_sub(self.frame_bytes().unwrap_or(0));
-        if self.hides_bytes() && per_level.is_none() && (hidden > 0 || !self.node.is_bounded) {
-            let deepest = self.total_bytes().saturating_add(hidden);
-            remarks.push(format!("down to {}{deepest}", if self.node.is_bounded { "" } else { "at least " }));
-        }
-        remarks
-    }
 }
 
 /// Unfolds the roots of one graph. A later tree refers to what an earlier one has shown.
 pub struct Walker<'g> {
     graph: &'g Graph,
-    budget: Budget,
+    size: TreeSize,
     unfolded: FxHashSet<usize>,
 }
 
 impl<'g> Walker<'g> {
-    /// The budget is for each tree.
-    pub fn new(graph: &'g Graph, budget: Budget) -> Self {
-        Self { graph, budget, unfolded: FxHashSet::default() }
+    /// The size is that of each tree.
+    pub fn new(graph: &'g Graph, size: TreeSize) -> Self {
+        Self { graph, size, unfolded: FxHashSet::default() }
     }
 
     /// The steps of the tree of `root`, each before its callees.
-    pub fn tree(&mut self, root: &Root) -> Vec<Step<'g>> {
-        let (mut steps, mut pending) = (Vec::new(), vec![self.step(root.node, None)]);
+    pub fn tree(&mut self, root: usize) -> Vec<Step<'g>> {
+        let (mut steps, mut pending) = (Vec::new(), vec![self.step(root, None)]);
         let (mut path, mut on_path) = (Vec::new(), FxHashSet::default());
         while let Some(mut step) = pending.pop() {
-            path.drain(step.level..).for_each(|left| _ = on_path.remove(&left));
-            let is_spent = step.level >= self.budget.levels || steps.len() >= self.budget.steps;
+            for left in path.drain(step.level..) {
+                on_path.remove(&left);
+            }
+            let is_spent = step.level >= self.size.levels || steps.len() >= self.size.steps;
             step.ending = match step.ending {
                 ending if ending != Ending::Unfolded || step.node.edges.is_empty() => ending,
                 _ if on_path.contains(&step.index) => Ending::Again,
@@ -175,8 +145,8 @@ impl<'g> Walker<'g> {
     fn callees(&self, caller: &Step<'g>, position: usize) -> Vec<Step<'g>> {
         let edges = &caller.node.edges;
         // A line that says "1 more" might as well name it.
-        let is_long = edges.len().saturating_sub(1) > self.budget.callees;
-        let (listed, others) = edges.split_at(if is_long { self.budget.callees } else { edges.len() });
+        let is_long = edges.len().saturating_sub(1) > self.size.callees;
+        let (listed, others) = edges.split_at(if is_long { self.size.callees } else { edges.len() });
         let callee = |edge: &'g Edge, ending| Step {
             parent: Some(position),
             level: caller.level + 1,
@@ -185,10 +155,12 @@ impl<'g> Walker<'g> {
             continues_cycle: caller.node.cycle.is_some() && caller.node.cycle == self.graph.nodes[edge.to].cycle,
             ..self.step(edge.to, Some(edge))
         };
-        let deepest_other = others.iter().max_by_key(|edge| self.graph.nodes[edge.to].weight);
+        let deepest_other = others.iter().max_by_key(|edge| self.graph.nodes[edge.to].usage.typical_bytes());
         let mut steps: Vec<_> = listed.iter().map(|edge| callee(edge, Ending::Unfolded)).collect();
         steps.extend(deepest_other.map(|edge| Step { edge: None, ..callee(edge, Ending::Others(others.len())) }));
-        steps.last_mut().into_iter().for_each(|last| last.is_last = true);
+        if let Some(last) = steps.last_mut() {
+            last.is_last = true;
+        }
         steps
     }
 }
@@ -206,7 +178,7 @@ fn mark_deepest(steps: &mut [Step]) {
         // An unknown size is more than none.
         let own = step.frame_bytes().unwrap_or(0).max(step.node.is_at_fault().into());
         let shown = below[position].1.saturating_add(own);
-        let extent = if step.hides_bytes() { shown.max(step.node.weight) } else { shown };
+        let extent = if step.hides_bytes() { shown.max(step.node.usage.typical_bytes()) } else { shown };
         let rank = (!step.continues_cycle || below[position].0, extent);
         let closes_at = (step.ending == Ending::Again).then_some(step.entered_at);
         if let Some(bytes) = closes_at.or(rounds[position].map(|(bytes, _)| bytes)).filter(|_| step.continues_cycle) {

@@ -1,15 +1,19 @@
-//! Decides which findings fail a build: by `custack.toml`, the markers in the source, and a baseline.
+//! Decides which diagnostics fail a build: by `custack.toml`, the markers in the source, and a baseline.
 
-pub mod baseline;
+mod baseline;
 mod budget;
 pub mod config;
-mod offence;
-mod review;
+mod error;
+mod judge;
+mod rules;
+mod suppression;
 mod unused;
-mod verdict;
-mod waiver;
 
-pub use baseline::Baseline;
+pub use baseline::{Baseline, is_baseline};
+pub(crate) use budget::BudgetViolation;
 pub use config::Config;
-pub use review::{Policy, Review};
-pub use verdict::{Accepted, Verdict};
+pub use error::FileError;
+pub(crate) use judge::{judge, not_analysed};
+pub use rules::Policy;
+pub(crate) use rules::PolicyUse;
+pub(crate) use unused::unused;

@@ -1,76 +1,117 @@
-//! Entries and markers that match nothing. Each is misspelt, or has outlived its code.
+//! Statements that match nothing. Each is misspelt, or has outlived its code.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::Policy;
-use super::budget::Audit;
-use super::waiver::{Grounds, Waivers};
-use crate::findings::unused::{self, finding, nearest};
-use crate::findings::{Finding, Report};
+use custack_analysis::{FactUse, Settings};
+use custack_model::names::{self, Pattern};
+use custack_model::{FactSource, SourceLine, Statement};
 
-pub fn findings(policy: Policy, waivers: &Waivers, audit: &Audit, report: &Report) -> Vec<Finding> {
-    let mut findings = unused::facts(&report.fact_use, policy.settings);
-    findings.extend(report.marker_use.unused().map(|message| finding(message, None)));
-    // What is left out by a filter may be what they match.
-    if policy.settings.kernels.is_empty() && policy.settings.archs.is_empty() {
-        findings.extend(exceptions(policy, waivers));
-        findings.extend(budgets(policy, audit).into_iter().filter(|_| policy.budgets));
-        findings.extend(markers(waivers));
-    }
-    findings.sort_by_key(|finding| finding.labels.first().map(|label| label.place.line));
-    findings
-}
+use super::rules::{Policy, PolicyUse};
+use crate::diagnostic::{Diagnostic, Kind, Label, Unused};
+use crate::markers::{MarkerFate, MarkerUse};
+use crate::record::Suppression;
 
-fn symbols(set: &BTreeSet<String>) -> impl Iterator<Item = &str> {
-    set.iter().map(String::as_str)
-}
+/// A statement, and its line if it stands in `custack.toml`.
+type Found = (Unused, Option<SourceLine>);
 
-fn exceptions(Policy { config, .. }: Policy, waivers: &Waivers) -> Vec<Finding> {
-    let entries = config.exceptions().iter().enumerate();
-    let unused = entries.filter(|(index, _)| !waivers.used.contains(&Grounds::Exception(*index)));
-    let describe = |(_, entry): (usize, &toml::Spanned<super::config::Exception>)| {
-        let exception = entry.get_ref();
-        let subject = match (&exception.function, &exception.input) {
-            (Some(name), _) if symbols(&waivers.at_fault).any(|symbol| name.0.matches(symbol)) => {
-                format!("`{}`; its finding has another code or architecture", name.0)
-            }
-            (Some(name), _) => format!("`{}`{}", name.0, nearest(&name.0, symbols(&waivers.at_fault))),
-            (None, input) => format!("`{}`", input.as_ref().map_or("", |glob| &glob.text)),
-        };
-        finding(format!("this exception matches no {} in {subject}", exception.finding), Some(config.place(entry)))
-    };
-    unused.map(describe).collect()
-}
-
-fn budgets(Policy { config, .. }: Policy, audit: &Audit) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for (index, entry) in config.budgets().iter().enumerate() {
-        let budget = entry.get_ref();
-        let scope = if budget.arch.0.is_empty() { "" } else { " of its architectures" };
-        for at in (0..budget.kernel.0.len().max(1)).filter(|&at| !audit.used.contains(&(index, at))) {
-            let message = match budget.kernel.0.get(at) {
-                Some(name) => {
-                    let near = nearest(&name.0, symbols(&audit.candidates));
-                    format!("this budget's `{}` matches no kernel{scope}{near}", name.0)
-                }
-                None => format!("this budget matches no kernel{scope}"),
-            };
-            findings.push(finding(message, Some(config.place(entry))));
+/// One diagnostic for each, those of `custack.toml` last and in the order of their lines.
+pub fn unused(
+    settings: &Settings,
+    policy: Option<&Policy>,
+    facts: &FactUse,
+    mut markers: MarkerUse,
+    usage: &PolicyUse,
+) -> Vec<Diagnostic> {
+    // What a filter leaves out may be what an exception or a budget matches.
+    let policy = policy.filter(|_| settings.kernels.is_empty() && settings.archs.is_empty());
+    let mut found = unused_facts(settings, facts);
+    for suppression in &usage.suppressions {
+        if let Suppression::Marker(function, marker) = suppression {
+            markers.note(function.clone(), *marker, MarkerFate::Used);
         }
     }
-    findings
+    for (function, marker, fate) in markers.into_markers() {
+        if fate != MarkerFate::Used && (policy.is_some() || !matches!(marker.statement, Statement::Allow(_))) {
+            found.push((Unused::Marker(function, marker, fate), None));
+        }
+    }
+    if let Some(policy) = policy {
+        found.extend(unused_exceptions(policy, usage));
+        found.extend(unused_budgets(policy, usage));
+    }
+    found.sort_by_key(|(_, place)| place.as_ref().map(|place| place.line));
+    let diagnostic = |(unused, place): Found| Diagnostic {
+        labels: Vec::from_iter(place.map(Label::in_config)),
+        ..Diagnostic::new(Kind::Unused(Box::new(unused)))
+    };
+    found.into_iter().map(diagnostic).collect()
 }
 
-fn markers(waivers: &Waivers) -> Vec<Finding> {
-    // The last of a marker's entries says whether it had code anywhere.
-    let markers: BTreeMap<_, _> = waivers.markers.iter().map(|(grounds, has_code)| (grounds, *has_code)).collect();
-    let describe = |(grounds, has_code): (&Grounds, bool)| {
-        let Grounds::Marker(function, marker) = grounds else { return None };
-        let why = if has_code { "has no such finding" } else { "was inlined, or is not used" };
-        Some(finding(
-            format!("{} in `{function}`, line {}, matches nothing: the function {why}", marker.statement, marker.line),
-            None,
-        ))
-    };
-    markers.into_iter().filter(|(grounds, _)| !waivers.used.contains(grounds)).filter_map(describe).collect()
+fn nearest(pattern: &Pattern, candidates: &BTreeSet<String>) -> Vec<String> {
+    names::nearest(pattern, candidates.iter().map(String::as_str))
+}
+
+fn unused_facts(settings: &Settings, usage: &FactUse) -> Vec<Found> {
+    let mut found = Vec::new();
+    for (id, fact) in settings.facts.iter() {
+        let place = match &fact.source {
+            // What a filter leaves out may be what the facts of the whole project match.
+            FactSource::Config(_) if !settings.archs.is_empty() => continue,
+            FactSource::Config(line) => Some(line.clone()),
+            _ => None,
+        };
+        let unmatched = |target: Option<&Pattern>| Unused::Fact {
+            fact: fact.clone(),
+            target: target.cloned(),
+            nearest: nearest(target.unwrap_or(&fact.subject), &usage.candidates),
+        };
+        if usage.applied.contains(&id) {
+            let missing =
+                (0..).zip(fact.claim.targets()).filter(|(index, _)| !usage.found_targets.contains(&(id, *index)));
+            found.extend(missing.map(|(_, target)| (unmatched(Some(target)), place.clone())));
+        } else if usage.overridden.contains(&id) {
+            found.push((Unused::OverriddenFact(fact.clone()), place));
+        } else {
+            found.push((unmatched(None), place));
+        }
+    }
+    found
+}
+
+fn unused_exceptions(policy: &Policy, usage: &PolicyUse) -> Vec<Found> {
+    let mut found = Vec::new();
+    for (index, entry) in policy.config.exceptions().iter().enumerate() {
+        let exception = entry.get_ref();
+        if usage.suppressions.contains(&Suppression::Exception(index, exception.reason.0.clone())) {
+            continue;
+        }
+        let function = exception.function.as_ref().map(|name| &name.0);
+        let unused = Unused::Exception {
+            code: exception.finding,
+            subject: function
+                .map(Pattern::to_string)
+                .or(exception.input.as_ref().map(|glob| glob.text.clone()))
+                .unwrap_or_default(),
+            has_other_finding: function.is_some_and(|name| usage.at_fault.iter().any(|symbol| name.matches(symbol))),
+            nearest: function.map(|name| nearest(name, &usage.at_fault)).unwrap_or_default(),
+        };
+        found.push((unused, Some(policy.config.place(entry))));
+    }
+    found
+}
+
+fn unused_budgets(policy: &Policy, usage: &PolicyUse) -> Vec<Found> {
+    let mut found = Vec::new();
+    for (index, entry) in policy.budgets().iter().enumerate() {
+        let budget = entry.get_ref();
+        for at in (0..budget.kernel.0.len().max(1)).filter(|&at| !usage.budgets.contains(&(index, at))) {
+            let kernel = budget.kernel.0.get(at).map(|name| name.0.clone());
+            let nearest = kernel.as_ref().map(|name| nearest(name, &usage.kernels)).unwrap_or_default();
+            found.push((
+                Unused::Budget { kernel, has_archs: !budget.arch.0.is_empty(), nearest },
+                Some(policy.config.place(entry)),
+            ));
+        }
+    }
+    found
 }

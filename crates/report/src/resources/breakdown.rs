@@ -11,7 +11,8 @@ use custack_model::{Frame, FunctionId, ModuleKind, Purpose, SourceLine};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::{Collector, Name, NamedVariable};
+use super::module::{NamedVariable, named_variables};
+use crate::name::{Name, NamePool};
 
 /// Tried for a kernel whose block size is not known.
 const USUAL_BLOCK_SIZES: [u32; 5] = [64, 128, 256, 512, 1024];
@@ -66,35 +67,38 @@ pub struct Traffic {
 }
 
 /// Makes the breakdowns of one module. Its kernels may share thousands of callees, so each is looked into once.
-pub(super) struct Dissector<'d, 'a> {
-    unit: &'d AnalysedModule<'a>,
-    collector: &'d Collector<'d>,
+pub struct BreakdownBuilder<'d, 'a> {
+    code: &'d AnalysedModule<'a>,
+    names: &'d NamePool,
+    launch: Launch,
     callees: Vec<OnceCell<Vec<FunctionId>>>,
     traffic: Vec<OnceCell<Option<Vec<Arc<Traffic>>>>>,
 }
 
-impl<'d, 'a> Dissector<'d, 'a> {
-    pub fn new(unit: &'d AnalysedModule<'a>, collector: &'d Collector<'d>) -> Self {
-        let count = unit.module.functions.len();
-        Self { unit, collector, callees: vec![OnceCell::new(); count], traffic: vec![OnceCell::new(); count] }
+impl<'d, 'a> BreakdownBuilder<'d, 'a> {
+    pub fn new(code: &'d AnalysedModule<'a>, names: &'d NamePool, launch: Launch) -> Self {
+        let count = code.module.functions.len();
+        Self { code, names, launch, callees: vec![OnceCell::new(); count], traffic: vec![OnceCell::new(); count] }
     }
 
     pub fn breakdown(&self, kernel: FunctionId) -> Breakdown {
-        let (module, function) = (&self.unit.module, &self.unit.module[kernel]);
+        let (module, function) = (&self.code.module, &self.code.module[kernel]);
         let reached = self.reached_from(&[kernel]);
         let traffic = |&id: &FunctionId| self.traffic[id.index()].get_or_init(|| self.read_traffic(id)).as_deref();
         let mut local_traffic = reached.iter().map(traffic).collect::<Option<Vec<_>>>().map(|each| each.concat());
         let weight = |line: &Arc<Traffic>| Reverse((line.in_loop == Some(true), line.store_bytes + line.load_bytes));
-        local_traffic.iter_mut().for_each(|lines| lines.sort_by_key(weight));
+        if let Some(lines) = &mut local_traffic {
+            lines.sort_by_key(weight);
+        }
 
         let shared = module.inventories.get(function.object).map(|inventory| inventory.shared_variables(function));
-        let launch = self.collector.launch();
+        let launch = self.launch;
         let is_sized = launch.block_size.or(function.resources.launch_bound).is_some();
         let at = |size| Occupancy::of(module.arch?, &function.resources, Launch { block_size: Some(size), ..launch });
         Breakdown {
             stack: if module.kind == ModuleKind::Undecoded { Vec::new() } else { self.stack(&reached) },
             local_traffic,
-            shared_variables: self.collector.named(shared.unwrap_or_default()),
+            shared_variables: named_variables(shared.unwrap_or_default(), self.names),
             occupancy_by_block_size: USUAL_BLOCK_SIZES.into_iter().filter(|_| !is_sized).filter_map(at).collect(),
         }
     }
@@ -115,14 +119,14 @@ impl<'d, 'a> Dissector<'d, 'a> {
     fn callees(&self, caller: FunctionId) -> &[FunctionId] {
         self.callees[caller.index()].get_or_init(|| {
             let mut seen = FxHashSet::default();
-            let all = self.unit.analysis.hops(caller).into_iter().map(|hop| hop.callee);
-            all.filter(|&callee| self.unit.module[callee].frame != Frame::Driver && seen.insert(callee)).collect()
+            let all = self.code.analysis.hops(caller).into_iter().map(|hop| hop.callee);
+            all.filter(|&callee| self.code.module[callee].frame != Frame::Driver && seen.insert(callee)).collect()
         })
     }
 
     /// `reached` starts with the kernel.
     fn stack(&self, reached: &[FunctionId]) -> Vec<StackUse> {
-        let AnalysedModule { module, analysis, .. } = self.unit;
+        let AnalysedModule { module, analysis, .. } = self.code;
         let path = [reached[0]].into_iter().chain(analysis.deepest_path(reached[0]).into_iter().map(|hop| hop.callee));
         let (mut entered_at, mut depth) = (FxHashMap::default(), 0_u64);
         for (place, id) in path.enumerate() {
@@ -134,7 +138,7 @@ impl<'d, 'a> Dissector<'d, 'a> {
             let (place, entered) = entered_at.get(&id).copied().unzip();
             let growth = analysis.growth(id, entered.unwrap_or(0));
             let part = StackUse {
-                name: self.collector.names.function(&function.symbol),
+                name: self.names.function(&function.symbol),
                 frame_bytes: (matches!(function.frame, Frame::Known(_)) || growth > 0).then_some(growth),
                 running_bytes: entered.map(|entered| entered.saturating_add(growth)),
                 recursive: self.callees(id).iter().any(|&callee| analysis.share_cycle(id, callee)),
@@ -148,7 +152,7 @@ impl<'d, 'a> Dissector<'d, 'a> {
     }
 
     fn read_traffic(&self, id: FunctionId) -> Option<Vec<Arc<Traffic>>> {
-        let (module, function) = (&self.unit.module, &self.unit.module[id]);
+        let (module, function) = (&self.code.module, &self.code.module[id]);
         if function.frame == Frame::External {
             return Some(Vec::new());
         }
@@ -159,7 +163,7 @@ impl<'d, 'a> Dissector<'d, 'a> {
             sums.entry(key).or_default()[usize::from(access.is_store)] += u64::from(access.bytes);
         }
         let line = |((source, inlined_at, purpose, in_loop), [load_bytes, store_bytes]): (_, [u64; 2])| {
-            let function = self.collector.names.function(&function.symbol);
+            let function = self.names.function(&function.symbol);
             Arc::new(Traffic { function, source, inlined_at, purpose, in_loop, store_bytes, load_bytes })
         };
         Some(sums.into_iter().map(line).collect())

@@ -6,12 +6,12 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use custack_model::Arch;
-use custack_model::names::printable;
 use custack_read::input::decoded;
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, Offence, record};
+use super::entry::{Baseline, BaselineEntry};
 use crate::diff::{Function, Gap, Id, Kernel};
+use crate::policy::error::FileError;
 
 const KIND: &str = "custack-baseline";
 /// Raised when a field goes away or changes its meaning. Every earlier version must still be read.
@@ -27,7 +27,7 @@ struct Header {
 
 #[derive(Deserialize)]
 struct Document {
-    findings: Vec<Offence>,
+    findings: Vec<BaselineEntry>,
     not_analysed: BTreeSet<Gap>,
     kernels: Vec<Keyed<String, Kernel>>,
     functions: Vec<Keyed<String, Function>>,
@@ -63,24 +63,21 @@ fn read(path: &Path, most: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn in_file(path: &Path, cause: impl std::fmt::Display) -> String {
-    printable(&format!("{}: {cause}", path.display())).into()
-}
-
 impl Baseline {
     /// Reads the file. An error names it.
-    pub fn load(path: &Path) -> Result<Self, String> {
+    pub fn load(path: &Path) -> Result<Self, FileError> {
+        let in_file = |cause: String| FileError::new(&path.to_string_lossy(), cause);
         if fs::metadata(path).is_ok_and(|file| file.len() > MAX_BYTES) {
-            return Err(in_file(path, format!("it is larger than the limit of {} GiB", MAX_BYTES >> 30)));
+            return Err(in_file(format!("it is larger than the limit of {} GiB", MAX_BYTES >> 30)));
         }
         let text = read(path, MAX_BYTES).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => in_file(path, "there is no such baseline; --update-baseline writes one"),
-            _ => in_file(path, error),
+            io::ErrorKind::NotFound => in_file("there is no such baseline; --update-baseline writes one".into()),
+            _ => in_file(error.to_string()),
         })?;
-        Self::parse(&text).map_err(|cause| in_file(path, cause))
+        Self::parse(&text).map_err(in_file)
     }
 
-    /// As [`Self::load`], for the file's text.
+    /// As [`Self::load`], for the file's text. The error is the cause alone.
     pub fn parse(text: &[u8]) -> Result<Self, String> {
         if !names_its_kind(text) {
             return Err("it is not a baseline; `custack check --update-baseline` writes those".into());
@@ -98,7 +95,7 @@ impl Baseline {
         let document: Document = serde_json::from_slice(text).map_err(damaged)?;
         let mut baseline = Self::default();
         baseline.snapshot.not_analysed = document.not_analysed;
-        document.findings.into_iter().for_each(|offence| record(&mut baseline.offences, offence));
+        document.findings.into_iter().for_each(|entry| baseline.record(entry));
         document.kernels.into_iter().for_each(|it| baseline.snapshot.add_kernel((it.key, it.arch), it.value));
         document.functions.into_iter().for_each(|it| baseline.snapshot.add_function((it.key, it.arch), it.value));
         Ok(baseline)
@@ -107,7 +104,7 @@ impl Baseline {
     /// Writes the file's text.
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         write!(out, "{{\n  \"kind\": \"{KIND}\",\n  \"schema_version\": {VERSION}")?;
-        write_list(out, "findings", self.offences.values().collect::<BTreeSet<_>>())?;
+        write_list(out, "findings", self.entries.values().collect::<BTreeSet<_>>())?;
         write_list(out, "not_analysed", &self.snapshot.not_analysed)?;
         write_list(out, "kernels", by_name(&self.snapshot.kernels, |kernel| &kernel.name))?;
         write_list(out, "functions", by_name(&self.snapshot.functions, |function| &function.name))?;

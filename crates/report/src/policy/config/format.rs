@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use custack_model::Code;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::values::{ArchName, Filled, Name, OneOrMany, PathGlob, Percent, Positive};
-use crate::findings::Code;
 
 /// The findings that an exception can accept.
 pub const ALLOWABLE: [Code; 8] = [

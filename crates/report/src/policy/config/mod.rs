@@ -13,15 +13,15 @@ use std::path::{Path, PathBuf};
 
 use custack_analysis::occupancy::MAX_BLOCK_SIZE;
 use custack_analysis::{Gpu, MAX_LIMIT};
-use custack_model::names::{Pattern, printable};
-use custack_model::{Claim, Fact, FactSource, SourceLine};
+use custack_model::names::Pattern;
+use custack_model::{Claim, Code, Fact, FactSource, SourceLine};
 use format::{ALLOWABLE, File};
-pub(super) use format::{Budget, Exception};
+pub(crate) use format::{Budget, Exception};
 use serde::Deserialize;
 use toml::Spanned;
 use values::Name;
 
-use crate::findings::Code;
+use super::error::FileError;
 
 /// The name that is looked for.
 pub const FILE_NAME: &str = "custack.toml";
@@ -75,29 +75,29 @@ pub fn schema() -> String {
 
 impl Config {
     /// Reads the file. An error names it, and the line if there is one.
-    pub fn load(path: &Path) -> Result<Self, String> {
+    pub fn load(path: &Path) -> Result<Self, FileError> {
         let (name, mut bytes) = (path.to_string_lossy(), Vec::new());
         let read = fs::File::open(path)
             .and_then(|file| custack_read::input::decoded(file).take(MAX_BYTES + 1).read_to_end(&mut bytes));
         match read {
             Ok(length) if length as u64 <= MAX_BYTES => Self::parse(&name, &String::from_utf8_lossy(&bytes)),
-            Ok(_) => Err(format!("{}: it is larger than the limit of {} MiB", printable(&name), MAX_BYTES >> 20)),
-            Err(error) => Err(format!("{}: {error}", printable(&name))),
+            Ok(_) => Err(FileError::new(&name, format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20))),
+            Err(error) => Err(FileError::new(&name, error)),
         }
     }
 
     /// As [`Self::load`], for the text of the file at `path`.
-    pub fn parse(path: &str, text: &str) -> Result<Self, String> {
+    pub fn parse(path: &str, text: &str) -> Result<Self, FileError> {
         let line_ends = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
         let mut config = Self { path: path.into(), line_ends, ..Self::default() };
         let Err(Fault(span, message)) = config.read(text) else { return Ok(config) };
         let Some(SourceLine { line, .. }) = span.map(|span| config.place_at(span.start)) else {
-            return Err(printable(&format!("{path}: {message}")).into());
+            return Err(FileError::new(path, message));
         };
         let source: String = text.lines().nth(line as usize - 1).unwrap_or_default().trim().chars().take(120).collect();
         let hint =
             if source.contains(['“', '”', '‘', '’']) { " (TOML takes only straight quotes)" } else { "" };
-        Err(format!("{}\n    {}", printable(&format!("{path}:{line}: {message}{hint}")), printable(&source)))
+        Err(FileError { line: Some((line, source)), ..FileError::new(path, message + hint) })
     }
 
     fn read(&mut self, text: &str) -> Result<(), Fault> {
@@ -123,7 +123,7 @@ impl Config {
         budget.iter().try_for_each(|entry| entry.get_ref().check().map_err(|message| fault(entry, message)))
     }
 
-    fn place_at(&self, offset: usize) -> SourceLine {
+    pub(super) fn place_at(&self, offset: usize) -> SourceLine {
         SourceLine { file: self.path.clone(), line: self.line_ends.partition_point(|&end| end < offset) as u64 + 1 }
     }
 
@@ -135,13 +135,8 @@ impl Config {
         &self.file.allow
     }
 
-    pub(super) fn budgets(&self) -> &[Spanned<Budget>] {
+    pub(crate) fn budgets(&self) -> &[Spanned<Budget>] {
         &self.file.budget
-    }
-
-    /// Whether it has budgets, which need [`Settings::resources`](custack_analysis::Settings::resources).
-    pub fn has_budgets(&self) -> bool {
-        !self.file.budget.is_empty()
     }
 
     /// The stack limit that the program sets.

@@ -1,0 +1,131 @@
+//! Copies functions, causes and paths out of an analysed module.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use custack_analysis::{AnalysedModule, Evidence, ResolvedCall};
+use custack_model::{Frame, FunctionId, ImageLocation, ModuleKind, Provenance, names};
+
+use crate::diagnostic::{Label, PathStep};
+use crate::name::{self, Name, NamePool};
+use crate::options::Options;
+use crate::policy::PolicyUse;
+use crate::record::{Basis, Cause, FunctionRecord, Suppression};
+
+/// One analysed module, with what its records share.
+pub struct Context<'c> {
+    pub code: &'c AnalysedModule<'c>,
+    pub options: &'c Options,
+    pub names: &'c NamePool,
+    /// By object.
+    pub locations: Vec<Arc<ImageLocation>>,
+    provenance: Arc<Provenance>,
+    /// These two go by the index of the cause in the analysis. A cause is copied when a record first reaches it.
+    causes: Vec<OnceCell<Arc<Cause>>>,
+    suppressions: Vec<Vec<Suppression>>,
+}
+
+impl<'c> Context<'c> {
+    pub fn new(code: &'c AnalysedModule, options: &'c Options, names: &'c NamePool, usage: &mut PolicyUse) -> Self {
+        let causes = &code.analysis.causes;
+        let suppressions = |cause| options.policy.as_ref().map(|policy| usage.suppress_cause(policy, code, cause));
+        Self {
+            code,
+            options,
+            names,
+            locations: code.origins.iter().cloned().map(Arc::new).collect(),
+            provenance: Arc::new(code.provenance.clone()),
+            causes: vec![OnceCell::new(); causes.len()],
+            suppressions: causes.iter().map(suppressions).map(Option::unwrap_or_default).collect(),
+        }
+    }
+
+    pub fn name(&self, function: FunctionId) -> Arc<Name> {
+        self.names.function(&self.code.module[function].symbol)
+    }
+
+    /// Copies of one function, in several kernels or objects, count as one.
+    pub fn originals(&self, functions: &[FunctionId]) -> Vec<Arc<Name>> {
+        let original = |&id: &FunctionId| self.names.get(names::strip_clone_prefix(&self.code.module[id].symbol));
+        let mut names = functions.iter().map(original).collect();
+        name::sort_and_dedup(&mut names);
+        names
+    }
+
+    pub fn cause(&self, index: usize) -> &Arc<Cause> {
+        self.causes[index].get_or_init(|| {
+            let cause = &self.code.analysis.causes[index];
+            let level = |cycle| self.code.analysis.need(cause.functions[0]).bytes_per_level_of(cycle);
+            Arc::new(Cause {
+                kind: cause.kind,
+                functions: self.originals(&cause.functions),
+                unstated: self.originals(&cause.unstated),
+                cycle: cause.cycle,
+                bytes_per_level: cause.cycle.and_then(level).unwrap_or(0),
+                suppressions: self.suppressions[index].clone(),
+            })
+        })
+    }
+
+    /// The record of a function, without the parts that are there on request.
+    pub fn record(&self, id: FunctionId) -> FunctionRecord {
+        let AnalysedModule { module, analysis, .. } = self.code;
+        let function = &module[id];
+        let reserved_at_launch = if function.is_kernel { self.code.reserved_at_launch(id) } else { 0 };
+        FunctionRecord {
+            location: self.locations[function.object].clone(),
+            name: self.name(id),
+            arch: module.arch,
+            basis: match module.kind {
+                ModuleKind::Linked => Basis::Linked,
+                ModuleKind::Relocatable => Basis::Relocatable,
+                ModuleKind::Ptx => Basis::Ptx,
+                _ => Basis::Undecoded,
+            },
+            provenance: self.provenance.clone(),
+            is_kernel: function.is_kernel,
+            compiler_stack: function.compiler_stack,
+            stack_bytes: analysis.bound(id),
+            usage: analysis.need(id),
+            reserved_at_launch,
+            available_bytes: reserved_at_launch.max(self.options.settings.limit()),
+            causes: analysis.causes_of(id).into_iter().map(|index| self.cause(index).clone()).collect(),
+            resources: function.resources.clone(),
+            markers: function.markers.clone().into(),
+            cloned_into: None,
+            occupancy: None,
+            module: None,
+            breakdown: None,
+            call_graph: None,
+        }
+    }
+
+    pub fn label(&self, function: FunctionId, address: u64) -> Option<Label> {
+        let mut lines = self.code.module.locate(function, address).into_iter();
+        let place = lines.next()?;
+        let built_at = std::fs::metadata(&*self.code.origin(function).input).and_then(|file| file.modified()).ok();
+        Some(Label { place, inlined_at: lines.collect(), callee: None, built_at })
+    }
+
+    pub fn call_label(&self, call: ResolvedCall) -> Option<Label> {
+        let label = self.label(call.caller, self.code.module[call.caller].calls[call.call].address)?;
+        Some(Label { callee: Some(self.name(call.callee)), ..label })
+    }
+
+    /// `start`, and the callee of each of `calls`.
+    pub fn path(&self, start: FunctionId, calls: &[ResolvedCall]) -> Vec<PathStep> {
+        let AnalysedModule { module, analysis, .. } = self.code;
+        let (mut steps, mut depth) = (Vec::new(), 0_u64);
+        for id in std::iter::once(start).chain(calls.iter().map(|call| call.callee)) {
+            let (growth, onward) = (analysis.growth(id, depth), calls.get(steps.len()));
+            depth = depth.saturating_add(growth);
+            steps.push(PathStep {
+                name: self.name(id),
+                frame_bytes: (module[id].frame != Frame::External).then_some(growth),
+                call_site: onward.and_then(|call| module.locate(id, module[id].calls[call.call].address).pop()),
+                is_indirect: onward.is_some_and(|call| call.evidence != Evidence::Direct),
+            });
+        }
+        steps
+    }
+}

@@ -1,0 +1,206 @@
+//! Finds the diagnostics of one module.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use custack_analysis::{AnalysedModule, Cause, CauseKind, Evidence, ResolvedCall};
+use custack_model::{FunctionId, PointerSource};
+
+use super::context::Context;
+use super::part::{DedupKey, Part, Pending};
+use crate::diagnostic::{CauseDetail, Diagnostic, FalseAlarmReason, Kind, Label};
+use crate::graph::TargetEvidence;
+use crate::name::Name;
+use crate::record::{Basis, FunctionRecord, RecordId};
+
+/// A cycle's calls that get a label.
+const MAX_LABELS: usize = 6;
+
+/// What a kernel shows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Trigger {
+    /// By its index in the analysis.
+    Cause(usize),
+    /// With the caller, the index in its calls and the callee that close a cycle in the compiler's view.
+    FalseAlarm(FalseAlarmReason, Option<(FunctionId, usize, FunctionId)>),
+    OnlyPtx,
+    Overflow,
+}
+
+/// Adds the diagnostics of the records of `part`, whose functions are `kept`.
+pub fn collect(context: &Context, kept: &[FunctionId], part: &mut Part) {
+    let code = context.code;
+    let kernels = || kept.iter().copied().zip(&part.records).enumerate().filter(|(_, (_, record))| record.is_kernel);
+    let is_false_alarm =
+        |it: &FunctionRecord| it.compiler_gave_up() && it.stack_bytes.is_some() && it.causes.is_empty();
+    let alarmed: Vec<_> = kernels().filter(|(_, (_, record))| is_false_alarm(record)).map(|(_, (id, _))| id).collect();
+    let closing_calls = if alarmed.is_empty() { Vec::new() } else { code.compiler_view().closing_calls(&alarmed) };
+
+    // An overflow is filed under the trigger that explains it. Keys are costly, so each is made once for a trigger.
+    let mut triggered: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (index, (id, record)) in kernels() {
+        let mut triggers: Vec<_> = code.analysis.causes_of(id).into_iter().map(Trigger::Cause).collect();
+        if let Ok(position) = alarmed.binary_search(&id) {
+            let closing = closing_calls[position].map(|call| (call.caller, call.call, call.callee));
+            triggers.push(Trigger::FalseAlarm(false_alarm_reason(code, id, closing), closing));
+        }
+        if record.overflows() {
+            triggered.entry((Trigger::Overflow, triggers.first().copied())).or_default().push(index);
+        } else if record.basis == Basis::Ptx && !record.is_unbounded() {
+            let is_uncounted = !record.causes.is_empty() || code.compiler_view().sees_cycle(id);
+            triggers.extend(is_uncounted.then_some(Trigger::OnlyPtx));
+        }
+        for trigger in triggers {
+            triggered.entry((trigger, None)).or_default().push(index);
+        }
+    }
+    let mut by_key: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for ((trigger, explanation), indices) in triggered {
+        by_key.entry(dedup_key(context, trigger, explanation)).or_default().push((trigger, indices));
+    }
+    for (key, groups) in by_key {
+        part.pending.extend(pending(context, &groups, kept, &part.records).map(|pending| (key, pending)));
+    }
+}
+
+fn dedup_key(context: &Context, trigger: Trigger, explanation: Option<Trigger>) -> DedupKey {
+    match trigger {
+        Trigger::Cause(index) => {
+            let cause = context.cause(index);
+            let names: BTreeSet<_> = cause.functions.iter().map(|name| name.qualified().to_owned()).collect();
+            DedupKey::Cause(cause.kind, names.into_iter().collect())
+        }
+        Trigger::FalseAlarm(reason, closing) => DedupKey::FalseAlarm(
+            reason,
+            closing.map(|(caller, ..)| context.name(caller).qualified().into()).unwrap_or_default(),
+        ),
+        Trigger::OnlyPtx => DedupKey::OnlyPtx,
+        Trigger::Overflow => DedupKey::Overflow(explanation.map(|it| Box::new(dedup_key(context, it, None)))),
+    }
+}
+
+/// The one diagnostic for triggers that share a key. Each comes with the indices of its records.
+fn pending(
+    context: &Context,
+    groups: &[(Trigger, Vec<usize>)],
+    kept: &[FunctionId],
+    records: &[FunctionRecord],
+) -> Option<Pending> {
+    let all = || groups.iter().flat_map(|(trigger, indices)| indices.iter().map(move |&index| (*trigger, index)));
+    let rank = |trigger, index: usize| match trigger {
+        Trigger::Cause(cause) => (context.cause(cause).is_open(), records[index].usage.typical_bytes()),
+        _ => (false, records[index].usage.min_bytes),
+    };
+    let (trigger, index) = all().max_by_key(|&(trigger, index)| (rank(trigger, index), std::cmp::Reverse(index)))?;
+    let mut diagnostic = diagnostic(context, trigger, kept[index], &records[index]);
+    diagnostic.kernels = all().map(|(_, index)| RecordId(index)).collect::<BTreeSet<_>>().into_iter().collect();
+    for (trigger, indices) in groups {
+        diagnostic.functions.extend(match *trigger {
+            Trigger::Cause(cause) => context.cause(cause).functions.clone(),
+            Trigger::FalseAlarm(_, Some((caller, ..))) => context.originals(&[caller]),
+            _ => indices.iter().map(|&index| records[index].name.clone()).collect(),
+        });
+    }
+    Some(Pending { diagnostic, weight: (rank(trigger, index).1, records[index].arch) })
+}
+
+fn diagnostic(context: &Context, trigger: Trigger, id: FunctionId, record: &FunctionRecord) -> Diagnostic {
+    let AnalysedModule { module, analysis, .. } = context.code;
+    let (kernel, path) = (Box::new(record.clone()), || context.path(id, &analysis.deepest_path(id)));
+    match trigger {
+        Trigger::Cause(index) => cause_diagnostic(context, index, id, record),
+        Trigger::FalseAlarm(reason, call) => {
+            let closing = call.map(|(caller, _, callee)| [caller, callee].map(|function| context.name(function)));
+            let label = call.and_then(|(caller, call, _)| context.label(caller, module[caller].calls[call].address));
+            let kind = Kind::FalseAlarm { kernel, reason, closing, path: path() };
+            Diagnostic { labels: Vec::from_iter(label), ..Diagnostic::new(kind) }
+        }
+        Trigger::OnlyPtx => Diagnostic::new(Kind::OnlyPtx(kernel)),
+        Trigger::Overflow => Diagnostic::new(Kind::Overflow { kernel, path: path(), toolkit: module.toolkit.clone() }),
+    }
+}
+
+fn cause_diagnostic(context: &Context, index: usize, kernel: FunctionId, record: &FunctionRecord) -> Diagnostic {
+    let AnalysedModule { module, analysis, .. } = context.code;
+    let cause = &analysis.causes[index];
+    let way_in = analysis.path(kernel, cause.cycle_path.first().map_or(cause.functions[0], |call| call.caller));
+    let (closing, way_round) = cause.cycle_path.split_last().unzip();
+    let closing = closing.filter(|_| cause.kind == CauseKind::IndirectRecursion);
+    let rewritten = cause.cycle_path.iter().rfind(|call| matches!(call.evidence, Evidence::Rewritten(_)));
+    let detail = CauseDetail {
+        kernel: record.clone(),
+        cause: context.cause(index).clone(),
+        path: context.path(kernel, &[&way_in[..], way_round.unwrap_or_default()].concat()),
+        cycle_path: cause.cycle_path.iter().map(|call| context.name(call.caller)).collect(),
+        likelihood: cause.likelihood(),
+        targets: closing.map(|&call| targets(context, call)).unwrap_or_default(),
+        is_virtual: closing.is_some_and(|call| matches!(call.evidence, Evidence::Slot(_))),
+        rewritten_table: rewritten.and_then(|call| evidence(context, *call, call.evidence).table),
+        address: cause.address,
+        toolkit: module.toolkit.clone(),
+    };
+    Diagnostic { labels: labels(context, cause, &way_in), ..Diagnostic::new(Kind::Cause(Box::new(detail))) }
+}
+
+fn evidence(context: &Context, call: ResolvedCall, evidence: Evidence) -> TargetEvidence {
+    TargetEvidence::new(&context.code.module[call.caller].calls[call.call], evidence, context.names)
+}
+
+/// The targets of the call `closing`, each under the best evidence for it. Those that lead back come first.
+fn targets(context: &Context, closing: ResolvedCall) -> Vec<(TargetEvidence, Vec<Arc<Name>>)> {
+    let analysis = &context.code.analysis;
+    let mut by_evidence: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let mut seen = BTreeSet::new();
+    for call in analysis.hops(closing.caller) {
+        if call.call == closing.call && seen.insert(call.callee) {
+            by_evidence.entry(call.evidence).or_default().push(call.callee);
+        }
+    }
+    let group = |(why, mut targets): (Evidence, Vec<_>)| {
+        targets.sort_by_key(|&target| (target != closing.callee, !analysis.share_cycle(target, closing.caller)));
+        (evidence(context, closing, why), targets.into_iter().map(|target| context.name(target)).collect())
+    };
+    by_evidence.into_iter().map(group).collect()
+}
+
+fn labels(context: &Context, cause: &Cause, way_in: &[ResolvedCall]) -> Vec<Label> {
+    let calls: Vec<_> = match cause.kind {
+        CauseKind::Recursion => {
+            let callers = cause.cycle_path.iter().take(MAX_LABELS);
+            let calls = callers.flat_map(|call| context.code.analysis.hops(call.caller));
+            let is_inside = |call: &ResolvedCall| {
+                call.evidence == Evidence::Direct && cause.functions.binary_search(&call.callee).is_ok()
+            };
+            calls.filter(is_inside).take(8 * MAX_LABELS).collect()
+        }
+        CauseKind::IndirectRecursion => Vec::from_iter(cause.cycle_path.last().copied()),
+        CauseKind::MissingFunction => Vec::from_iter(way_in.last().copied()),
+        _ => return Vec::from_iter(cause.address.and_then(|address| context.label(cause.functions[0], address))),
+    };
+    let mut seen = BTreeSet::new();
+    let labels = calls.into_iter().filter_map(|call| context.call_label(call));
+    labels.filter(|label| seen.insert(label.place.clone())).take(MAX_LABELS).collect()
+}
+
+fn false_alarm_reason(
+    code: &AnalysedModule,
+    kernel: FunctionId,
+    closing: Option<(FunctionId, usize, FunctionId)>,
+) -> FalseAlarmReason {
+    let indirect =
+        closing.and_then(|(caller, call, _)| Some((caller, code.module[caller].calls[call].callee.pointer()?)));
+    let Some((caller, call)) = indirect else {
+        let calls_pointers = code.compiler_view().calls_pointers(kernel);
+        return if calls_pointers { FalseAlarmReason::OtherTargets } else { FalseAlarmReason::NoIndirectCall };
+    };
+    let is_stated = |own: ResolvedCall| matches!(own.evidence, Evidence::Stated | Evidence::Initialiser(_));
+    if call.sources.iter().all(|source| matches!(source, PointerSource::Function(_))) {
+        FalseAlarmReason::ConstantPointer
+    } else if !code.analysis.fact_use.applied.is_empty() && code.analysis.hops(caller).into_iter().any(is_stated) {
+        FalseAlarmReason::StatedTargets
+    } else if call.sources.iter().any(|source| matches!(source, PointerSource::Slot(_))) {
+        FalseAlarmReason::VirtualSlot
+    } else {
+        FalseAlarmReason::OtherTargets
+    }
+}

@@ -1,0 +1,104 @@
+//! Adds what only the whole input tells: the logs beside the code, the limit, and the policy's rulings.
+
+use std::cmp::Reverse;
+
+use super::part::Part;
+use crate::diagnostic::{Diagnostic, Kind, LoggedWarnings, Ruling};
+use crate::limit::Limit;
+use crate::name::{self, NamePool};
+use crate::options::Options;
+use crate::policy::{Baseline, judge, not_analysed, unused};
+use crate::record::RecordId;
+use crate::report::Report;
+
+pub fn conclude(mut whole: Part, options: &Options, names: &NamePool) -> Report {
+    let settings = &options.settings;
+    let mut diagnostics: Vec<_> = std::mem::take(&mut whole.pending).into_values().map(|it| it.diagnostic).collect();
+    for diagnostic in &mut diagnostics {
+        name::sort_and_dedup(&mut diagnostic.functions);
+    }
+    diagnostics.sort_by_key(|diagnostic| (diagnostic.code(), Reverse(diagnostic.kernels.len())));
+    let warnings = add_logs(&mut whole, &mut diagnostics, options, names);
+    diagnostics.extend(warnings);
+
+    let mut account = whole.account;
+    if options.is_for_whole_program() {
+        let unmatched = settings.kernels.iter().enumerate().filter(|(index, _)| !whole.matched_kernels.contains(index));
+        account.unmatched_kernels = unmatched.map(|(_, pattern)| pattern.clone()).collect();
+    }
+    if options.needs_snapshot() {
+        account.not_analysed.iter().for_each(|image| whole.snapshot.add_gap(image));
+    }
+    let is_complete = !account.has_errors()
+        && account.not_analysed.is_empty()
+        && account.unbounded_kernels == 0
+        && (whole.logs.is_empty() || account.kernel_count() > 0);
+    let mut report = Report {
+        settings: settings.clone(),
+        limit: Limit::of(&whole.records, is_complete, settings.gpu),
+        account,
+        records: whole.records,
+        deepest: whole.deepest,
+        modules: whole.modules,
+        logs: whole.logs.into_iter().map(|log| log.summary).collect(),
+        diagnostics,
+        unused: Vec::new(),
+        baseline: Baseline::of(whole.snapshot),
+        fixed_since_baseline: 0,
+    };
+    match &options.policy {
+        Some(policy) => judge(&mut report, policy, whole.violations, &mut whole.policy_use),
+        None => report
+            .diagnostics
+            .extend(not_analysed(&report.records, report.account.not_analysed.iter().map(|it| (it, None)))),
+    }
+    report.unused = unused(settings, options.policy.as_ref(), &whole.fact_use, whole.marker_use, &whole.policy_use);
+    if options.policy.as_ref().is_some_and(|policy| policy.denies_unused) {
+        let fail = |unused| Diagnostic { ruling: Some(Ruling::Fails(Vec::new())), ..unused };
+        report.diagnostics.extend(report.unused.drain(..).map(fail));
+    }
+    report
+}
+
+/// Adds the logs' records, and returns the diagnostic for their warnings. Beside code, a log counts only for the
+/// warnings that the code leaves unexplained.
+fn add_logs(
+    whole: &mut Part,
+    diagnostics: &mut [Diagnostic],
+    options: &Options,
+    names: &NamePool,
+) -> Option<Diagnostic> {
+    let Part { account, records, modules, logs, matched_kernels, .. } = whole;
+    let (settings, launch) = (&options.settings, options.detail.resources);
+    let (code_kernels, code_records) = (account.kernel_count(), records.len());
+    let mut warnings =
+        LoggedWarnings { records: Vec::new(), omitted_instances: Vec::new(), has_code: code_kernels > 0 };
+    let mut warned_kernels = Vec::new();
+    for log in logs {
+        let is_matched = |at: &usize| log.records.iter().any(|record| settings.kernels[*at].matches(&record.symbol));
+        matched_kernels.extend((0..settings.kernels.len()).filter(is_matched));
+        log.join(&mut records[..code_records], diagnostics);
+        for record in std::mem::take(&mut log.records) {
+            let is_warned = record.warnings > 0;
+            if record.is_kernel && (is_warned || !warnings.has_code) {
+                account.count_kernels(record.arch, 1);
+            }
+            if is_warned || launch.is_some() || (settings.all && record.is_kernel) {
+                records.push(log.function_record(&record, options, names));
+            }
+            if is_warned {
+                warned_kernels.push(RecordId(records.len() - 1));
+                warnings.records.push(record);
+            }
+        }
+        account.count_kernels(None, log.omitted_instances.iter().map(|(_, count)| count).sum());
+        warnings.omitted_instances.append(&mut log.omitted_instances);
+        if launch.is_some() {
+            modules.append(&mut log.modules);
+        }
+    }
+    account.logged_kernels = account.kernel_count() - code_kernels;
+    account.unbounded_kernels += account.logged_kernels;
+    (!warned_kernels.is_empty())
+        .then(|| Diagnostic { kernels: warned_kernels, ..Diagnostic::new(Kind::CompilerWarning(warnings)) })
+}

@@ -1,0 +1,120 @@
+//! Chooses the functions of a module that the report keeps, and gives their records the detail that was asked for.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use custack_analysis::AnalysedModule;
+use custack_analysis::occupancy::{Launch, Occupancy};
+use custack_model::{CompilerStack, Frame, FunctionId, ModuleKind, names};
+
+use super::context::Context;
+use super::part::{DEEPEST_KERNELS, Part};
+use crate::graph::Graph;
+use crate::policy::BudgetViolation;
+use crate::record::{FunctionRecord, RecordId};
+use crate::resources::{BreakdownBuilder, ModuleRecord, named_variables};
+
+/// Adds the records to `part`, and returns the function of each.
+pub fn collect(context: &Context, part: &mut Part) -> Vec<FunctionId> {
+    let (code, options) = (context.code, context.options);
+    let (settings, detail) = (&options.settings, options.detail);
+    let is_by_name = !settings.kernels.is_empty();
+    let breakdowns = detail.resources.filter(|_| is_by_name).map(|it| BreakdownBuilder::new(code, context.names, it));
+    let violations = options.policy.as_ref().map(|policy| part.policy_use.hold_to_budgets(policy, code));
+    let roots = detail.graphs.map(|selector| selector.roots_in(code, settings)).unwrap_or_default();
+
+    let keeps_all = settings.all || detail.resources.is_some();
+    let mut kept: BTreeSet<_> = code.kernels.iter().copied().filter(|&id| keeps_all || is_notable(code, id)).collect();
+    kept.extend(violations.iter().flatten().map(|(id, _)| id).chain(&roots));
+    if detail.resources.is_some() {
+        kept.extend(device_functions(context, breakdowns.as_ref()));
+    }
+    let kept: Vec<_> = kept.into_iter().collect();
+    let mut graphs: BTreeMap<_, _> = roots.iter().zip(Graph::of(code, &roots, context.names)).collect();
+    part.records =
+        kept.iter().map(|id| FunctionRecord { call_graph: graphs.remove(id), ..context.record(*id) }).collect();
+
+    for (id, violation) in violations.into_iter().flatten() {
+        part.violations
+            .push(BudgetViolation { kernel: RecordId(kept.partition_point(|&other| other < id)), ..violation });
+    }
+    if let Some(launch) = detail.resources.filter(|_| !(is_by_name && kept.is_empty())) {
+        add_resources(context, &kept, launch, breakdowns.as_ref(), part);
+    }
+    if options.needs_snapshot() {
+        part.snapshot.capture(code, code.kernels.iter().map(|&id| (id, context.record(id))), context.names);
+    }
+    let is_matched = |at: &usize| {
+        code.kernels.iter().chain(&roots).any(|&id| settings.kernels[*at].matches(&code.module[id].symbol))
+    };
+    part.matched_kernels = (0..settings.kernels.len()).filter(is_matched).collect();
+
+    let mut bounded: Vec<_> =
+        code.kernels.iter().filter_map(|&id| Some((Reverse(code.analysis.bound(id)?), id))).collect();
+    bounded.retain(|(bytes, _)| bytes.0 > 0);
+    bounded.sort_unstable();
+    part.deepest = bounded.iter().take(DEEPEST_KERNELS).map(|&(_, id)| context.record(id)).collect();
+    kept
+}
+
+/// Whether a kernel may have a diagnostic, or relies on the stack limit.
+fn is_notable(code: &AnalysedModule, kernel: FunctionId) -> bool {
+    code.module[kernel].compiler_stack == CompilerStack::Unknown
+        || !code.analysis.causes_of(kernel).is_empty()
+        || code.analysis.need(kernel).min_bytes > code.reserved_at_launch(kernel)
+        || (code.module.kind == ModuleKind::Ptx && code.compiler_view().sees_cycle(kernel))
+}
+
+/// Those that take stack or spill, or with `--all` each. Where kernels are named, only those that they reach.
+fn device_functions(context: &Context, breakdowns: Option<&BreakdownBuilder>) -> Vec<FunctionId> {
+    let (module, settings) = (&context.code.module, &context.options.settings);
+    let mut functions = match breakdowns {
+        Some(breakdowns) => breakdowns.reached_from(&context.code.kernels),
+        None => module
+            .iter()
+            .filter(|(_, it)| !it.is_kernel && settings.wants_kernel(&it.symbol))
+            .map(|(id, _)| id)
+            .collect(),
+    };
+    functions.retain(|&id| {
+        let function = &module[id];
+        let is_defined = match function.frame {
+            Frame::External | Frame::Driver => false,
+            Frame::Unread => module.kind == ModuleKind::Undecoded,
+            Frame::Known(_) | Frame::NotUnderstood(_) => true,
+        };
+        let takes_stack = function.resources.frame_bytes.max(function.resources.spill_store_bytes) > Some(0)
+            || function.frame.layout() != Default::default();
+        !function.is_kernel && is_defined && (takes_stack || settings.all)
+    });
+    functions
+}
+
+fn add_resources(
+    context: &Context,
+    kept: &[FunctionId],
+    launch: Launch,
+    breakdowns: Option<&BreakdownBuilder>,
+    part: &mut Part,
+) {
+    let module = &context.code.module;
+    // In a module, a kernel's clones come right after it.
+    let originals: Vec<_> = module.iter().filter(|(_, it)| !names::is_clone(&it.symbol)).map(|(id, _)| id).collect();
+    let host = |id| originals.get(originals.binary_search(&id).err()?.checked_sub(1)?);
+    for (record, &id) in part.records.iter_mut().zip(kept) {
+        record.cloned_into = host(id).map(|&host| context.name(host));
+        record.module = (module[id].object < module.inventories.len()).then_some(module[id].object as u32);
+        if record.is_kernel {
+            record.occupancy =
+                module.arch.and_then(|arch| Occupancy::of(arch, &record.resources, launch)).map(Box::new);
+            record.breakdown = breakdowns.map(|builder| Arc::new(builder.breakdown(id)));
+        }
+    }
+    part.modules.extend(module.inventories.iter().zip(&context.locations).map(|(inventory, location)| ModuleRecord {
+        location: location.clone(),
+        arch: module.arch,
+        memory: inventory.memory().clone(),
+        variables: breakdowns.map(|_| named_variables(inventory.module_variables(), context.names)),
+    }));
+}

@@ -1,0 +1,58 @@
+//! The one stack limit that the whole input needs.
+
+use custack_analysis::{DEFAULT_LIMIT, Gpu, MAX_LIMIT, round_limit};
+use custack_model::Arch;
+use custack_model::names::{self, FrontEnd};
+
+use crate::record::FunctionRecord;
+
+/// The limit that the kernels need the program to set.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Limit {
+    /// Bytes for each thread, as the driver would round them. Never below the default.
+    pub least_bytes: u64,
+    /// Whether all the input was analysed and every kernel has a bound.
+    pub is_complete: bool,
+    /// The GPU that its cost is given for.
+    pub gpu: Gpu,
+    /// What launches the kernel that needs it.
+    pub front_end: FrontEnd,
+}
+
+impl Limit {
+    /// `records` must hold every kernel that needs a limit above the default.
+    pub(crate) fn of(records: &[FunctionRecord], is_complete: bool, gpu: Option<Gpu>) -> Self {
+        let kernels = records.iter().filter(|record| record.is_kernel);
+        let worst = kernels.max_by_key(|kernel| (kernel.limit_needed(), kernel.arch));
+        let arch = worst.and_then(|kernel| kernel.arch).unwrap_or(Arch::new(90));
+        Self {
+            least_bytes: Self::covering(worst.map_or(0, FunctionRecord::limit_needed)),
+            is_complete,
+            gpu: gpu.unwrap_or(Gpu::typical(arch)),
+            front_end: worst.map_or(FrontEnd::Cuda, |kernel| {
+                kernel.provenance.front_end.unwrap_or(names::front_end(kernel.name.symbol()))
+            }),
+        }
+    }
+
+    /// The limit to advise for a stack of this size.
+    pub fn covering(bytes: u64) -> u64 {
+        round_limit(bytes).max(DEFAULT_LIMIT)
+    }
+
+    /// The limit to set. There is none while it may be too low.
+    pub fn bytes(self) -> Option<u64> {
+        self.is_complete.then_some(self.least_bytes)
+    }
+
+    /// The GPU memory that the limit sets aside.
+    pub fn reserved_bytes(self) -> u64 {
+        self.gpu.reserved_bytes(self.least_bytes)
+    }
+
+    /// Whether the driver and the GPU allow it.
+    pub fn fits(self) -> bool {
+        self.least_bytes <= MAX_LIMIT && self.gpu.fits(self.least_bytes)
+    }
+}

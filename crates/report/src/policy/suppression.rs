@@ -1,0 +1,93 @@
+//! What the exceptions and the `CUSTACK_ALLOW` markers accept.
+
+use std::collections::BTreeSet;
+
+use custack_analysis::{AnalysedModule, Cause, CauseKind, Evidence};
+use custack_model::{Arch, Code, FunctionId, Marker, Statement, names};
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+use rustc_hash::FxHashMap;
+
+use super::config::Exception;
+use super::rules::{Policy, PolicyUse};
+use crate::account::NotAnalysed;
+use crate::record::Suppression;
+
+impl PolicyUse {
+    /// The exceptions and markers that accept all of `cause`, or none. It takes the call graph to tell.
+    pub fn suppress_cause(&mut self, policy: &Policy, code: &AnalysedModule, cause: &Cause) -> Vec<Suppression> {
+        let (mut all, mut rest) = (BTreeSet::new(), Vec::new());
+        for &id in &cause.functions {
+            let function = &code.module[id];
+            let own = self.suppress(policy, cause.kind.code(), &function.symbol, &function.markers, code.module.arch);
+            if own.is_empty() && code.analysis.stated_depth(id).is_none() {
+                rest.push(id);
+            }
+            all.extend(own);
+        }
+        if all.is_empty() || still_cycles(code, cause, &rest) { Vec::new() } else { all.into_iter().collect() }
+    }
+
+    /// The exceptions and markers that accept a finding in one function.
+    pub(super) fn suppress(
+        &mut self,
+        policy: &Policy,
+        code: Code,
+        symbol: &str,
+        markers: &[Marker],
+        arch: Option<Arch>,
+    ) -> Vec<Suppression> {
+        if !policy.config.exceptions().is_empty() {
+            self.at_fault.insert(names::strip_clone_prefix(symbol).into());
+        }
+        let names_it =
+            |it: &Exception| it.finding.covers(code) && it.function.as_ref().is_some_and(|name| name.0.matches(symbol));
+        let mut found = self.exceptions(policy, arch, names_it);
+        let allows = |it: &&Marker| matches!(it.statement, Statement::Allow(allowed) if allowed.covers(code));
+        found.extend(markers.iter().filter(allows).map(|&it| Suppression::Marker(names::qualified_name(symbol), it)));
+        self.suppressions.extend(found.iter().cloned());
+        found
+    }
+
+    /// The exceptions that leave an image unanalysed.
+    pub(super) fn suppress_image(&mut self, policy: &Policy, image: &NotAnalysed) -> Vec<Suppression> {
+        self.exceptions(policy, image.arch, |it| it.input.as_ref().is_some_and(|glob| glob.matches(&image.location)))
+    }
+
+    fn exceptions(
+        &mut self,
+        policy: &Policy,
+        arch: Option<Arch>,
+        matches: impl Fn(&Exception) -> bool,
+    ) -> Vec<Suppression> {
+        let exceptions = policy.config.exceptions().iter().map(|entry| entry.get_ref()).enumerate();
+        let matching = exceptions.filter(|(_, exception)| exception.arch.covers(arch) && matches(exception));
+        let found: Vec<_> = matching.map(|(index, it)| Suppression::Exception(index, it.reason.0.clone())).collect();
+        self.suppressions.extend(found.iter().cloned());
+        found
+    }
+}
+
+/// Whether the sorted functions `rest` have a cycle of the cause's kind among themselves.
+///
+/// Allowing a function accepts the cycles through it, and not others that merely touch them.
+fn still_cycles(code: &AnalysedModule, cause: &Cause, rest: &[FunctionId]) -> bool {
+    let through_pointers = cause.kind == CauseKind::IndirectRecursion;
+    let mut graph = DiGraph::<(), bool>::new();
+    let nodes: Vec<NodeIndex> = rest.iter().map(|_| graph.add_node(())).collect();
+    for (&caller, &from) in rest.iter().zip(&nodes) {
+        for hop in code.analysis.hops(caller) {
+            let is_pointer = hop.evidence != Evidence::Direct;
+            if let (Ok(to), true) = (rest.binary_search(&hop.callee), through_pointers || !is_pointer) {
+                graph.add_edge(from, nodes[to], is_pointer);
+            }
+        }
+    }
+    let components = kosaraju_scc(&graph).into_iter().enumerate();
+    let component: FxHashMap<_, _> =
+        components.flat_map(|(index, members)| members.into_iter().map(move |node| (node, index))).collect();
+    graph
+        .raw_edges()
+        .iter()
+        .any(|call| call.weight == through_pointers && component[&call.source()] == component[&call.target()])
+}

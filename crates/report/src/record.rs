@@ -1,0 +1,179 @@
+//! All that is known of one function in one image.
+
+use std::sync::Arc;
+
+use custack_analysis::occupancy::Occupancy;
+use custack_analysis::{CauseKind, CycleId, StackUsage};
+use custack_model::{Arch, Code, CompilerStack, ImageLocation, Marker, Provenance, Resources, names};
+use serde::Serialize;
+
+use crate::graph::Root;
+use crate::name::Name;
+use crate::resources::Breakdown;
+
+/// A record's place in its [`Report`](crate::Report).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RecordId(pub(crate) usize);
+
+/// One kernel, or one device function, in one image.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FunctionRecord {
+    /// Where its image was found.
+    pub location: Arc<ImageLocation>,
+    /// Its symbol and name.
+    pub name: Arc<Name>,
+    /// What its image is for.
+    pub arch: Option<Arch>,
+    /// What its figures were read from.
+    pub basis: Basis,
+    /// What is known of its image from outside the code.
+    pub provenance: Arc<Provenance>,
+    /// Whether the host can launch it.
+    pub is_kernel: bool,
+    /// What the compiler says of its stack.
+    pub compiler_stack: CompilerStack,
+    /// custack's bound on the stack of the function and its callees, under the facts.
+    pub stack_bytes: Option<u64>,
+    /// What it needs, as far as that is known.
+    pub usage: StackUsage,
+    /// What the driver reserves for it however low the limit is.
+    pub reserved_at_launch: u64,
+    /// What it is sure to get under the program's limit.
+    pub available_bytes: u64,
+    /// What leaves its stack without a bound, or would without the facts.
+    pub causes: Box<[Arc<Cause>]>,
+    /// The compiler's other figures.
+    pub resources: Resources,
+    /// The markers in its own source.
+    pub markers: Box<[Marker]>,
+    /// For a device function that was copied into a kernel, that kernel.
+    pub cloned_into: Option<Arc<Name>>,
+    /// For a kernel whose block size is known.
+    pub occupancy: Option<Box<Occupancy>>,
+    /// The index of its image in [`Report::modules`](crate::Report::modules).
+    pub module: Option<u32>,
+    /// Where its stack and memory go, on request.
+    pub breakdown: Option<Arc<Breakdown>>,
+    /// What it calls, on request.
+    pub call_graph: Option<Root>,
+}
+
+/// What a record's figures were read from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// Machine code that is ready to load.
+    Linked,
+    /// Machine code whose registers and shared memory may still grow at the device link.
+    Relocatable,
+    /// A cubin whose instructions custack does not decode.
+    Undecoded,
+    /// PTX, which has no registers yet, and only the least frames.
+    Ptx,
+    /// What ptxas printed.
+    PtxasLog,
+    /// What nvlink printed.
+    NvlinkLog,
+}
+
+/// A reason that a stack has no fixed size. The records that reach it share it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Cause {
+    /// What it is.
+    pub kind: CauseKind,
+    /// The functions of the cycle, or the function at fault, sorted by symbol.
+    pub functions: Vec<Arc<Name>>,
+    /// The functions that still lack a fact. With none, the cause is bounded.
+    pub unstated: Vec<Arc<Name>>,
+    /// Its term in the formulas, for a cycle.
+    pub cycle: Option<CycleId>,
+    /// What a level of that cycle adds, while its depth is not stated.
+    pub bytes_per_level: u64,
+    /// The exceptions and markers that together accept all of it.
+    pub suppressions: Vec<Suppression>,
+}
+
+/// What accepts a finding.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Suppression {
+    /// The `[[allow]]` at this index, with its reason.
+    Exception(usize, String),
+    /// A marker in the function of this qualified name.
+    Marker(String, Marker),
+}
+
+impl Basis {
+    /// Whether the function's calls were read.
+    pub fn has_calls(self) -> bool {
+        matches!(self, Self::Linked | Self::Relocatable | Self::Ptx)
+    }
+
+    /// Whether the figures come from a build log.
+    pub fn is_log(self) -> bool {
+        matches!(self, Self::PtxasLog | Self::NvlinkLog)
+    }
+}
+
+impl Cause {
+    /// The code of its finding.
+    pub fn code(&self) -> Code {
+        self.kind.code()
+    }
+
+    /// What tells it from the causes in other overloads and instances, from one build to the next.
+    pub(crate) fn stable_key(&self) -> String {
+        names::stable_key(self.functions[0].symbol())
+    }
+
+    /// Whether a fact is still missing.
+    pub fn is_open(&self) -> bool {
+        !self.unstated.is_empty()
+    }
+}
+
+impl FunctionRecord {
+    /// The causes that no fact bounds.
+    pub fn open_causes(&self) -> impl Iterator<Item = &Cause> {
+        self.causes.iter().map(Arc::as_ref).filter(|cause| cause.is_open())
+    }
+
+    /// What it needs before any unstated recursion, alloca or missing callee. `None` where the input doesn't tell.
+    pub fn least_bytes(&self) -> Option<u64> {
+        (self.basis.has_calls() || self.usage.min_bytes > 0).then_some(self.usage.min_bytes)
+    }
+
+    /// Whether it has no bound for a cause that has a finding, rather than for want of machine code.
+    pub fn is_unbounded(&self) -> bool {
+        if self.basis.has_calls() { self.open_causes().next().is_some() } else { self.compiler_gave_up() }
+    }
+
+    /// Whether its formulas give a bound once the depths are known.
+    pub fn lacks_only_depths(&self) -> bool {
+        matches!(self.basis, Basis::Linked | Basis::Relocatable)
+            && self.open_causes().all(|cause| cause.cycle.is_some())
+    }
+
+    /// Whether the compiler said that its stack size cannot be statically determined.
+    pub fn compiler_gave_up(&self) -> bool {
+        self.compiler_stack == CompilerStack::Unknown
+    }
+
+    /// Whether it is a kernel whose bound, or else what it needs without recursing, is above what it gets.
+    pub fn overflows(&self) -> bool {
+        self.is_kernel && self.basis.has_calls() && self.usage.min_bytes > self.available_bytes
+    }
+
+    /// The stack limit that it needs the program to set, as far as that is known. 0 where the driver sees to it.
+    pub fn limit_needed(&self) -> u64 {
+        let relies_on_limit =
+            self.is_kernel && self.basis.has_calls() && self.usage.min_bytes > self.reserved_at_launch;
+        if relies_on_limit { self.usage.min_bytes } else { 0 }
+    }
+
+    /// Spill stores and loads together.
+    pub fn spill_bytes(&self) -> Option<u64> {
+        Some(self.resources.spill_store_bytes?.saturating_add(self.resources.spill_load_bytes?))
+    }
+}

@@ -1,0 +1,135 @@
+//! Words for what leaves a stack without a bound.
+
+use custack_analysis::{CauseKind, Evidence, Likelihood};
+use custack_model::ClaimKind;
+use custack_model::names::shell_quote;
+use custack_report::graph::TargetEvidence;
+use custack_report::{CauseDetail, Report};
+
+use super::english;
+use super::finding::Finding;
+use super::stack::{self, quoted, quoted_list};
+
+/// The targets that are named for each kind of evidence.
+const MAX_TARGETS: usize = 5;
+
+/// `kernels` is how many share the cause.
+pub fn describe(finding: &mut Finding, report: &Report, detail: &CauseDetail, kernels: usize) {
+    let CauseDetail { kernel, cause, cycle_path, .. } = detail;
+    let affected = english::count(kernels, "kernel");
+    finding.message = if cause.is_open() {
+        format!("{}, so {affected} {} no fixed stack size", subject(detail), english::verb(kernels, "has", "have"))
+    } else {
+        format!("{}; the stated facts bound it in {affected}", subject(detail))
+    };
+    let ending = match &cycle_path[..] {
+        [] => String::new(),
+        [_] => " ↺".into(),
+        [first, ..] => format!(" ↺ {first}"),
+    };
+    finding.note("path", stack::path(&detail.path) + &ending);
+    if cause.functions.len() > cycle_path.len().max(1) {
+        finding.note("cycle", format!("in all it takes in {}", quoted_list(&cause.functions, 6)));
+    }
+    if !detail.targets.is_empty() {
+        let lines =
+            detail.targets.iter().map(|(why, names)| format!("{}: {}", quoted_list(names, MAX_TARGETS), evidence(why)));
+        finding.note("targets", lines.collect::<Vec<_>>().join("\n"));
+    }
+    finding.note(
+        "needs",
+        stack::needs(report, kernel, cause.cycle.filter(|_| cause.is_open()), &english::on_arch(kernel.arch)),
+    );
+    if cause.is_open() {
+        let is_sure = matches!(cause.kind, CauseKind::Recursion | CauseKind::Alloca);
+        if let Some(note) = stack::compiler_note(kernel, detail.toolkit.as_deref(), is_sure) {
+            finding.note("note", note);
+        }
+        for help in help(detail) {
+            finding.note("help", help);
+        }
+    }
+}
+
+/// What happens, without its consequence.
+pub fn subject(detail: &CauseDetail) -> String {
+    let CauseDetail { cause, cycle_path, .. } = detail;
+    let culprit = quoted(cycle_path.last().unwrap_or(&cause.functions[0]));
+    match (cause.kind, &detail.rewritten_table) {
+        (CauseKind::Recursion, _) => match &cycle_path[..] {
+            [first, rest @ ..] if !rest.is_empty() => {
+                format!("{} calls itself through {}", quoted(first), quoted_list(rest, 2))
+            }
+            _ if cause.functions.len() > 1 => format!("{culprit} calls itself, also through other functions"),
+            _ => format!("{culprit} calls itself"),
+        },
+        (CauseKind::IndirectRecursion, Some(table)) => {
+            format!("{culprit} can call itself only if the table {} is rewritten", quoted(table))
+        }
+        (CauseKind::IndirectRecursion, None) => {
+            let verb = if detail.likelihood == Likelihood::Possible { "may" } else { "can" };
+            format!(
+                "{culprit} {verb} call itself through {}",
+                if detail.is_virtual { "a virtual call" } else { "a pointer" }
+            )
+        }
+        (CauseKind::Alloca, _) => format!("{culprit} grows its frame at run time, with alloca"),
+        (CauseKind::MissingFunction, _) => format!("{culprit} is called but is not in the input"),
+        (CauseKind::NoTarget, _) => format!("{culprit} makes a call that no function in the input can answer"),
+        (CauseKind::NotUnderstood, _) => format!("{culprit} sets the stack pointer in a way that custack can't follow"),
+    }
+}
+
+/// Why a call can go to the targets that have this evidence.
+pub fn evidence(why: &TargetEvidence) -> String {
+    let table = why.table.as_deref().map(quoted).unwrap_or_default();
+    let taken = if why.has_prototype { "address taken, same machine prototype" } else { "address taken" };
+    let reads = if why.has_one_source { "reads" } else { "may read" };
+    match why.evidence {
+        Evidence::Direct | Evidence::Constant => "the pointer is this constant".into(),
+        Evidence::Stated => "as you stated".into(),
+        Evidence::Slot(bytes) => format!("in slot {} of a vtable, the slot that the call reads", bytes / 8),
+        Evidence::Initialiser(_) => format!("in the initialiser of {table}, which the call {reads}"),
+        Evidence::AddressTaken => format!("{taken}, and nothing in the binary rules it out"),
+        Evidence::Rewritten(_) => format!("{taken}; only if the program stores it in {table}"),
+    }
+}
+
+/// What to state, the likeliest first.
+fn help(detail: &CauseDetail) -> Vec<String> {
+    let flags = |kind, value| stack::flags(kind, &detail.cause.unstated, value);
+    let depth = || format!("the depth is at most N, pass {} to get the limit to set", flags(ClaimKind::Depth, "N"));
+    match (detail.cause.kind, &detail.rewritten_table) {
+        (CauseKind::Recursion, _) => vec![format!("if {}", depth())],
+        (CauseKind::IndirectRecursion, Some(table)) => vec![
+            format!(
+                "as initialised, the tables allow no recursion; if they stay so, pass --const-table {}",
+                shell_quote(table.qualified())
+            ),
+            format!("if they don't, and {}", depth()),
+        ],
+        (CauseKind::IndirectRecursion, None) => {
+            let calls = stack::flags(ClaimKind::Calls, detail.cycle_path.last(), "TARGET,...");
+            let (calls, depth) = (format!("if the call has fewer targets, pass {calls}"), format!("if {}", depth()));
+            if detail.likelihood == Likelihood::Possible { vec![calls, depth] } else { vec![depth, calls] }
+        }
+        (CauseKind::Alloca, _) => vec![format!(
+            "if one call allocates at most N bytes, pass {} to get the limit to set\n\
+             (in a loop, count every turn, each rounded up to 16)",
+            flags(ClaimKind::Alloca, "N")
+        )],
+        (CauseKind::MissingFunction, _) => vec![format!(
+            "add the object or library that defines it to the input,\nor if it needs at most N bytes, pass {}",
+            flags(ClaimKind::Frame, "N")
+        )],
+        (CauseKind::NoTarget, _) => vec![format!(
+            "add the objects that hold its targets to the input,\nor if the call is never made, pass {}",
+            flags(ClaimKind::Calls, "")
+        )],
+        (CauseKind::NotUnderstood, _) => vec![format!(
+            "the instruction is at {:#x}; if the function's frame is at most N bytes, pass {}",
+            detail.address.unwrap_or(0) as u32,
+            flags(ClaimKind::Frame, "N")
+        )],
+    }
+}

@@ -1,0 +1,147 @@
+//! Words a diagnostic of any kind, and what a policy made of it.
+
+use std::collections::BTreeSet;
+
+use custack_analysis::CauseKind;
+use custack_model::Code;
+use custack_report::{BaselineStatus, Diagnostic, Kind, Report, Ruling, Severity};
+
+use super::finding::{Finding, Label, NamedBy};
+use super::{budget, causes, compiler_warning, english, false_alarm, limit, not_analysed, stack, unused};
+
+/// The kernels that a note names.
+const MAX_NAMED: usize = 4;
+
+/// The diagnostic as `explain` words it.
+pub fn describe(report: &Report, diagnostic: &Diagnostic) -> Finding {
+    let mut finding = Finding {
+        code: diagnostic.code(),
+        severity: diagnostic.severity(),
+        message: String::new(),
+        functions: diagnostic.functions.iter().map(|name| name.symbol().into()).collect(),
+        kernels: Vec::new(),
+        labels: diagnostic.labels.iter().map(|it| label(&diagnostic.kind, it)).collect(),
+        notes: Vec::new(),
+    };
+    let count = diagnostic.kernels.len();
+    let is_for_the_worst =
+        matches!(diagnostic.kind, Kind::FalseAlarm { .. } | Kind::Overflow { .. } | Kind::OnlyPtx(_));
+    if count > 1 && (is_for_the_worst || matches!(diagnostic.kind, Kind::Cause(_))) {
+        finding.note("kernels", spread(report, diagnostic));
+    }
+    match &diagnostic.kind {
+        Kind::Cause(detail) => causes::describe(&mut finding, report, detail, count),
+        Kind::FalseAlarm { kernel, reason, closing, path } => {
+            false_alarm::describe(&mut finding, report, kernel, *reason, closing.as_ref(), path)
+        }
+        Kind::Overflow { kernel, path, toolkit } => {
+            limit::describe_overflow(&mut finding, report, kernel, path, toolkit.as_deref())
+        }
+        Kind::OnlyPtx(kernel) => not_analysed::describe_ptx(&mut finding, kernel),
+        Kind::CompilerWarning(warnings) => compiler_warning::describe(&mut finding, warnings, &report.settings),
+        Kind::NotAnalysed(images) => not_analysed::describe_images(&mut finding, report, images, &diagnostic.kernels),
+        Kind::NoKernelCode => not_analysed::describe_no_code(&mut finding, report),
+        Kind::Budget(detail) => budget::describe(&mut finding, report, detail, &diagnostic.kernels),
+        Kind::Unused(statement) => finding.message = unused::message(statement),
+    }
+    if count > 1 && (is_for_the_worst || finding.code == Code::Budget) {
+        finding.message += &format!(" (the worst of {count} kernels)");
+    }
+    for (log, lines) in &diagnostic.log_lines {
+        let warnings = english::verb(lines.len(), "warning at line", "warnings at lines");
+        finding.note("log", format!("the {warnings} {} of {log}", english::list(lines, 3)));
+    }
+    if let Some(Ruling::Fails(failing)) = &diagnostic.ruling {
+        let name = |id| stack::quoted(&report[id].name);
+        if failing.len() < count && failing.iter().all(|(_, status)| *status == BaselineStatus::NoBaseline) {
+            let names: BTreeSet<_> = failing.iter().map(|&(id, _)| name(id)).collect();
+            let rest = english::count(count - failing.len(), "other kernel");
+            finding
+                .note("fails", format!("for {}; it is accepted or bounded in {rest}", english::list(names, MAX_NAMED)));
+        }
+        let changes: BTreeSet<_> =
+            failing.iter().filter_map(|&(id, status)| Some(format!("{} ({})", name(id), change(status)?))).collect();
+        if !changes.is_empty() {
+            finding.note("baseline", format!("new or worse: {}", english::list(changes, MAX_NAMED)));
+        }
+    }
+    finding
+}
+
+/// A failure as `check` words it: an error, with what makes it pass.
+pub fn describe_failure(report: &Report, diagnostic: &Diagnostic) -> Finding {
+    let mut finding = Finding { severity: Severity::Error, ..describe(report, diagnostic) };
+    match (&diagnostic.kind, diagnostic.functions.first()) {
+        (Kind::Overflow { .. }, _) => {
+            finding.note("help", "record the limit that the program sets as `stack-limit` in custack.toml")
+        }
+        (Kind::NotAnalysed(_), _) => {
+            finding.note("help", "to accept it, name its file as the `input` of an [[allow]] in custack.toml")
+        }
+        (Kind::Budget(_), _) | (_, None) => {}
+        (_, Some(function)) => {
+            let function = english::toml_string(function.qualified());
+            let entry = format!("[[allow]]\nfinding = \"{}\"\nfunction = {function}\nreason = \"…\"", finding.code);
+            finding.note("help", format!("to accept it with no bound, add to custack.toml:\n{entry}"));
+        }
+    }
+    finding
+}
+
+/// The diagnostic as `wrap` words it, for someone who has the source at hand.
+pub fn describe_in_build(report: &Report, diagnostic: &Diagnostic) -> Finding {
+    let mut finding = describe(report, diagnostic);
+    let marker = match finding.code {
+        Code::Recursion | Code::IndirectRecursion => "CUSTACK_MAX_DEPTH(N); in the function",
+        Code::Alloca => "CUSTACK_MAX_ALLOCA(N); beside the alloca",
+        Code::FalseAlarm => "CUSTACK_ALLOW(false-alarm); in the kernel",
+        Code::StackOverflow => {
+            finding.note("help", "then record that limit as `stack-limit` in custack.toml");
+            return finding;
+        }
+        _ => return finding,
+    };
+    finding.note(
+        "help",
+        format!("to settle it for every build, put {marker} (see `custack header`), or use custack.toml"),
+    );
+    finding
+}
+
+fn label(kind: &Kind, label: &custack_report::Label) -> Label {
+    let callee = label.callee.as_deref().map(stack::quoted).unwrap_or_default();
+    let in_code = |text: String| (text, NamedBy::Binary(label.built_at));
+    let (text, named_by) = match kind {
+        Kind::Cause(detail) => in_code(match detail.cause.kind {
+            CauseKind::Recursion | CauseKind::MissingFunction => format!("calls {callee}"),
+            CauseKind::IndirectRecursion => format!("this call can reach {callee}"),
+            CauseKind::Alloca => "the size is known only at run time".into(),
+            CauseKind::NoTarget => "this call".into(),
+            CauseKind::NotUnderstood => "here".into(),
+        }),
+        Kind::Budget(_) => ("the budget".into(), NamedBy::User),
+        Kind::Unused(_) => ("stated here".into(), NamedBy::User),
+        _ => in_code("the compiler sees a cycle here".into()),
+    };
+    Label { place: label.place.clone(), text, inlined_at: label.inlined_at.clone(), named_by }
+}
+
+/// `21 distinct, built for sm_60 and sm_70`.
+fn spread(report: &Report, diagnostic: &Diagnostic) -> String {
+    let kernels = || diagnostic.kernels.iter().map(|&id| &report[id]);
+    let distinct = kernels().map(|kernel| kernel.name.symbol()).collect::<BTreeSet<_>>().len();
+    let archs: BTreeSet<_> = kernels().filter_map(|kernel| kernel.arch).collect();
+    let built_for = if archs.is_empty() { String::new() } else { format!(", built for {}", english::list(&archs, 8)) };
+    format!("{distinct} distinct{built_for}; the figures here are for the worst")
+}
+
+fn change(status: BaselineStatus) -> Option<String> {
+    let amount = |amount: Option<u64>| amount.map_or("unknown".into(), |amount| amount.to_string());
+    Some(match status {
+        BaselineStatus::NoBaseline | BaselineStatus::Known => return None,
+        BaselineStatus::New => "new".into(),
+        BaselineStatus::LevelGrew(was, is) => format!("{was} → {is} bytes a level"),
+        BaselineStatus::AmountGrew(was, is) => format!("{} → {}", amount(was), amount(is)),
+        BaselineStatus::AllowanceShrank(was, is) => format!("{is} is allowed, where {was} was"),
+    })
+}

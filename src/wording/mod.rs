@@ -1,0 +1,21 @@
+//! Puts a report into the English that every format shares.
+
+mod budget;
+mod causes;
+mod compiler_warning;
+mod describe;
+pub mod english;
+mod false_alarm;
+mod finding;
+mod limit;
+mod not_analysed;
+pub mod stack;
+mod unused;
+pub mod verdict;
+
+pub use causes::{evidence, subject};
+pub use describe::{describe, describe_failure, describe_in_build};
+pub use finding::{Finding, Label, NamedBy};
+pub use limit::{advice, how_to_set_limit};
+pub use not_analysed::gaps;
+pub use unused::nearest;
