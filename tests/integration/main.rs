@@ -22,6 +22,7 @@ mod gpu;
 mod graph;
 mod input;
 mod input_damage;
+mod lifter;
 mod log_reader;
 mod logs;
 mod markers;

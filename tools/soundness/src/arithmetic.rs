@@ -5,15 +5,17 @@
 use std::ffi::CString;
 
 use anyhow::{Context, Result};
+use custack_model::body::Symbol;
 use fastrand::Rng;
 
 use crate::driver::Gpu;
+use crate::interpreter::Interpreter;
 use crate::{one_in, pick};
 
 /// How many 64-bit words a kernel writes to `out`.
-pub const OUTPUTS: usize = 6;
+const OUTPUTS: usize = 6;
 /// The variables `uniform` and `varying` both hold these. A kernel reads the row that its `n` names.
-pub const INPUTS: [[u64; 4]; 6] = [
+const INPUTS: [[u64; 4]; 6] = [
     [0, 1, 2, 3],
     [u64::MAX, 0xffff_ffff, 1 << 63, 0x8000_0000],
     [0x7fff_ffff_ffff_ffff, 0x1_0000_0000, 0x7fff_ffff, u64::MAX - 1],
@@ -60,8 +62,8 @@ pub fn source(seed: u64, count: usize) -> String {
     text
 }
 
-/// What each of the `count` kernels of a cubin writes for each row of [`INPUTS`], on the first GPU.
-pub fn run(cubin: &[u8], count: usize) -> Result<Vec<Vec<[u64; OUTPUTS]>>> {
+/// What each of the `count` kernels of a cubin writes for each row of inputs, on the first GPU: a line of JSON each.
+pub fn run(cubin: &[u8], count: usize) -> Result<String> {
     let gpu = Gpu::open()?;
     let (module, out) = (gpu.load(cubin)?, gpu.allocate(OUTPUTS * 8)?);
     let results = |index| {
@@ -71,9 +73,57 @@ pub fn run(cubin: &[u8], count: usize) -> Result<Vec<Vec<[u64; OUTPUTS]>>> {
             let words: [u32; 2 * OUTPUTS] = gpu.read(out)?;
             Ok(std::array::from_fn(|at| u64::from(words[2 * at + 1]) << 32 | u64::from(words[2 * at])))
         };
-        (0..INPUTS.len() as u32).map(row).collect()
+        let rows: Vec<[u64; OUTPUTS]> = (0..INPUTS.len() as u32).map(row).collect::<Result<_>>()?;
+        Ok(serde_json::to_string(&rows)? + "\n")
     };
     (0..count).map(results).collect()
+}
+
+/// How the words that bodies give compare with a GPU's.
+#[derive(Default)]
+pub struct Agreement {
+    /// How many the GPU wrote.
+    pub all: usize,
+    /// How many of those the bodies give a number for.
+    pub known: usize,
+    /// Each number that differs.
+    pub wrong: Vec<String>,
+}
+
+/// Interprets the bodies of a cubin's kernels, and holds them against the `results` that [`run`] gave for any build.
+pub fn interpret(cubin: &[u8], results: &str) -> Result<Agreement> {
+    // Both arrays cross a multiple of 2^32, so that their addresses need carries.
+    const INPUT: u64 = 0x7f00_ffff_fff0;
+    const OUT: u64 = 0x7e00_ffff_fff8;
+    const DRIVER_BANK: u64 = 0x7d00_0000_0000;
+    let module = custack_read::cubin::read(cubin, None)?;
+    // Both variables hold the inputs, and one is alone in its bank.
+    let locate = |symbol: &Symbol| Some(if *symbol == Symbol::Bank(0) { DRIVER_BANK } else { INPUT });
+    let mut agreement = Agreement::default();
+    for (index, line) in results.lines().enumerate() {
+        let name = format!("f{index}");
+        let kernel = module.kernels().find(|&id| module[id].symbol == name).context("a kernel is missing")?;
+        for (row, expected) in (0..).zip(serde_json::from_str::<Vec<[u64; OUTPUTS]>>(line)?) {
+            let mut interpreter = Interpreter::new(&module, &locate);
+            for (address, &word) in (INPUT..).step_by(8).zip(INPUTS.as_flattened()) {
+                interpreter.write(address, 8, Some(word));
+            }
+            // Debug code finds that bank's generic address somewhere in the driver's.
+            (DRIVER_BANK..).step_by(8).take(64).for_each(|address| interpreter.write(address, 8, Some(INPUT)));
+            agreement.all += OUTPUTS;
+            if interpreter.launch(kernel, &[OUT, row]).is_none() {
+                continue;
+            }
+            for (output, expected) in (0..).zip(expected) {
+                let Some(found) = interpreter.read(OUT + 8 * output, 8) else { continue };
+                agreement.known += 1;
+                if found != expected {
+                    agreement.wrong.push(format!("{name}, row {row}, out[{output}]: {found:#x}, not {expected:#x}"));
+                }
+            }
+        }
+    }
+    Ok(agreement)
 }
 
 struct Writer {

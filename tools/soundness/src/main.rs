@@ -7,6 +7,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Result, ensure};
 use clap::{Args, Parser};
 use rayon::prelude::*;
+use soundness::arithmetic::Agreement;
 use soundness::compile::{Build, MODES};
 use soundness::judge::{self, Verdict};
 use soundness::trial::Files;
@@ -33,6 +34,10 @@ enum Step {
     WriteArithmetic { seed: u64, count: usize },
     /// Runs a cubin of those functions on the first GPU, and prints their results
     RunArithmetic { cubin: PathBuf, count: usize },
+    /// Interprets the bodies of any build of those functions, and holds them against the results. Needs no GPU
+    JudgeArithmetic { cubin: PathBuf, results: PathBuf },
+    /// Prints the bodies of a cubin's functions whose symbols contain this text
+    Lift { cubin: PathBuf, symbol: String },
 }
 
 #[derive(Args)]
@@ -63,10 +68,13 @@ fn main() -> Result<ExitCode> {
         Step::MeasureUntilFailure { folder } => measure::until_failure(&folder)?,
         Step::Judge { folder, custack, loosest } => return judge_all(&folder, &custack, loosest),
         Step::WriteArithmetic { seed, count } => print!("{}", arithmetic::source(seed, count)),
-        Step::RunArithmetic { cubin, count } => {
-            let kernels = arithmetic::run(&fs::read(cubin)?, count)?;
-            kernels.iter().try_for_each(|rows| serde_json::to_string(rows).map(|line| println!("{line}")))?;
+        Step::RunArithmetic { cubin, count } => print!("{}", arithmetic::run(&fs::read(cubin)?, count)?),
+        Step::JudgeArithmetic { cubin, results } => {
+            let Agreement { all, known, wrong } = arithmetic::interpret(&fs::read(cubin)?, &fs::read_to_string(results)?)?;
+            println!("{known} of {all} results known, {} wrong", wrong.len());
+            ensure!(wrong.is_empty(), "{}", wrong.join("\n"));
         }
+        Step::Lift { cubin, symbol } => print_bodies(&cubin, &symbol)?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -90,6 +98,16 @@ fn build(options: &BuildOptions) -> Result<()> {
         .inspect(|error| eprintln!("{error:#}"))
         .count();
     println!("{} trials in {}; {failures} more did not compile", Files::list(folder)?.len(), folder.display());
+    Ok(())
+}
+
+fn print_bodies(cubin: &Path, symbol: &str) -> Result<()> {
+    let bytes = fs::read(cubin)?;
+    let module = custack_read::cubin::read(&bytes, None)?;
+    for (id, function) in module.iter().filter(|(_, function)| function.symbol.contains(symbol)) {
+        let body = module.body(id).map_or("none\n".to_owned(), |body| body.to_string());
+        println!("{id:?} {}: {body}", function.symbol);
+    }
     Ok(())
 }
 

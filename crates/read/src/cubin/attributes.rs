@@ -5,13 +5,16 @@ use rustc_hash::FxHashMap;
 use super::elf::words;
 
 pub const MAX_THREADS: u8 = 0x05;
+pub const PARAMETER_BANK: u8 = 0x0a;
 pub const REQUIRED_THREADS: u8 = 0x10;
 pub const FRAME_SIZE: u8 = 0x11;
 /// The compiler's figure for the whole stack.
 pub const MIN_STACK_SIZE: u8 = 0x12;
+pub const PARAMETER: u8 = 0x17;
 pub const REGISTER_COUNT: u8 = 0x2f;
 pub const INDIRECT_BRANCH_TARGETS: u8 = 0x34;
 pub const CUDA_API_VERSION: u8 = 0x37;
+pub const LARGE_PARAMETER: u8 = 0x45;
 pub const SYSCALL_OFFSETS: u8 = 0x46;
 pub const VIRTUAL_RESOURCES: u8 = 0x4a;
 pub const BARRIERS: u8 = 0x4c;
@@ -40,6 +43,19 @@ pub fn of(bytes: &[u8], wanted: u8) -> impl Iterator<Item = &[u8]> {
 /// The offsets of a section's calls into the driver, sorted.
 pub fn driver_calls(bytes: &[u8]) -> Vec<u32> {
     let mut offsets: Vec<_> = of(bytes, SYSCALL_OFFSETS).flat_map(words).collect();
+    offsets.sort_unstable();
+    offsets
+}
+
+/// Where a kernel's parameters start in constant bank 0.
+pub fn parameter_start(bytes: &[u8]) -> Option<u32> {
+    Some(words(of(bytes, PARAMETER_BANK).next()?).nth(1)? & 0xffff)
+}
+
+/// The offset of each of a kernel's parameters from there.
+pub fn parameter_offsets(bytes: &[u8]) -> Vec<u32> {
+    let records = of(bytes, PARAMETER).chain(of(bytes, LARGE_PARAMETER));
+    let mut offsets: Vec<_> = records.filter_map(|data| Some(words(data).nth(1)? >> 16)).collect();
     offsets.sort_unstable();
     offsets
 }

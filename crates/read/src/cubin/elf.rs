@@ -96,6 +96,8 @@ pub struct Relocation {
     pub offset: u64,
     pub symbol: usize,
     pub addend: i64,
+    /// Which bits of the address go where.
+    pub kind: u32,
 }
 
 /// The indices of the sections that describe another one. 0 stands for none.
@@ -247,17 +249,17 @@ impl<'a> Elf<'a> {
         let attached = self.attachments.get(section).into_iter().flat_map(|attached| attached.relocations);
         for header in attached.filter_map(|index| Some(self.section(index)?.header)) {
             if let Ok(Some((entries, _))) = header.rel(LE, self.bytes) {
-                let read = |entry: &elf::Rel64<_>| (entry.r_offset(LE), entry.r_sym(LE), 0);
+                let read = |entry: &elf::Rel64<_>| (entry.r_offset(LE), entry.r_sym(LE), 0, entry.r_type(LE).0);
                 all.extend(entries.iter().map(read));
             }
             if let Ok(Some((entries, _))) = header.rela(LE, self.bytes) {
-                let read = |entry: &elf::Rela64<_>| (entry.r_offset(LE), entry.r_sym(LE, false), entry.r_addend(LE));
+                let read = |entry: &elf::Rela64<_>| (entry.r_offset(LE), entry.r_sym(LE, false), entry.r_addend(LE), entry.r_type(LE, false).0);
                 all.extend(entries.iter().map(read));
             }
         }
         all.sort_unstable();
-        let with_symbols = all.into_iter().filter(|&(_, symbol, _)| symbol != 0);
-        with_symbols.map(|(offset, symbol, addend)| Relocation { offset, symbol: symbol as usize, addend }).collect()
+        let with_symbols = all.into_iter().filter(|&(_, symbol, ..)| symbol != 0);
+        with_symbols.map(|(offset, symbol, addend, kind)| Relocation { offset, symbol: symbol as usize, addend, kind }).collect()
     }
 
     pub fn symbols(&self) -> impl Iterator<Item = Symbol<'a>> {

@@ -10,6 +10,7 @@ mod clobbers;
 mod data;
 mod elf;
 mod inlining;
+mod lifter;
 mod lines;
 mod prototypes;
 mod resources;
@@ -30,6 +31,7 @@ use section::{CodeSection, Extent};
 pub(crate) use stack_fields::stack_fields;
 
 use super::markers::Markers;
+pub use super::sass::lift::changed_registers;
 use super::sass::{self, Code};
 
 /// Why a cubin can't be read.
@@ -104,6 +106,9 @@ pub fn read(bytes: &[u8], arch: Option<Arch>) -> Result<Module<'_>, Error> {
         cubin.read_code(arch, &symbols, &ids, &mut module)?;
     }
     cubin.markers().attach(&mut module);
+    if arch.sm >= 70 && kind != ModuleKind::Undecoded {
+        module.set_lifter(lifter::CubinLifter::new(cubin, arch, symbols, ids));
+    }
     Ok(module)
 }
 
@@ -243,17 +248,11 @@ impl<'a> Cubin<'a> {
             if !code.holds(&range) || range.is_empty() {
                 return Err(damaged());
             }
-            match functions.last_mut() {
-                Some(original) if original.range.start == range.start => {
-                    let alias = &mut module.functions[id.index()];
-                    alias.frame = Frame::Known(FrameLayout::default());
-                    alias.calls.push(Call { address: alias.address, callee: Callee::Direct(original.id) });
-                    continue;
-                }
-                Some(previous) => previous.range.end = range.start,
-                None => {}
+            if let Some(original) = Extent::append(&mut functions, Extent { id, symbol: symbol.index, range }) {
+                let alias = &mut module.functions[id.index()];
+                alias.frame = Frame::Known(FrameLayout::default());
+                alias.calls.push(Call { address: alias.address, callee: Callee::Direct(original) });
             }
-            functions.push(Extent { id, symbol: symbol.index, range });
         }
         Ok(CodeSection::new(self, index, code, functions))
     }

@@ -24,6 +24,20 @@ pub struct Extent {
     pub range: Range<u32>,
 }
 
+impl Extent {
+    /// Adds the next function of a section, and ends the previous one where it starts. If that one starts there too,
+    /// this is another name for it, and its id is returned instead.
+    pub fn append(functions: &mut Vec<Self>, next: Self) -> Option<FunctionId> {
+        match functions.last_mut() {
+            Some(original) if original.range.start == next.range.start => return Some(original.id),
+            Some(previous) => previous.range.end = next.range.start,
+            None => {}
+        }
+        functions.push(next);
+        None
+    }
+}
+
 /// Everything but the code is read on first use, since few sections need any of it.
 pub struct CodeSection<'c, 'a> {
     pub cubin: &'c Cubin<'a>,

@@ -65,6 +65,11 @@ impl<'a> Code<'a> {
         maxwell::decode(word(offset), offset, self.offsets(0..offset).rev().take(LOOK_BACK).map(word))
     }
 
+    /// The fields of the instruction at `offset`. `None` before sm_70.
+    pub(super) fn encoded(self, offset: u32) -> Option<volta::Encoded> {
+        (!self.has_control_words()).then(|| volta::Encoded::new(self.bytes_at(offset), offset, self.sm))
+    }
+
     /// The offsets in `range` of the instructions that may call or write the stack pointer.
     pub(super) fn notable(self, range: Range<u32>) -> Vec<u32> {
         self.select(range, maxwell::is_notable, volta::is_notable)

@@ -154,7 +154,7 @@ pub fn result(first: Operand, most: u16) -> Option<(Register, u16)> {
 }
 
 /// The bit fields of an encoded instruction.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Bits(pub u128);
 
 impl Bits {

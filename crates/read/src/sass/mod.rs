@@ -7,6 +7,7 @@ mod cfg;
 mod code;
 mod dataflow;
 mod instruction;
+pub mod lift;
 pub mod local;
 mod maxwell;
 mod registers;

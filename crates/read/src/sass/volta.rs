@@ -10,17 +10,20 @@ pub const SIZE_FIELD: u32 = 73;
 
 const ALWAYS: u64 = 7;
 /// Set where an operand is a uniform register.
-const UNIFORM_OPERAND: u32 = 91;
+pub const UNIFORM_OPERAND: u32 = 91;
 
-const CALL_ABS: u16 = 0x143;
-const CALL_REL: u16 = 0x144;
+pub const CALL_ABS: u16 = 0x143;
+pub const CALL_REL: u16 = 0x144;
 const BRA: u16 = 0x147;
 const WARPSYNC: u16 = 0x148;
 const BRX: u16 = 0x149;
 const JMP: u16 = 0x14a;
 const JMX: u16 = 0x14c;
+const EXIT: u16 = 0x14d;
+pub const RET: u16 = 0x150;
 const BRXU: u16 = 0x158;
 const JMXU: u16 = 0x159;
+pub const BPT: u16 = 0x15c;
 
 /// Whether the instruction that starts with these bytes may call, or may write the stack pointer.
 #[inline]
@@ -54,7 +57,7 @@ pub fn immediates(word: u64) -> [u32; 2] {
 }
 
 pub fn decode(bytes: [u8; 16], offset: u32, sm: u16) -> Instruction {
-    let encoded = Encoded { bits: Bits(u128::from_le_bytes(bytes)), next: offset.saturating_add(16), sm };
+    let encoded = Encoded::new(bytes, offset, sm);
     let guarded = encoded.bits.field(12, 4) != ALWAYS;
     if let Some((operation, conditional)) = encoded.control() {
         return Instruction { operation, result: None, conditional: guarded || conditional };
@@ -71,22 +74,28 @@ pub fn decode(bytes: [u8; 16], offset: u32, sm: u16) -> Instruction {
     Instruction { operation, result: result(first, written), conditional: guarded }
 }
 
-struct Encoded {
-    bits: Bits,
+/// The fields of one instruction.
+#[derive(Clone, Copy, Default)]
+pub struct Encoded {
+    pub bits: Bits,
     next: u32,
-    sm: u16,
+    pub sm: u16,
 }
 
 impl Encoded {
-    fn operation(&self) -> u16 {
+    pub fn new(bytes: [u8; 16], offset: u32, sm: u16) -> Self {
+        Self { bits: Bits(u128::from_le_bytes(bytes)), next: offset.saturating_add(INSTRUCTION_BYTES), sm }
+    }
+
+    pub fn operation(&self) -> u16 {
         self.bits.field(0, 9) as u16
     }
 
-    fn form(&self) -> u64 {
+    pub fn form(&self) -> u64 {
         self.bits.field(9, 3)
     }
 
-    fn uniform_register(&self, first: u32) -> Operand {
+    pub fn uniform_register(&self, first: u32) -> Operand {
         let zero = if self.sm < 100 { 63 } else { 255 };
         match self.bits.field(first, 8) & zero {
             number if number == zero => Operand::ZERO,
@@ -94,13 +103,22 @@ impl Encoded {
         }
     }
 
+    /// Whether it runs once for the warp, on uniform registers and predicates.
+    pub fn is_uniform(&self) -> bool {
+        match self.operation() {
+            // VOTEU
+            0x086 => false,
+            0x049..=0x05f => self.sm >= 120,
+            operation => matches!(operation, 0x080..=0x0bf | 0x0cb | 0x1ac | 0x1b2 | 0x1b4..=0x1bc | 0x1c3 | 0x1e3),
+        }
+    }
+
     fn writes_uniform_registers(&self) -> bool {
-        matches!(self.operation(), 0x02f | 0x080..=0x0bf | 0x0ca | 0x0cc | 0x1ac | 0x1b2 | 0x1c2..=0x1c4 | 0x1e3)
-            || (self.sm >= 120 && matches!(self.operation(), 0x04a | 0x050..=0x05f))
+        self.is_uniform() || matches!(self.operation(), 0x02f | 0x086 | 0x0ca | 0x0cc | 0x1c2 | 0x1c4)
     }
 
     /// A register of the kind that the instruction works on.
-    fn register(&self, first: u32) -> Operand {
+    pub fn register(&self, first: u32) -> Operand {
         if self.writes_uniform_registers() { self.uniform_register(first) } else { self.bits.register(first) }
     }
 
@@ -111,12 +129,12 @@ impl Encoded {
         Operand::Constant { bank: self.bits.field(54, 5) as u8, offset: self.bits.field(38, 16) as u32 }
     }
 
-    fn has_immediate(&self) -> bool {
+    pub fn has_immediate(&self) -> bool {
         matches!(self.form(), 2 | 4)
     }
 
     /// The operand in bits 32 to 63, the only one that can be other than a register.
-    fn flexible(&self) -> Operand {
+    pub fn flexible(&self) -> Operand {
         match self.form() {
             1 => self.register(32),
             2 | 4 => Operand::Immediate(self.bits.field(32, 32) as u32),
@@ -126,12 +144,31 @@ impl Encoded {
         }
     }
 
+    /// The first bit of one of the three source operands.
+    pub fn source_field(&self, index: usize) -> u32 {
+        (if matches!(self.form(), 2 | 3 | 7) { [24, 64, 32] } else { [24, 32, 64] })[index]
+    }
+
+    /// Whether the source operand that starts at this bit has a minus sign.
+    pub fn is_negated(&self, field: u32) -> bool {
+        match field {
+            24 => self.bits.flag(72),
+            32 => !self.has_immediate() && self.bits.flag(63),
+            _ => self.bits.flag(75),
+        }
+    }
+
     /// The three source operands, with their signs.
     fn sources(&self) -> [Operand; 3] {
-        let first = self.register(24).negated_if(self.bits.flag(72));
-        let flexible = self.flexible().negated_if(!self.has_immediate() && self.bits.flag(63));
-        let last = self.register(64).negated_if(self.bits.flag(75));
-        if matches!(self.form(), 2 | 3 | 7) { [first, last, flexible] } else { [first, flexible, last] }
+        [0, 1, 2].map(|index| self.source_field(index)).map(|field| {
+            let operand = if field == 32 { self.flexible() } else { self.register(field) };
+            operand.negated_if(self.is_negated(field))
+        })
+    }
+
+    /// Whether a `SEL` or `USEL` chooses between pairs of registers.
+    pub fn selects_pair(&self) -> bool {
+        matches!((self.operation(), self.form()), (0x007 | 0x087, 2) | (0x007, 3 | 7) | (0x087, 6 | 7))
     }
 
     /// The operations that pointers pass through, with how many registers they write.
@@ -149,10 +186,7 @@ impl Encoded {
             // SEL.64 with a register
             0x007 if self.form() == 3 => (Operation::Select(a, bits.register(32)), 2),
             // SEL, USEL
-            0x007 | 0x087 => {
-                let wide = matches!(self.form(), 2 | 7) || (self.operation() == 0x087 && self.form() == 6);
-                (Operation::Select(a, self.flexible()), pair_if(wide))
-            }
+            0x007 | 0x087 => (Operation::Select(a, self.flexible()), pair_if(self.selects_pair())),
             // IADD3, UIADD3, UIADD3.64
             0x010 | 0x090 | 0x097 => (sum([a, b, c]), pair_if(self.operation() == 0x097)),
             // LEA and ULEA, unless they give the high half
@@ -185,7 +219,7 @@ impl Encoded {
     }
 
     /// The source and destination of an `RPCMOV.32` of the low half.
-    fn return_address_move(&self) -> Option<(Operand, Operand)> {
+    pub fn return_address_move(&self) -> Option<(Operand, Operand)> {
         let special = Operand::Register(Register::RETURN_ADDRESS);
         match (self.bits.field(0, 12), self.bits.field(24, 8)) {
             (0x352, 0) => Some((self.bits.register(32), special)),
@@ -194,7 +228,22 @@ impl Encoded {
         }
     }
 
-    fn memory(&self) -> Option<(Operation, u16)> {
+    /// The address and size of a load or store, whose uniform register, if it has one, is at bit `uniform_at`.
+    pub fn access(&self, space: Space, uniform_at: u32) -> Access {
+        let bits = self.bits;
+        let has_uniform = bits.flag(UNIFORM_OPERAND);
+        let is_descriptor = bits.flag(76) && self.sm >= 80 && matches!(space, Space::Global | Space::Generic);
+        let offset = if space == Space::Generic && !has_uniform { bits.signed(32, 32) } else { bits.signed(40, 24) };
+        Access {
+            space,
+            base: bits.register(24),
+            index: if has_uniform && !is_descriptor { self.uniform_register(uniform_at) } else { Operand::ZERO },
+            offset: offset as i32,
+            words: Access::words(bits.field(SIZE_FIELD, 3)),
+        }
+    }
+
+    pub fn memory(&self) -> Option<(Operation, u16)> {
         let bits = self.bits;
         let words = Access::words(bits.field(SIZE_FIELD, 3));
         let load = |access| Some((Operation::Load(access), words.max(1)));
@@ -202,16 +251,8 @@ impl Encoded {
             let space = Space::Constant(bits.field(54, 5) as u8);
             load(Access { space, base, index: Operand::ZERO, offset: offset as i32, words })
         };
-        // With bit 76 the uniform register is a descriptor rather than part of the address.
         let has_uniform = bits.flag(UNIFORM_OPERAND);
-        let access = |space, uniform_at| Access {
-            space,
-            base: bits.register(24),
-            index: if has_uniform && !bits.flag(76) { self.uniform_register(uniform_at) } else { Operand::ZERO },
-            offset: if space == Space::Generic && !has_uniform { bits.signed(32, 32) } else { bits.signed(40, 24) }
-                as i32,
-            words,
-        };
+        let access = |space, uniform_at| self.access(space, uniform_at);
         match (self.operation(), self.form()) {
             // ULDC, ULDC with an index, LDCU, LDC
             (0x0b9, 5) if !has_uniform => constant(Operand::ZERO, bits.signed(38, 16)),
@@ -266,7 +307,7 @@ impl Encoded {
         relative(self.next, words << 2)
     }
 
-    fn pointer(&self) -> Operand {
+    pub fn pointer(&self) -> Operand {
         match self.form() {
             _ if self.bits.flag(UNIFORM_OPERAND) => self.uniform_register(24),
             5 => self.constant(),
@@ -298,8 +339,7 @@ impl Encoded {
                 ));
             }
             BRX | BRXU => Operation::Switch,
-            // EXIT, RET
-            0x14d | 0x150 => Operation::Leave,
+            EXIT | RET => Operation::Leave,
             _ => return None,
         };
         Some((operation, conditional))
