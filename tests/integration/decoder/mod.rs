@@ -4,7 +4,6 @@
 
 mod listing;
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
@@ -18,7 +17,7 @@ use listing::{Summary, Target};
 use rayon::prelude::*;
 
 use crate::support;
-use crate::support::{stdout, tool};
+use crate::support::{architectures, tool};
 
 /// What was compared, and each difference.
 #[derive(Default)]
@@ -76,15 +75,6 @@ fn compare(path: &Path) -> Comparison {
         }
     }
     comparison
-}
-
-/// Each architecture, with the newest toolkit that builds it.
-fn architectures() -> BTreeMap<String, &'static str> {
-    let listed = |toolkit: &'static str| {
-        let list = stdout(Command::new(tool(toolkit, "nvcc")).arg("--list-gpu-code"));
-        list.lines().map(|arch| (arch.to_owned(), toolkit)).collect::<Vec<_>>()
-    };
-    ["12.9", "13.5"].into_iter().flat_map(listed).collect()
 }
 
 #[test]

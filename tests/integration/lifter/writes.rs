@@ -14,9 +14,12 @@ const NOP: u128 = 0xfc0 << 104 | 0x7918;
 
 /// Every opcode in every form and size. The destinations are R8, P1 and P2, or their uniform twins; no source is.
 fn instructions() -> Vec<u128> {
-    let fields = 7 << 12 | 8 << 16 | 16 << 24 | 24 << 32 | 35 << 64 | 3 << 68 | 1 << 81 | 2 << 84 | 3 << 87 | 0xfc0 << 104;
+    let fields =
+        7 << 12 | 8 << 16 | 16 << 24 | 24 << 32 | 35 << 64 | 3 << 68 | 1 << 81 | 2 << 84 | 3 << 87 | 0xfc0 << 104;
     let modifiers = [0, 4 << 73, 5 << 73, 6 << 73, 1 << 73, 1 << 80, 0xf << 72];
-    let each = |opcode: u128| modifiers.into_iter().flat_map(move |bits| [0, 1 << 91].map(|uniform| fields | opcode | bits | uniform));
+    let each = |opcode: u128| {
+        modifiers.into_iter().flat_map(move |bits| [0, 1 << 91].map(|uniform| fields | opcode | bits | uniform))
+    };
     (1 << 9..1 << 12).flat_map(each).collect()
 }
 
@@ -27,14 +30,18 @@ fn disassemble(sm: u16, mut instructions: Vec<u128>) -> Vec<(u128, String)> {
     let index = |digits: &str| usize::from_str_radix(digits.trim(), 16).ok().map(|offset| offset / 16);
     loop {
         fs::write(&file, instructions.iter().flat_map(|bits| bits.to_le_bytes()).collect::<Vec<_>>()).unwrap();
-        let output = Command::new(&nvdisasm).args(["-ndf", "-b", &format!("SM{sm}")]).arg(file.path()).output().unwrap();
+        let output =
+            Command::new(&nvdisasm).args(["-ndf", "-b", &format!("SM{sm}")]).arg(file.path()).output().unwrap();
         if output.status.success() {
             let listing = String::from_utf8(output.stdout).unwrap();
             let lines = listing.lines().filter_map(|line| line.trim().strip_prefix("/*")?.split_once("*/"));
-            return lines.filter_map(|(offset, text)| Some((instructions[index(offset)?], text.trim().to_owned()))).collect();
+            return lines
+                .filter_map(|(offset, text)| Some((instructions[index(offset)?], text.trim().to_owned())))
+                .collect();
         }
         let errors = support::stderr(&output);
-        let invalid: Vec<_> = errors.lines().filter_map(|line| index(line.split_once("address 0x")?.1.get(..8)?)).collect();
+        let invalid: Vec<_> =
+            errors.lines().filter_map(|line| index(line.split_once("address 0x")?.1.get(..8)?)).collect();
         assert!(invalid.iter().any(|&at| instructions[at] != NOP), "{errors}");
         invalid.into_iter().for_each(|at| instructions[at] = NOP);
     }
@@ -54,7 +61,9 @@ fn destinations(text: &str) -> BTreeSet<String> {
     for operand in operands.split([',', ';']).map(str::trim) {
         match operand {
             "P1" | "P2" | "UP1" | "UP2" => found.extend([operand.to_owned()]),
-            "R8" | "UR8" => found.extend((8..8 + words).map(|number| format!("{}{number}", operand.trim_end_matches('8')))),
+            "R8" | "UR8" => {
+                found.extend((8..8 + words).map(|number| format!("{}{number}", operand.trim_end_matches('8'))))
+            }
             // The rest are sources.
             _ => break,
         }
@@ -68,7 +77,9 @@ fn every_opcode_of_every_architecture_forgets_what_it_writes() {
     let all = support::architectures().into_keys().filter_map(|name| name.strip_prefix("sm_")?.parse::<u16>().ok());
     let missed = all.filter(|&sm| sm >= 70).collect::<Vec<_>>().into_par_iter().flat_map_iter(|sm| {
         let (mut understood, mut missed) = (0, BTreeSet::new());
-        for (bits, text) in disassemble(sm, instructions()).into_iter().filter(|(bits, text)| *bits != NOP && !text.contains("INVALID")) {
+        for (bits, text) in
+            disassemble(sm, instructions()).into_iter().filter(|(bits, text)| *bits != NOP && !text.contains("INVALID"))
+        {
             let Some(changed) = changed_registers(&bits.to_le_bytes(), Arch::new(sm)) else { continue };
             understood += 1;
             if destinations(&text).iter().any(|register| !changed.contains(register)) {

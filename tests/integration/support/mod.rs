@@ -7,6 +7,7 @@ pub mod project;
 pub mod run;
 pub mod usage;
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -35,6 +36,15 @@ fn require_full_tier() {
 pub fn tool(toolkit: &str, name: &str) -> PathBuf {
     require_full_tier();
     Path::new(stdout(Command::new(repo("scripts/toolkit")).arg(toolkit)).trim()).join(name)
+}
+
+/// Each architecture, with the newest toolkit that builds it.
+pub fn architectures() -> BTreeMap<String, &'static str> {
+    let listed = |toolkit: &'static str| {
+        let list = stdout(Command::new(tool(toolkit, "nvcc")).arg("--list-gpu-code"));
+        list.lines().map(|arch| (arch.to_owned(), toolkit)).collect::<Vec<_>>()
+    };
+    ["12.9", "13.5"].into_iter().flat_map(listed).collect()
 }
 
 /// The headers of Eigen 3.4, which `tests/fixtures/libraries/eigen_reduce.cu` needs.

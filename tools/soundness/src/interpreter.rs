@@ -50,7 +50,9 @@ impl<'m> Interpreter<'m> {
     }
 
     pub fn read(&self, address: u64, bytes: u8) -> Number {
-        (0..u64::from(bytes)).rev().try_fold(0, |number, index| Some(number << 8 | u64::from(*self.memory.get(&(address + index))?)))
+        (0..u64::from(bytes))
+            .rev()
+            .try_fold(0, |number, index| Some(number << 8 | u64::from(*self.memory.get(&(address + index))?)))
     }
 
     /// Runs a kernel whose parameters are each of 64 bits or fewer. `None` if its path depends on something unknown.
@@ -63,7 +65,8 @@ impl<'m> Interpreter<'m> {
 
     fn call(&mut self, function: FunctionId, arguments: Words) -> Option<Words> {
         let body = &*self.module.body(function)?;
-        let mut frame = Activation { body, arguments, results: HashMap::new(), held: HashMap::new(), computed: HashMap::new() };
+        let mut frame =
+            Activation { body, arguments, results: HashMap::new(), held: HashMap::new(), computed: HashMap::new() };
         let mut block = body.blocks().next()?.0;
         for _ in 0..MAX_BLOCKS {
             for effect in &body[block].effects {

@@ -70,7 +70,8 @@ fn main() -> Result<ExitCode> {
         Step::WriteArithmetic { seed, count } => print!("{}", arithmetic::source(seed, count)),
         Step::RunArithmetic { cubin, count } => print!("{}", arithmetic::run(&fs::read(cubin)?, count)?),
         Step::JudgeArithmetic { cubin, results } => {
-            let Agreement { all, known, wrong } = arithmetic::interpret(&fs::read(cubin)?, &fs::read_to_string(results)?)?;
+            let Agreement { all, known, wrong } =
+                arithmetic::interpret(&fs::read(cubin)?, &fs::read_to_string(results)?)?;
             println!("{known} of {all} results known, {} wrong", wrong.len());
             ensure!(wrong.is_empty(), "{}", wrong.join("\n"));
         }

@@ -253,13 +253,17 @@ impl<'a> Elf<'a> {
                 all.extend(entries.iter().map(read));
             }
             if let Ok(Some((entries, _))) = header.rela(LE, self.bytes) {
-                let read = |entry: &elf::Rela64<_>| (entry.r_offset(LE), entry.r_sym(LE, false), entry.r_addend(LE), entry.r_type(LE, false).0);
+                let read = |entry: &elf::Rela64<_>| {
+                    (entry.r_offset(LE), entry.r_sym(LE, false), entry.r_addend(LE), entry.r_type(LE, false).0)
+                };
                 all.extend(entries.iter().map(read));
             }
         }
         all.sort_unstable();
         let with_symbols = all.into_iter().filter(|&(_, symbol, ..)| symbol != 0);
-        with_symbols.map(|(offset, symbol, addend, kind)| Relocation { offset, symbol: symbol as usize, addend, kind }).collect()
+        with_symbols
+            .map(|(offset, symbol, addend, kind)| Relocation { offset, symbol: symbol as usize, addend, kind })
+            .collect()
     }
 
     pub fn symbols(&self) -> impl Iterator<Item = Symbol<'a>> {

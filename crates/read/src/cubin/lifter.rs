@@ -31,7 +31,15 @@ pub struct CubinLifter<'a> {
 
 impl<'a> CubinLifter<'a> {
     pub fn new(cubin: Cubin<'a>, arch: Arch, symbols: Vec<elf::Symbol<'a>>, ids: Vec<Option<FunctionId>>) -> Self {
-        Self { cubin, arch, symbols, ids, standard: OnceCell::new(), conventions: RefCell::default(), nesting: Cell::new(0) }
+        Self {
+            cubin,
+            arch,
+            symbols,
+            ids,
+            standard: OnceCell::new(),
+            conventions: RefCell::default(),
+            nesting: Cell::new(0),
+        }
     }
 
     /// The section that holds a function. The reader has checked its symbols by now.
@@ -42,7 +50,7 @@ impl<'a> CubinLifter<'a> {
         let mut functions = Vec::new();
         for (id, symbol) in self.symbols.iter().enumerate().skip(first).take_while(|(_, it)| it.section == index) {
             let range = symbol.value as u32..bytes.len() as u32;
- Extent::append(&mut functions, Extent { id: FunctionId::new(id), symbol: symbol.index, range });
+            Extent::append(&mut functions, Extent { id: FunctionId::new(id), symbol: symbol.index, range });
         }
         let code = CodeSection::new(&self.cubin, index, Code::new(bytes, self.arch)?, functions);
         Some(Section { lifter: self, code, parameters: attributes::parameter_start(self.cubin.elf.attributes(index)) })
@@ -65,7 +73,8 @@ impl<'a> CubinLifter<'a> {
         let own = self.section_of(function).and_then(|section| {
             let range = section.code.function_around(self.symbols[function.index()].value as u32)?.range.clone();
             let is_private = range.start > 0 || name.contains("__cuda_");
-            OwnCode { code: section.code.code, range, is_private }.convention(|offset, target| section.convention(offset, target))
+            OwnCode { code: section.code.code, range, is_private }
+                .convention(|offset, target| section.convention(offset, target))
         });
         self.nesting.set(self.nesting.get() - 1);
         let convention = match own {
@@ -137,7 +146,8 @@ impl Context for Section<'_, '_> {
         // Bank 0 is filled at each launch, and the host can write the user's.
         let region = self.code.cubin.data().bank(bank, self.code.index).filter(|_| bank != 0 && bank != USER_BANK)?;
         for half in 0..2 {
-            if let Some(relocation) = offset.checked_sub(4 * half).and_then(|start| region.relocation_at(start.into())) {
+            if let Some(relocation) = offset.checked_sub(4 * half).and_then(|start| region.relocation_at(start.into()))
+            {
                 let address = self.lifter.relocated(builder, relocation);
                 return Some(builder.halves(address)[half as usize]);
             }

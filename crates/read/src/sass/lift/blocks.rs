@@ -85,12 +85,18 @@ fn boundary(code: Code, offset: u32, range: &Range<u32>, context: &dyn Context) 
     let (instruction, encoded) = (code.instruction(offset), code.encoded(offset)?);
     let is_label = |label: &u32| range.contains(label) && label.is_multiple_of(INSTRUCTION_BYTES);
     let jump = |end, labels: &[u32]| {
-        let boundary = Boundary { end, labels: labels.to_vec(), is_conditional: instruction.conditional, has_effect: false };
+        let boundary =
+            Boundary { end, labels: labels.to_vec(), is_conditional: instruction.conditional, has_effect: false };
         labels.iter().all(is_label).then_some(Some(boundary))
     };
     let guarded_effect = || {
         let labels = vec![offset + INSTRUCTION_BYTES];
-        Some(instruction.conditional.then_some(Boundary { end: End::Jump, labels, is_conditional: true, has_effect: true }))
+        Some(instruction.conditional.then_some(Boundary {
+            end: End::Jump,
+            labels,
+            is_conditional: true,
+            has_effect: true,
+        }))
     };
     match instruction.operation {
         Operation::Branch(label) => jump(End::Jump, &[label]),

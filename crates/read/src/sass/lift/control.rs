@@ -20,7 +20,11 @@ impl Machine<'_> {
             return;
         };
         for &number in &convention.arguments {
-            let value = if number < PREDICATES { self.build.argument(Port(number)) } else { self.build.unknown(Width::Bit, &[]) };
+            let value = if number < PREDICATES {
+                self.build.argument(Port(number))
+            } else {
+                self.build.unknown(Width::Bit, &[])
+            };
             self.set(Register(number), value);
         }
         self.notes.entry_stack = Some(self.build.argument(Port(Register::STACK_POINTER.0)));
@@ -34,7 +38,8 @@ impl Machine<'_> {
     }
 
     fn defined_words(&mut self, registers: impl Iterator<Item = u16>) -> Vec<(Port, Value)> {
-        let words = registers.filter(|&number| number < PREDICATES).map(|number| (Port(number), self.get(Register(number))));
+        let words =
+            registers.filter(|&number| number < PREDICATES).map(|number| (Port(number), self.get(Register(number))));
         let mut words: Vec<_> = words.collect();
         words.retain(|&(_, value)| !self.is_undefined(value));
         words
@@ -80,7 +85,10 @@ impl Machine<'_> {
             return self.word(index as u32);
         }
         if let Some((index, start)) = self.table_entry(label)
-            && (start..).step_by(4).zip(labels).all(|(entry, &label)| self.constant_word(KERNEL_BANK, entry & 0xff_ffff) == self.word(label))
+            && (start..)
+                .step_by(4)
+                .zip(labels)
+                .all(|(entry, &label)| self.constant_word(KERNEL_BANK, entry & 0xff_ffff) == self.word(label))
         {
             return self.build.binary_with(ShrU, index, 2);
         }

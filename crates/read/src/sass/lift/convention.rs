@@ -36,7 +36,9 @@ pub struct Convention {
 impl Convention {
     /// That of calls through pointers and between objects.
     pub fn standard() -> Self {
-        let changed = every_register().filter(|&number| !Register(number).survives_call() && !KEPT_UNIFORM.contains(&number)).collect();
+        let changed = every_register()
+            .filter(|&number| !Register(number).survives_call() && !KEPT_UNIFORM.contains(&number))
+            .collect();
         let arguments = PASSED.chain([Register::STACK_POINTER.0]).collect();
         Self { arguments, changed, results: PASSED.collect(), division: None }
     }
@@ -164,7 +166,8 @@ impl OwnCode<'_> {
 pub fn changed_registers(instruction: &[u8; 16], arch: Arch) -> Option<Vec<String>> {
     let footprint = Footprint::of(Code::new(instruction, arch)?, 0..INSTRUCTION_BYTES)?;
     let files = [(UNIFORM_PREDICATES, "UP"), (PREDICATES, "P"), (Register::UNIFORM, "UR"), (0, "R")];
-    let name = |number: u16| files.iter().find_map(|(first, name)| Some(format!("{name}{}", number.checked_sub(*first)?)));
+    let name =
+        |number: u16| files.iter().find_map(|(first, name)| Some(format!("{name}{}", number.checked_sub(*first)?)));
     (!footprint.writes_everything && footprint.calls.is_empty())
         .then(|| footprint.written.into_iter().filter_map(name).collect())
 }

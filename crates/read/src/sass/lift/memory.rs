@@ -156,7 +156,8 @@ impl Machine<'_> {
         let (space, address) = self.address(access);
         for part in 0..bytes.div_ceil(8) {
             let first = u16::from(part) * 2;
-            let words: Vec<_> = (first..).take(if bytes >= 8 { 2 } else { 1 }).map(|at| self.word_of(stored, at)).collect();
+            let words: Vec<_> =
+                (first..).take(if bytes >= 8 { 2 } else { 1 }).map(|at| self.word_of(stored, at)).collect();
             // This is how a function saves its caller's registers.
             if words.iter().all(|&word| self.is_undefined(word)) {
                 continue;

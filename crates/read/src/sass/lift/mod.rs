@@ -19,8 +19,8 @@ use std::rc::Rc;
 
 use blocks::End;
 pub use convention::{Convention, OwnCode, changed_registers};
-use custack_model::body::{self, Builder, Terminator, Value};
 use custack_model::Body;
+use custack_model::body::{self, Builder, Terminator, Value};
 use machine::{Machine, Notes, REGISTERS};
 
 use super::{Code, Target};

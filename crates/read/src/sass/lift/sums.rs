@@ -68,7 +68,9 @@ impl Machine<'_> {
                 self.write(total)
             }
             // IMAD.WIDE, IMAD.HI and their uniform twins
-            0x025 | 0x0a5 | 0x027 | 0x0a6 if self.at.form() != 2 => self.multiply_wide(matches!(operation, 0x027 | 0x0a6)),
+            0x025 | 0x0a5 | 0x027 | 0x0a6 if self.at.form() != 2 => {
+                self.multiply_wide(matches!(operation, 0x027 | 0x0a6))
+            }
             _ => None,
         }
     }
@@ -82,7 +84,8 @@ impl Machine<'_> {
         if !self.flag(80) {
             return self.build.binary_with(Shl, low, count);
         }
-        let high = if self.flag(73) { self.build.binary_with(Binary::ShrS, low, 31) } else { self.source(2, Width::W32) };
+        let high =
+            if self.flag(73) { self.build.binary_with(Binary::ShrS, low, 31) } else { self.source(2, Width::W32) };
         let whole = self.build.pair(low, high);
         let shifted = self.build.binary_with(Shl, whole, count);
         self.build.high(shifted)
@@ -90,7 +93,9 @@ impl Machine<'_> {
 
     fn fold(&mut self, terms: impl IntoIterator<Item = Term>, width: Width) -> Value {
         let zero = self.build.constant(width, 0);
-        terms.into_iter().fold(zero, |sum, term| self.build.binary(if term.is_negated { Sub } else { Add }, sum, term.value))
+        terms
+            .into_iter()
+            .fold(zero, |sum, term| self.build.binary(if term.is_negated { Sub } else { Add }, sum, term.value))
     }
 
     /// The sum of the first `count` sources, with their signs.
@@ -155,7 +160,8 @@ impl Machine<'_> {
             })
         });
         let chosen = |order: &[usize; 3]| [0, 1, 2].map(|low| pairs[low][order[low]]);
-        let best = ORDERS.iter().rev().map(chosen).max_by_key(|pairs| pairs.iter().map(|(_, merit)| merit).sum::<u32>());
+        let best =
+            ORDERS.iter().rev().map(chosen).max_by_key(|pairs| pairs.iter().map(|(_, merit)| merit).sum::<u32>());
         self.fold(best.into_iter().flatten().map(|(term, _)| term), Width::W64)
     }
 
