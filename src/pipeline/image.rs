@@ -1,6 +1,5 @@
 //! Reads and analyses one image.
 
-use std::collections::BTreeSet;
 use std::io::BufRead;
 use std::path::Path;
 
@@ -9,7 +8,6 @@ use custack_model::log::Log;
 use custack_model::{Arch, Function, ImageLocation, Module, ModuleKind, Provenance};
 use custack_read::input::{Bundle, Content, Image, Selection, SourcePtx, Unreadable};
 use custack_read::log::{self, Keep};
-use custack_read::ptxas::Assembler;
 use custack_read::{cubin, ptx};
 use custack_report::Item;
 
@@ -26,7 +24,7 @@ impl<T> Analyser<'_, T> {
     pub fn image(&self, Image { origin, arch, selection, content }: Image) -> Outcome<T> {
         match content {
             Content::Cubin(bundle) => self.bundle(bundle, origin, arch, &selection),
-            Content::Ptx(text) => self.ptx(text, origin, arch, selection),
+            Content::Ptx(ptx) => self.ptx(ptx, origin, arch, selection),
             Content::Log(text) => match self.read_log(text) {
                 Ok(log) => self.visited(Status::Log, None, Item::Log(origin, log)),
                 Err(why) => self.unreadable(origin, arch, why),
@@ -43,7 +41,7 @@ impl<T> Analyser<'_, T> {
         self.visited(Status::NotAnalysed, arch, Item::Unreadable(origin, arch, why))
     }
 
-    fn analysed(&self, mut unit: AnalysedModule, provenance: Provenance) -> Outcome<T> {
+    pub fn analysed(&self, mut unit: AnalysedModule, provenance: Provenance) -> Outcome<T> {
         unit.provenance = provenance;
         let is_undecoded = unit.module.kind == ModuleKind::Undecoded && !unit.kernels.is_empty();
         let status = if is_undecoded { Status::NotAnalysed } else { Status::Analysed };
@@ -68,19 +66,26 @@ impl<T> Analyser<'_, T> {
         Ok(module)
     }
 
-    fn bundle(&self, bundle: Bundle, origin: ImageLocation, arch: Option<Arch>, selection: &Selection) -> Outcome<T> {
+    pub fn bundle(
+        &self,
+        bundle: Bundle,
+        origin: ImageLocation,
+        arch: Option<Arch>,
+        selection: &Selection,
+    ) -> Outcome<T> {
         // The scan did not know the suffix of a cubin outside a fatbin.
         let gpus_for = |arch: Arch| Vec::from_iter(selection.gpus.iter().copied().filter(|&gpu| arch.runs_on(gpu)));
         let is_unwanted = |arch: Arch| !selection.for_own_arch && gpus_for(arch).is_empty();
         let outcome = match cubin::relocatable_arch(bundle.cubin, arch) {
-            Some(arch) if is_unwanted(arch) => left_out(&origin, arch),
+            Some(arch) if is_unwanted(arch) => Outcome::left_out(&origin, arch),
             Some(arch) => {
                 let (bytes, provenance) = (bundle.cubin.to_vec(), bundle.provenance);
-                let object = Object { origin, fatbin_offset: selection.fatbin_offset, arch, bytes, provenance };
+                let Selection { fatbin_offset, is_beside_link, .. } = *selection;
+                let object = Object { origin, fatbin_offset, is_beside_link, arch, bytes, provenance };
                 Outcome { objects: vec![object], ..Outcome::new(Status::Waiting, Some(arch)) }
             }
             None => match self.read_cubin(&bundle, arch) {
-                Ok(Module { arch: Some(arch), .. }) if is_unwanted(arch) => left_out(&origin, arch),
+                Ok(Module { arch: Some(arch), .. }) if is_unwanted(arch) => Outcome::left_out(&origin, arch),
                 Ok(module) => {
                     let unit = self.narrowed(AnalysedModule::new(module, vec![origin], self.settings), bundle.ptx);
                     self.analysed(unit, bundle.provenance)
@@ -104,65 +109,4 @@ impl<T> Analyser<'_, T> {
         ptx::narrow(&mut module, &source);
         AnalysedModule::new(module, origins, self.settings)
     }
-
-    /// Analyses the machine code that ptxas makes of PTX for each wanted GPU, or else for its own target. Where that
-    /// can't be had, analyses the PTX as it is.
-    fn ptx(&self, text: &[u8], origin: ImageLocation, arch: Option<Arch>, mut selection: Selection) -> Outcome<T> {
-        let module = match ptx::read(text) {
-            Ok(module) => module,
-            Err(error) => {
-                return Outcome {
-                    gpus: selection.gpus,
-                    ..self.unreadable(origin, arch, Unreadable::Ptx(error.to_string()))
-                };
-            }
-        };
-        let own = module.arch;
-        selection.gpus.retain(|&gpu| own.is_none_or(|own| own.assembles_for(gpu)));
-        if let Some(own) = own.filter(|_| selection.gpus.is_empty() && !selection.for_own_arch) {
-            return left_out(&origin, own);
-        }
-        // PTX for `sm_90a` is refused for plain `sm_90`.
-        let for_gpus = selection.gpus.iter().map(|&gpu| Arch { suffix: own.and_then(|own| own.suffix), ..gpu });
-        let targets: BTreeSet<Arch> = for_gpus.chain(own.filter(|_| selection.for_own_arch)).collect();
-        let provenance = Provenance { is_jit: true, ..Provenance::default() };
-        let mut outcome = Outcome { gpus: selection.gpus.clone(), ..Outcome::new(Status::Analysed, module.arch) };
-        let mut lacks_machine_code = targets.is_empty();
-        let assembler = Assembler::find(self.ptxas);
-        for target in targets {
-            let obstacle = match &assembler {
-                // A module with no code has nothing to measure.
-                _ if module.functions.is_empty() => None,
-                Some(assembler) if target.is_decoded() => {
-                    match assembler.assemble(text, &module, selection.is_relocatable, target) {
-                        Ok(cubin) => {
-                            let bundle = Bundle {
-                                cubin: &cubin,
-                                ptx: Some(SourcePtx::text(text)),
-                                provenance: provenance.clone(),
-                            };
-                            outcome.add(self.bundle(bundle, origin.clone(), Some(target), &selection));
-                            continue;
-                        }
-                        Err(error) => Some(error.to_string()),
-                    }
-                }
-                // The report itself says that the sizes are only the least, and how to get exact ones.
-                _ if selection.gpus.is_empty() => None,
-                Some(_) => Some(format!("custack does not decode machine code for {target}")),
-                None => Some("no ptxas was found; put one on PATH, or name it in CUSTACK_PTXAS".into()),
-            };
-            outcome.notes.extend(obstacle.map(|why| format!("{origin}: sizes from its PTX are only the least: {why}")));
-            lacks_machine_code = true;
-        }
-        if lacks_machine_code {
-            outcome.add(self.analysed(AnalysedModule::new(module, vec![origin], self.settings), provenance));
-        }
-        outcome
-    }
-}
-
-fn left_out<T>(origin: &ImageLocation, arch: Arch) -> Outcome<T> {
-    let notes = vec![format!("left out: {origin}: no wanted GPU runs its code for {arch}")];
-    Outcome { notes, ..Outcome::new(Status::LeftOut(arch), Some(arch)) }
 }

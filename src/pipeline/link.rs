@@ -29,6 +29,17 @@ struct Member {
     image: usize,
     /// Its functions that are in an analysed link as they are here, with all that they call. None if no link has it.
     linked: Option<FxHashSet<Box<[u8]>>>,
+    /// A program carries the device runtime for every architecture, though it was judged in the program's own link.
+    is_spare_runtime: bool,
+}
+
+impl Member {
+    fn new(object: Object, image: usize) -> Self {
+        // No program may define a name that starts with two underscores.
+        let is_runtime = |code: LinkedCode| code.symbols().any(|symbol| symbol.starts_with(b"__cudaCDP"));
+        let is_spare_runtime = object.is_beside_link && LinkedCode::read(&object.bytes).is_some_and(is_runtime);
+        Self { object, image, linked: None, is_spare_runtime }
+    }
 }
 
 /// What a link made of an image. Of several, the one that is latest here decides.
@@ -48,8 +59,7 @@ impl<T: Send> Linker<'_, T> {
         }
         let mut fates = vec![Fate::SameCode; images.len()];
         let members = images.into_iter().enumerate();
-        let members =
-            members.flat_map(|(image, all)| all.into_iter().map(move |object| Member { object, image, linked: None }));
+        let members = members.flat_map(|(image, all)| all.into_iter().map(move |object| Member::new(object, image)));
         let mut members: Vec<_> = members.collect();
         self.find_linked(&mut members, links);
         let linked: Vec<_> =
@@ -96,7 +106,8 @@ impl<T: Send> Linker<'_, T> {
 
     /// Each architecture of the objects. For a wanted GPU, only the newest that it runs.
     fn link_archs(&self, members: &[Member]) -> BTreeSet<Arch> {
-        let mut archs: BTreeSet<_> = members.iter().map(|member| member.object.arch).collect();
+        let mut archs: BTreeSet<_> =
+            members.iter().filter(|member| !member.is_spare_runtime).map(|member| member.object.arch).collect();
         let newest = |&gpu: &Arch| archs.iter().rfind(|arch| arch.runs_on(gpu)).map(|arch| arch.sm);
         let newest: Vec<_> = self.gpus.iter().filter_map(newest).collect();
         archs.retain(|arch| self.gpus.is_empty() || newest.contains(&arch.sm));

@@ -3,6 +3,7 @@
 mod image;
 mod link;
 mod outcome;
+mod ptx;
 mod source;
 
 use std::collections::BTreeSet;
@@ -72,6 +73,7 @@ impl<'p> Pipeline<'p> {
         for Outcome { status, results, objects: waiting, notes, gpus, arch } in outcomes {
             match status {
                 Status::Analysed => scanned.account.analysed += 1,
+                Status::SameCode => scanned.account.same_code += 1,
                 Status::NotAnalysed => scanned.account.not_analysed += 1,
                 Status::LeftOut(arch) => scanned.account.leave_out(arch),
                 Status::Waiting | Status::Log => {}

@@ -19,6 +19,7 @@ pub struct Outcome<T> {
 pub enum Status {
     Log,
     LeftOut(Arch),
+    SameCode,
     Analysed,
     /// The link will tell.
     Waiting,
@@ -30,6 +31,8 @@ pub struct Object {
     pub origin: ImageLocation,
     /// Where its fatbin starts, which holds the same module for other architectures.
     pub fatbin_offset: Option<usize>,
+    /// Whether its file also holds a device link, for other architectures.
+    pub is_beside_link: bool,
     pub arch: Arch,
     pub bytes: Vec<u8>,
     pub provenance: Provenance,
@@ -38,6 +41,11 @@ pub struct Object {
 impl<T> Outcome<T> {
     pub fn new(status: Status, arch: Option<Arch>) -> Self {
         Self { status, results: Vec::new(), objects: Vec::new(), notes: Vec::new(), gpus: Vec::new(), arch }
+    }
+
+    pub fn left_out(origin: &ImageLocation, arch: Arch) -> Self {
+        let notes = vec![format!("left out: {origin}: no wanted GPU runs its code for {arch}")];
+        Self { notes, ..Self::new(Status::LeftOut(arch), Some(arch)) }
     }
 
     /// Adds what another build of the same image gave.

@@ -241,3 +241,20 @@ fn the_account_adds_up_and_check_passes_only_what_is_harmless() {
         prop_assert_eq!(output.status.success(), !recurses && not_analysed == 0, "{}", said(&output));
     });
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn portable_ptx_beside_a_specific_cubin_counts_if_it_shows_more() {
+    let same = recursive("-arch=sm_90a -c", "o");
+    assert_eq!(account(&same, &[]), Account { analysed: 1, same_code: 2, ..Account::default() });
+    let fallback = format!("#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n{FLAT_WALK}#else\n{WALK}#endif\n{RENDER}");
+    assert_check(&[], built("-arch=sm_90a -c", &fallback, "o"), 1, "`walk` calls itself");
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn the_device_runtime_adds_no_architecture_to_a_program() {
+    let text = "__global__ void child() {} __global__ void render(int*) { child<<<1, 1>>>(); }";
+    let program = linked("-arch=sm_90", &[built("-arch=sm_90 -dc", &[text, MAIN].concat(), "o")]);
+    assert_eq!(account(&program, &[]).analysed, 1);
+}

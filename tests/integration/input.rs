@@ -191,7 +191,7 @@ fn text_is_read_alike_in_every_encoding() {
         let utf16 = |order: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(order).collect::<Vec<_>>();
         for bytes in [text.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), marked.clone().into_bytes()] {
             let scanned = input::scan_bytes("text", &bytes, &Options::default(), |image| match image.content {
-                Content::Ptx(ptx) => (String::from_utf8(ptx.into()).unwrap(), false),
+                Content::Ptx(ptx) => (String::from_utf8(ptx.text.into()).unwrap(), false),
                 Content::Log(log) => (std::io::read_to_string(log).unwrap(), true),
                 _ => panic!("it is text"),
             });

@@ -1,18 +1,17 @@
 //! Visits the images of a cubin, a fatbin or a host file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::PoisonError;
 
 use custack_model::{Arch, ImageLocation};
-use rustc_hash::FxHashMap;
 
 use super::blob::View;
 use super::error::Cause;
 use super::fatbin::{Entry, EntryKind, Fatbin};
 use super::foreign;
 use super::host::{Layout, Role};
-use super::image::{Bundle, Content, Image, Selection, SourcePtx, Unreadable};
+use super::image::{Bundle, Content, Image, Ptx, Selection, SourcePtx, Unreadable, unpacked};
 use super::kind::CubinOutline;
 use super::scan_result::{Found, LinkedFile};
 use super::scanner::{Place, Scanner, gather, share};
@@ -20,6 +19,9 @@ use super::search::{Hit, search};
 use super::select::{self, Choice, Form};
 use super::speculative_scan::Early;
 use crate::cubin;
+
+/// The entries of a fatbin. Its PTX comes first.
+type Forms<'a> = BTreeMap<(EntryKind, Arch), &'a Entry<'a>>;
 
 /// One part of a file.
 pub struct Region<'a> {
@@ -101,7 +103,7 @@ impl<T: Send> Scanner<'_, T> {
     fn region(&self, region: &Region, range: Range<usize>, early: &Early<T>) -> Found<T> {
         let hits = search(region.file, region.role, range.clone());
         let weight = region.weight(range.len());
-        let found = gather(&hits, |hit| {
+        let found = gather(&Vec::from_iter(hits.iter().enumerate()), |&(index, hit)| {
             let found = match hit {
                 Hit::Fatbin(fatbin) => early.take(fatbin, region.role).unwrap_or_else(|| self.fatbin(region, fatbin)),
                 &Hit::Cubin { offset, outline: CubinOutline { sm, size } } => {
@@ -109,7 +111,15 @@ impl<T: Send> Scanner<'_, T> {
                     self.bare_cubin(region.origin(offset, b""), sm, Bundle::new(&region.file.bytes[offset..][..size]))
                 }
                 Hit::Ptx { range, sm } => {
-                    self.bare_ptx(region.origin(range.start, b""), *sm, &region.file.bytes[range.clone()])
+                    // Numba's cache keeps a kernel's cubin right after its PTX.
+                    let cubin_beside = match hits.get(index + 1) {
+                        Some(Hit::Cubin { offset, outline }) => {
+                            Some(region.file.bytes[*offset..][..outline.size].into())
+                        }
+                        _ => None,
+                    };
+                    let ptx = Ptx { cubin_beside, ..Ptx::new(&region.file.bytes[range.clone()]) };
+                    self.bare_ptx(region.origin(range.start, b""), *sm, ptx)
                 }
                 Hit::Unreadable(offset, what) => self.unreadable(region.origin(*offset, b""), None, what.clone()),
             };
@@ -124,8 +134,8 @@ impl<T: Send> Scanner<'_, T> {
         self.bare(origin, Form { kind: EntryKind::Cubin, arch: Arch::new(sm) }, Content::Cubin(bundle))
     }
 
-    pub fn bare_ptx(&self, origin: ImageLocation, sm: Option<u16>, text: &[u8]) -> Found<T> {
-        self.bare(origin, Form { kind: EntryKind::Ptx, arch: Arch::new(sm.unwrap_or(0)) }, Content::Ptx(text))
+    pub fn bare_ptx(&self, origin: ImageLocation, sm: Option<u16>, ptx: Ptx) -> Found<T> {
+        self.bare(origin, Form { kind: EntryKind::Ptx, arch: Arch::new(sm.unwrap_or(0)) }, Content::Ptx(ptx))
     }
 
     /// Code outside a fatbin, which is the only form of its module.
@@ -144,17 +154,20 @@ impl<T: Send> Scanner<'_, T> {
         for (entry, choice) in fatbin.entries.iter().zip(choices) {
             match choice {
                 Choice::Read(selection) if !region.has_linked(entry) => {
-                    let is_relocatable = region.role == Role::Relocatable;
-                    chosen.push((entry, Selection { fatbin_offset: Some(fatbin.start), is_relocatable, ..selection }));
+                    let (is_relocatable, is_beside_link) =
+                        (region.role == Role::Relocatable, !region.linked.is_empty());
+                    chosen.push((
+                        entry,
+                        Selection { fatbin_offset: Some(fatbin.start), is_relocatable, is_beside_link, ..selection },
+                    ));
                 }
                 Choice::Read(_) | Choice::SameCode => skipped.account.same_code += 1,
                 Choice::LeftOut => skipped.account.leave_out(entry.arch),
             }
         }
         let payloads: Vec<_> = chosen.chunk_by(|a, b| a.0.shares_payload(b.0)).collect();
-        let ptx = fatbin.entries.iter().filter(|entry| entry.kind == EntryKind::Ptx);
-        let ptx = ptx.map(|entry| (entry.arch, entry)).collect();
-        let found = gather(&payloads, |entries| self.payload(region, entries, &ptx)).merge(skipped);
+        let forms = fatbin.entries.iter().map(|entry| ((entry.kind, entry.arch), entry)).collect();
+        let found = gather(&payloads, |entries| self.payload(region, entries, &forms)).merge(skipped);
         match &fatbin.damage {
             Some(cause) => found.merge(self.broken(region.origin(fatbin.end, b""), None, cause.clone())),
             None => found,
@@ -162,22 +175,25 @@ impl<T: Send> Scanner<'_, T> {
     }
 
     /// Unpacks the payload that `entries` share, and visits them.
-    fn payload(&self, region: &Region, entries: &[(&Entry, Selection)], ptx: &FxHashMap<Arch, &Entry>) -> Found<T> {
+    fn payload(&self, region: &Region, entries: &[(&Entry, Selection)], forms: &Forms) -> Found<T> {
         let payload = &entries[0].0.payload;
         let unpackers = || self.unpackers.lock().unwrap_or_else(PoisonError::into_inner);
         let mut unpacker = unpackers().pop().unwrap_or_default();
-        let unpacked = unpacker.unpack(payload);
+        let bytes = unpacker.unpack(payload);
         let found = gather(entries, |(entry, selection)| {
             let (origin, arch) = (region.origin(entry.offset, entry.source), Some(entry.arch));
-            let content = match (entry.kind, unpacked.clone().and_then(|unpacked| entry.image(unpacked))) {
+            let content = match (entry.kind, bytes.clone().and_then(|bytes| entry.image(bytes))) {
                 (EntryKind::LtoIr, _) => Content::Unreadable(Unreadable::LtoIr),
                 (EntryKind::TileIr, _) => Content::Unreadable(Unreadable::TileIr),
                 (EntryKind::Unknown(kind), _) => Content::Unreadable(Unreadable::UnknownKind(kind)),
                 (_, Err(cause)) => return self.broken(origin, arch, cause),
                 (EntryKind::Cubin, Ok(bytes)) => {
-                    Content::Cubin(Bundle { ptx: source_of(bytes, entry.arch, ptx), ..Bundle::new(bytes) })
+                    Content::Cubin(Bundle { ptx: source_of(bytes, entry.arch, forms), ..Bundle::new(bytes) })
                 }
-                (EntryKind::Ptx, Ok(bytes)) => Content::Ptx(bytes),
+                (EntryKind::Ptx, Ok(bytes)) => {
+                    let cubin_beside = selection.for_own_arch.then(|| specific_cubin(entry.arch, forms)).flatten();
+                    Content::Ptx(Ptx { cubin_beside: cubin_beside.map(Into::into), ..Ptx::new(bytes) })
+                }
             };
             self.image(Image { origin, arch, selection: selection.clone(), content })
         });
@@ -208,9 +224,14 @@ fn linked_archs(layout: &Layout, file: View) -> Vec<Arch> {
 /// The PTX that a cubin was assembled from. PTX for any other target may have been compiled from other code.
 ///
 /// A cubin records the number of its virtual architecture, and has its suffix.
-fn source_of<'a>(cubin: &[u8], arch: Arch, ptx: &FxHashMap<Arch, &'a Entry<'a>>) -> Option<SourcePtx<'a>> {
-    if ptx.is_empty() {
-        return None;
-    }
-    ptx.get(&Arch { sm: cubin::virtual_sm(cubin)?, ..arch }).map(|entry| SourcePtx::in_fatbin(entry))
+fn source_of<'a>(cubin: &[u8], arch: Arch, forms: &Forms<'a>) -> Option<SourcePtx<'a>> {
+    forms.keys().next().filter(|(kind, _)| *kind == EntryKind::Ptx)?;
+    let target = Arch { sm: cubin::virtual_sm(cubin)?, ..arch };
+    forms.get(&(EntryKind::Ptx, target)).map(|entry| SourcePtx::in_fatbin(entry))
+}
+
+/// The cubin for `sm_90a` that stands beside the PTX for `sm_90`, as `nvcc -arch=sm_90a` writes them.
+fn specific_cubin(arch: Arch, forms: &Forms) -> Option<Vec<u8>> {
+    let specific = |suffix| forms.get(&(EntryKind::Cubin, Arch { suffix: Some(suffix), ..arch }));
+    unpacked(specific('a').or(specific('f'))?).ok()
 }

@@ -32,14 +32,16 @@ pub struct Selection {
     pub fatbin_offset: Option<usize>,
     /// Whether its fatbin was compiled for a device link.
     pub is_relocatable: bool,
+    /// Whether its file also holds that link, for other architectures.
+    pub is_beside_link: bool,
 }
 
 /// What an image holds.
 pub enum Content<'a> {
     /// Machine code.
     Cubin(Bundle<'a>),
-    /// PTX that the driver would compile. It has no final NUL.
-    Ptx(&'a [u8]),
+    /// PTX that the driver would compile.
+    Ptx(Ptx<'a>),
     /// Any other text. UTF-16 has become UTF-8, and a byte order mark is gone; other bytes are as they were.
     Log(&'a mut dyn BufRead),
     /// Something that may be device code, but can't be read.
@@ -61,6 +63,23 @@ impl<'a> Bundle<'a> {
     /// Machine code that came alone.
     pub fn new(cubin: &'a [u8]) -> Self {
         Self { cubin, ptx: None, provenance: Provenance::default() }
+    }
+}
+
+/// A module of PTX.
+pub struct Ptx<'a> {
+    /// It has no final NUL.
+    pub text: &'a [u8],
+    /// Machine code that lies beside it and is read too. Only a comparison can tell whether it is the same code.
+    pub cubin_beside: Option<Cow<'a, [u8]>>,
+    /// Who made it.
+    pub provenance: Provenance,
+}
+
+impl<'a> Ptx<'a> {
+    /// PTX that came alone.
+    pub fn new(text: &'a [u8]) -> Self {
+        Self { text, cubin_beside: None, provenance: Provenance { is_jit: true, ..Provenance::default() } }
     }
 }
 
@@ -87,10 +106,14 @@ impl<'a> SourcePtx<'a> {
     /// Unpacks the text.
     pub fn read(self) -> Result<Cow<'a, [u8]>, Cause> {
         match self.0 {
-            Stored::InFatbin(entry) => Ok(entry.image(Unpacker::default().unpack(&entry.payload)?)?.to_vec().into()),
+            Stored::InFatbin(entry) => unpacked(entry).map(Cow::Owned),
             Stored::Text(text) => Ok(text.into()),
         }
     }
+}
+
+pub(super) fn unpacked(entry: &Entry) -> Result<Vec<u8>, Cause> {
+    Ok(entry.image(Unpacker::default().unpack(&entry.payload)?)?.to_vec())
 }
 
 /// Why an image can't be read, as a sentence that starts with "it".

@@ -29,7 +29,7 @@ use std::path::PathBuf;
 
 use custack_model::Arch;
 pub use error::{Cause, Error};
-pub use image::{Bundle, Content, Image, Selection, SourcePtx, Unreadable};
+pub use image::{Bundle, Content, Image, Ptx, Selection, SourcePtx, Unreadable};
 pub use linked_code::LinkedCode;
 use rayon::prelude::*;
 pub use scan_result::{Account, DeviceLink, Scanned};

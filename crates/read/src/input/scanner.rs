@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::blob::{Blob, View};
 use super::error::{Cause, Error};
 use super::folder::{Listed, Listing};
-use super::image::{Content, Image, Selection, Unreadable};
+use super::image::{Content, Image, Ptx, Selection, Unreadable};
 use super::kind::{self, Kind};
 use super::scan_result::Found;
 use super::speculative_scan::Early;
@@ -187,7 +187,7 @@ impl<'a, T: Send> Scanner<'a, T> {
         let mut ptx = text::read_all(file.bytes)?;
         file.blob.touch(file.bytes.len());
         ptx.pop_if(|byte| *byte == 0);
-        let found = self.bare_ptx(place.origin.clone(), sm, &ptx);
+        let found = self.bare_ptx(place.origin.clone(), sm, Ptx::new(&ptx));
         self.advance(place.weight);
         Ok(found)
     }

@@ -96,6 +96,9 @@ fn ptx_string(bytes: &[u8], within: Range<usize>, inside: usize, found: &mut Vec
     let start =
         bytes[within.start..inside].iter().rposition(is_binary).map_or(within.start, |at| within.start + at + 1);
     let end = bytes[inside..within.end].iter().position(is_binary).map_or(within.end, |at| inside + at);
+    // A string that has a length in place of a NUL runs into whatever follows it.
+    let as_text = bytes[inside..end].utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
+    let end = if bytes.get(end) == Some(&0) { end } else { inside + as_text };
     // What lies before a string can look like text by chance, but PTX starts with a comment or a directive.
     let opening = ["//", "/*", ".version"]
         .iter()
