@@ -3,6 +3,7 @@
 // Put a marker inside the body of the function that it is about:
 //
 //   CUSTACK_MAX_DEPTH(32);      this function is on the stack at most 32 times at once
+//   CUSTACK_MAX_NESTING(6);     this method and its overrides are on the stack at most 6 times in all
 //   CUSTACK_MAX_ALLOCA(4096);   the alloca beside it takes at most 4096 bytes in one call of this function
 //   CUSTACK_ALLOW(recursion);   accept this finding here: recursion, indirect-recursion, alloca,
 //                               unresolved-call, stack-overflow or false-alarm
@@ -15,6 +16,9 @@
 
 #define CUSTACK_MAX_DEPTH(depth) \
   CUSTACK_MARK_(custack_depth_, __LINE__, (depth), "CUSTACK_MAX_DEPTH takes a number from 1 to 2^32 - 1")
+
+#define CUSTACK_MAX_NESTING(total) \
+  CUSTACK_MARK_(custack_nesting_, __LINE__, (total), "CUSTACK_MAX_NESTING takes a number from 1 to 2^32 - 1")
 
 #define CUSTACK_MAX_ALLOCA(bytes) \
   CUSTACK_MARK_(custack_alloca_, __LINE__, (bytes), "CUSTACK_MAX_ALLOCA takes a number from 1 to 2^32 - 1")

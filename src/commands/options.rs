@@ -51,6 +51,9 @@ struct FactArgs {
     /// Each function that NAME matches is on the stack at most N times at once
     #[arg(long, value_name = "NAME=N", value_parser = depth)]
     depth: Vec<(Pattern, u64)>,
+    /// The functions that NAME matches, such as a method's overrides, are on the stack at most N times in all
+    #[arg(long, value_name = "NAME=N", value_parser = depth)]
+    nesting: Vec<(Pattern, u64)>,
     /// One call of NAME takes at most BYTES with alloca
     #[arg(long, value_name = "NAME=BYTES", value_parser = named_number)]
     alloca: Vec<(Pattern, u64)>,
@@ -82,9 +85,14 @@ impl SharedArgs {
 
     /// Where the two differ, the command line holds.
     pub fn settings_with(&self, config: &Config) -> Settings {
-        let FactArgs { depth, alloca, frame, calls, const_table, stack_limit } = &self.facts;
+        let FactArgs { depth, nesting, alloca, frame, calls, const_table, stack_limit } = &self.facts;
         let mut facts = config.facts();
-        let numbers = [(depth, Claim::Depth as fn(u64) -> Claim), (alloca, Claim::Alloca), (frame, Claim::Frame)];
+        let numbers = [
+            (depth, Claim::Depth as fn(u64) -> Claim),
+            (nesting, Claim::Nesting),
+            (alloca, Claim::Alloca),
+            (frame, Claim::Frame),
+        ];
         for (flags, claim) in numbers {
             facts.extend(flags.iter().map(|(name, number)| Fact::stated(name.clone(), claim(*number))));
         }

@@ -4,7 +4,7 @@ use custack_analysis::{CauseKind, Evidence, Likelihood};
 use custack_model::ClaimKind;
 use custack_model::names::shell_quote;
 use custack_report::graph::TargetEvidence;
-use custack_report::{CauseDetail, Report};
+use custack_report::{Cause, CauseDetail, Report};
 
 use super::english;
 use super::finding::Finding;
@@ -12,6 +12,8 @@ use super::stack::{self, quoted, quoted_list};
 
 /// The targets that are named for each kind of evidence.
 const MAX_TARGETS: usize = 5;
+/// More facts than this are better stated in a file.
+const MAX_FLAGS: usize = 4;
 
 /// `kernels` is how many share the cause.
 pub fn describe(finding: &mut Finding, report: &Report, detail: &CauseDetail, kernels: usize) {
@@ -97,8 +99,12 @@ pub fn evidence(why: &TargetEvidence) -> String {
 
 /// What to state, the likeliest first.
 fn help(detail: &CauseDetail) -> Vec<String> {
-    let flags = |kind, value| stack::flags(kind, &detail.cause.unstated, value);
-    let depth = || format!("the depth is at most N, pass {} to get the limit to set", flags(ClaimKind::Depth, "N"));
+    let flags = remedies(&detail.cause);
+    let depth = || {
+        let is_nested = detail.cause.remedies.iter().any(|(kind, _)| *kind == ClaimKind::Nesting);
+        let claim = if is_nested { "they nest at most N deep in all" } else { "the depth is at most N" };
+        format!("{claim}, {flags} to get the limit to set")
+    };
     match (detail.cause.kind, &detail.rewritten_table) {
         (CauseKind::Recursion, _) => vec![format!("if {}", depth())],
         (CauseKind::IndirectRecursion, Some(table)) => vec![
@@ -114,22 +120,32 @@ fn help(detail: &CauseDetail) -> Vec<String> {
             if detail.likelihood == Likelihood::Possible { vec![calls, depth] } else { vec![depth, calls] }
         }
         (CauseKind::Alloca, _) => vec![format!(
-            "if one call allocates at most N bytes, pass {} to get the limit to set\n\
-             (in a loop, count every turn, each rounded up to 16)",
-            flags(ClaimKind::Alloca, "N")
+            "if one call allocates at most N bytes, {flags} to get the limit to set\n\
+             (in a loop, count every turn, each rounded up to 16)"
         )],
-        (CauseKind::MissingFunction, _) => vec![format!(
-            "add the object or library that defines it to the input,\nor if it needs at most N bytes, pass {}",
-            flags(ClaimKind::Frame, "N")
-        )],
-        (CauseKind::NoTarget, _) => vec![format!(
-            "add the objects that hold its targets to the input,\nor if the call is never made, pass {}",
-            flags(ClaimKind::Calls, "")
-        )],
-        (CauseKind::NotUnderstood, _) => vec![format!(
-            "the instruction is at {:#x}; if the function's frame is at most N bytes, pass {}",
-            detail.address.unwrap_or(0) as u32,
-            flags(ClaimKind::Frame, "N")
-        )],
+        (CauseKind::MissingFunction, _) => {
+            vec![format!(
+                "add the object or library that defines it to the input,\nor if it needs at most N bytes, {flags}"
+            )]
+        }
+        (CauseKind::NoTarget, _) => {
+            vec![format!("add the objects that hold its targets to the input,\nor if the call is never made, {flags}")]
+        }
+        (CauseKind::NotUnderstood, _) => {
+            let address = detail.address.unwrap_or(0) as u32;
+            vec![format!("the instruction is at {address:#x}; if the function's frame is at most N bytes, {flags}")]
+        }
     }
+}
+
+/// How to state all the facts that a cause lacks.
+fn remedies(cause: &Cause) -> String {
+    if cause.remedies.len() > MAX_FLAGS {
+        return format!("fill in the {} facts that `custack explain --format config` prints", cause.remedies.len());
+    }
+    let flag = |(kind, name): &(ClaimKind, String)| {
+        let value = if *kind == ClaimKind::Calls { "" } else { "N" };
+        format!("--{} {}", kind.name(), shell_quote(&format!("{name}={value}")))
+    };
+    format!("pass {}", cause.remedies.iter().map(flag).collect::<Vec<_>>().join(" "))
 }

@@ -1,6 +1,7 @@
 //! Words for a statement that matches nothing.
 
-use custack_model::names::printable;
+use custack_analysis::Shortfall;
+use custack_model::names::{Pattern, printable, qualified_name};
 use custack_model::{ClaimKind, Fact, FactSource};
 use custack_report::{MarkerFate, Unused};
 
@@ -11,7 +12,7 @@ pub fn message(statement: &Unused) -> String {
         Unused::Fact { fact, target, nearest: names } => {
             let what = match fact.claim.kind() {
                 _ if target.is_some() => "possible target, so the whole statement was not used",
-                ClaimKind::Depth => "recursive function",
+                ClaimKind::Depth | ClaimKind::Nesting => "recursive function",
                 ClaimKind::Alloca => "function that uses alloca",
                 ClaimKind::Frame => "function that is missing from the input",
                 ClaimKind::Calls => "function that calls a pointer",
@@ -30,6 +31,31 @@ pub fn message(statement: &Unused) -> String {
                 stated_as(fact),
                 fact.subject
             )
+        }
+        Unused::InlinedFact(fact, hosts) => {
+            let hosts = english::list(hosts.iter().map(|host| format!("`{}`", qualified_name(host))), 3);
+            format!("{}: `{}` was inlined into {hosts}: state the fact for that", stated_as(fact), fact.subject)
+        }
+        Unused::PartialFact(fact, function, shortfall) => {
+            let (function, what) = (
+                qualified_name(function),
+                if fact.claim.kind() == ClaimKind::Calls { "pointer call" } else { "alloca" },
+            );
+            let why = match shortfall {
+                Shortfall::Unattributed(count) => {
+                    format!("its code has {}, which may come from inlined functions", english::count(*count, what))
+                }
+                Shortfall::Inlined(symbol) => {
+                    format!("`{}` was inlined into it with its own {what}, and has no fact", qualified_name(symbol))
+                }
+                Shortfall::OtherCall => "one of its pointer calls can reach none of the stated targets".into(),
+                Shortfall::Unrounded => {
+                    "it allocates in a loop, so each byte was charged as an allocation of 16".into()
+                }
+            };
+            let remedy =
+                format!("state `{function}{}`, for the function with all that was inlined", Pattern::AS_COMPILED);
+            format!("{}: `{}` says too little of `{function}`: {why}; {remedy}", stated_as(fact), fact.subject)
         }
         Unused::Marker(function, marker, fate) => {
             format!(

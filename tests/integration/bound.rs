@@ -84,6 +84,11 @@ fn analyse(shapes: &[Shape], is_stated: impl Fn(&Shape) -> bool) -> Analysis {
 
 /// The deepest that any walk gets, from any start that the GPU may give, with each function within its depth.
 fn deepest_walk(shapes: &[Shape]) -> u64 {
+    deepest_nested_walk(shapes, u64::MAX)
+}
+
+/// The same, where the odd functions are on the stack at most `odd_total` times in all.
+fn deepest_nested_walk(shapes: &[Shape], odd_total: u64) -> u64 {
     type Known = HashMap<(usize, u64, Vec<u64>), u64>;
     fn below(shapes: &[Shape], function: usize, at: u64, mut left: Vec<u64>, known: &mut Known) -> u64 {
         let key = (function, at % 64, left.clone());
@@ -91,15 +96,22 @@ fn deepest_walk(shapes: &[Shape]) -> u64 {
             return bytes;
         }
         left[function] -= 1;
+        // The last count is for the odd functions together.
+        left[shapes.len()] -= function as u64 % 2;
         let shape = &shapes[function];
         let after = shape.moves.stack_after(at, ALLOCA_BYTES);
         let by_pointer = (0..shapes.len()).filter(|&target| shape.calls_pointer && shapes[target].is_address_taken);
-        let callees = shape.callees.iter().copied().chain(by_pointer).filter(|&callee| left[callee] > 0);
+        let callees = shape
+            .callees
+            .iter()
+            .copied()
+            .chain(by_pointer)
+            .filter(|&callee| left[callee] > 0 && left[shapes.len()] >= callee as u64 % 2);
         let bytes = after - at + callees.map(|to| below(shapes, to, after, left.clone(), known)).max().unwrap_or(0);
         known.insert(key, bytes);
         bytes
     }
-    let depths: Vec<_> = shapes.iter().map(|shape| shape.depth).collect();
+    let depths: Vec<_> = shapes.iter().map(|shape| shape.depth).chain([odd_total]).collect();
     let mut known = Known::new();
     [0, 16, 32, 48].map(|start| below(shapes, KERNEL, start, depths.clone(), &mut known)).into_iter().max().unwrap()
 }
@@ -120,6 +132,16 @@ proptest! {
     fn with_every_depth_stated_no_walk_is_deeper(shapes in graphs(false)) {
         let bound = analyse(&shapes, |_| true).bound(kernel());
         prop_assert!(bound >= Some(deepest_walk(&shapes)), "{bound:?}");
+    }
+
+    #[test]
+    fn with_a_nesting_no_walk_is_deeper(shapes in graphs(false), total in 1..6_u64) {
+        let fact = |name: &str, claim| Fact::stated(name.parse().unwrap(), claim);
+        let stated = shapes.iter().enumerate().filter(|(index, shape)| index % 2 == 0 || shape.is_depth_stated);
+        let depths = stated.map(|(index, shape)| fact(&format!("f{index}"), Claim::Depth(shape.depth)));
+        let facts = depths.chain([fact("f[135]", Claim::Nesting(total)), fact("*", Claim::Alloca(ALLOCA_BYTES))]);
+        let bound = Analysis::new(&module(&shapes), &facts.collect()).bound(kernel());
+        prop_assert!(bound >= Some(deepest_nested_walk(&shapes, total)), "{bound:?}");
     }
 
     #[test]

@@ -13,12 +13,7 @@ use soundness::trial::Run;
 use crate::support;
 
 /// The groups whose cases may lack a bound, or have a loose one. No bound of theirs may be too low.
-const SOUNDNESS_ONLY: &[&str] = &[
-    // Calls through objects and callbacks
-    "targets", // Recursions that the code bounds
-    "depth",   // One depth for several functions
-    "nesting",
-];
+const SOUNDNESS_ONLY: &[&str] = &["targets", "depth"];
 /// A bound allows for a stack that starts at any multiple of 16, and the peaks were measured at a multiple of 64.
 const START_SLACK: u64 = 48;
 
@@ -105,7 +100,7 @@ fn check_case(name: &str, case: &Case, expected: &Expected, build: Build) -> Res
     let runs = case.trial(build).1.runs;
     for (index, run) in runs.iter().enumerate() {
         assert_eq!(run.recorded_peak.is_some(), build.arch == "sm_90", "the peaks of {name} for {build}");
-        let has_flags = !run.facts.is_empty() && (is_finished || expected.group != "nesting");
+        let has_flags = !run.facts.is_empty();
         let bound = if has_flags { explain(&binary, &run.facts).stack_bytes } else { unaided.stack_bytes };
         if let Some(low) = [bound, unaided.stack_bytes].into_iter().flatten().find(|&it| Some(it) < run.recorded_peak) {
             return Err(format!("{low} bytes are below the peak of {:?}, with {:?}", run.recorded_peak, run.facts));

@@ -9,7 +9,7 @@
 use custack_model::FrameLayout;
 use rustc_hash::FxHashMap;
 
-use super::cycle::{Cycle, RecursionDepth};
+use super::cycle::{Cycle, Levels};
 use super::graph::{CallGraph, Components, Node};
 use super::usage::{CycleId, StackUsage};
 
@@ -159,31 +159,25 @@ impl Bounds {
 
     fn solve_cycle(&mut self, graph: &CallGraph, components: &Components, id: CycleId, cycle: &Cycle) {
         let segments = self.segments(graph, components, cycle);
-        let cut_vertices = || (0..cycle.members.len()).filter_map(|member| Some((member, cycle.cut_vertices[member]?)));
+        let cut_vertices = || (0..cycle.members.len()).filter(|&member| cycle.cut_vertices[member].is_some());
         let reentered = |member: usize| segments[member].iter().filter(|segment| segment.is_reentered);
         let level = |member| reentered(member).map(|segment| segment.to_cut_vertex).max().unwrap_or(0);
 
-        let (mut all_levels, mut unstated_level) = (0_u64, None::<u64>);
-        for (member, depth) in cut_vertices() {
-            let times = if let RecursionDepth::Stated(times) = depth { times } else { 1 };
-            all_levels = all_levels.saturating_add(level(member).saturating_mul(times));
-            if depth == RecursionDepth::Unstated {
-                unstated_level = Some(unstated_level.unwrap_or(0).saturating_add(level(member)));
-            }
-        }
+        let Levels { stated, unstated, savings } = cycle.levels(level);
+        let all_levels = stated.saturating_add(unstated.unwrap_or(0));
         // The last segment of a walk leads out of the cycle, in place of one that leads on.
         let mut whole = StackUsage::default();
-        for (member, _) in cut_vertices() {
+        for member in cut_vertices() {
             for segment in reentered(member) {
-                whole.join(&segment.to_end.clone().plus(all_levels).minus(level(member)));
+                whole.join(&segment.to_end.clone().plus(all_levels).minus(savings[member]));
             }
         }
-        for (member, _) in cut_vertices() {
+        for member in cut_vertices() {
             for (state, segment) in self.states[cycle.members[member].index()].iter_mut().zip(&segments[member]) {
                 // The first segment starts from outside, perhaps with a remainder that never comes again.
-                let round = whole.clone().plus(segment.to_cut_vertex).minus(level(member));
+                let round = whole.clone().plus(segment.to_cut_vertex).minus(savings[member]);
                 state.need = segment.to_end.clone();
-                state.need.join(&match unstated_level {
+                state.need.join(&match unstated {
                     Some(per_level) => round.recursing(id, per_level),
                     None => round,
                 });

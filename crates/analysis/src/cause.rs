@@ -1,14 +1,14 @@
 //! What leaves a stack without a bound.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use custack_model::{Code, FunctionId};
 use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashSet;
 
 use super::cycle::Cycle;
-use super::graph::{CallGraph, Components, Edge, Likelihood, Node, ResolvedCall, likelihood};
+use super::graph::{CallGraph, Components, Edge, Likelihood, Node, ResolvedCall, likelihood, node};
 use super::usage::CycleId;
 
 /// The kinds of cause.
@@ -50,6 +50,8 @@ pub struct Cause {
     pub functions: Vec<FunctionId>,
     /// The functions that the user has yet to state a fact of. With none, the cause is bounded.
     pub unstated: Vec<FunctionId>,
+    /// Those of `unstated` for which one fact is to be stated with their namesakes: a nesting, not a depth.
+    pub nested: Vec<FunctionId>,
     /// The instruction at fault, for a cause that is no cycle.
     pub address: Option<u64>,
     /// Its term in a [`Formula`](super::Formula), for a cycle.
@@ -61,7 +63,15 @@ pub struct Cause {
 impl Cause {
     pub(super) fn in_function(kind: CauseKind, function: FunctionId, address: Option<u64>, is_stated: bool) -> Self {
         let unstated = if is_stated { Vec::new() } else { vec![function] };
-        Self { kind, functions: vec![function], unstated, address, cycle: None, cycle_path: Vec::new() }
+        Self {
+            kind,
+            functions: vec![function],
+            unstated,
+            nested: Vec::new(),
+            address,
+            cycle: None,
+            cycle_path: Vec::new(),
+        }
     }
 
     /// How sure the least sure call of the way round is.
@@ -73,28 +83,34 @@ impl Cause {
 /// Describes cycles by the surest calls that close them.
 pub(super) struct CycleFinder<'g> {
     graph: &'g CallGraph,
+    /// Which nodes a cycle may pass through.
+    is_kept: &'g dyn Fn(Node) -> bool,
     /// The components of the calls that are at least so likely, by [`Likelihood`].
     layers: [OnceCell<Components>; 4],
 }
 
 impl<'g> CycleFinder<'g> {
-    pub fn new(graph: &'g CallGraph) -> Self {
-        Self { graph, layers: Default::default() }
+    pub fn new(graph: &'g CallGraph, is_kept: &'g dyn Fn(Node) -> bool) -> Self {
+        Self { graph, is_kept, layers: Default::default() }
+    }
+
+    fn allows(&self, edge: Edge, least: Likelihood) -> bool {
+        likelihood(edge) <= least && (self.is_kept)(edge.target())
     }
 
     fn layer(&self, least: Likelihood) -> &Components {
-        self.layers[least as usize].get_or_init(|| self.graph.components(least))
+        self.layers[least as usize].get_or_init(|| self.graph.components_of(|edge| self.allows(edge, least)))
     }
 
     /// The edges from `members` that lie on a cycle of calls at least so likely.
-    fn closing(&self, members: &[Node], least: Likelihood) -> impl Iterator<Item = Edge<'g>> {
+    pub fn closing(&self, members: &[Node], least: Likelihood) -> impl Iterator<Item = Edge<'g>> {
         let edges = members.iter().flat_map(|&member| self.graph.edges.edges(member));
-        edges.filter(move |&edge| likelihood(edge) <= least && self.layer(least).contains(edge))
+        edges.filter(move |&edge| self.allows(edge, least) && self.layer(least).contains(edge))
     }
 
     /// A shortest way round that ends with `last`.
     fn round(&self, last: Edge, least: Likelihood) -> Vec<ResolvedCall> {
-        let inside = |edge: Edge| likelihood(edge) <= least && self.layer(least).contains(edge);
+        let inside = |edge: Edge| self.allows(edge, least) && self.layer(least).contains(edge);
         let back = self.graph.search(last.target(), inside, |node| node == last.source()).unwrap_or_default();
         let mut hops = self.graph.hops_along(&[&[last.id()], &back[..]].concat());
         hops.rotate_left(1);
@@ -113,28 +129,39 @@ impl<'g> CycleFinder<'g> {
     }
 
     /// One cause for each cycle of direct calls in the component, and one for all that close through pointers.
-    pub fn causes(&self, id: CycleId, cycle: &Cycle) -> Vec<Cause> {
+    ///
+    /// While a depth is missing, the way round is one that `open` finds, which passes no function that has one.
+    pub fn causes(&self, id: CycleId, cycle: &Cycle, open: &Self) -> Vec<Cause> {
         let unstated: FxHashSet<_> = cycle.unstated_cut_vertices().collect();
-        let cause = |kind, members: &[Node], round| {
+        let nested: FxHashSet<_> = cycle.unstated_nested().collect();
+        let cause = |kind, members: &[Node], cycle_path| {
             let mut functions: Vec<_> = members.iter().filter_map(|&member| self.graph.function(member)).collect();
             functions.sort_unstable();
-            let unstated = functions.iter().copied().filter(|&it| unstated.contains(&super::graph::node(it))).collect();
-            Cause { kind, functions, unstated, address: None, cycle: Some(id), cycle_path: round }
+            let among = |set: &FxHashSet<_>| functions.iter().copied().filter(|&it| set.contains(&node(it))).collect();
+            Cause {
+                kind,
+                unstated: among(&unstated),
+                nested: among(&nested),
+                functions,
+                address: None,
+                cycle: Some(id),
+                cycle_path,
+            }
         };
         // The way round starts at a cut vertex where it can, since that is the function to state a depth for.
+        let direct_round = |finder: &Self, members: &[Node]| {
+            let closing = finder.closing(members, Likelihood::Direct);
+            let last = closing.min_by_key(|edge| (!unstated.contains(&edge.target()), edge.id()))?;
+            Some(finder.round(last, Likelihood::Direct))
+        };
         let direct = self.layer(Likelihood::Direct);
-        let mut last_edges = BTreeMap::new();
-        for edge in self.closing(&cycle.members, Likelihood::Direct) {
-            let rank = |edge: Edge| (!unstated.contains(&edge.target()), edge.id());
-            let last = last_edges.entry(direct.of(edge.source())).or_insert(edge);
-            if rank(edge) < rank(*last) {
-                *last = edge;
-            }
-        }
-        let recursions = last_edges.into_iter().map(|(component, last)| {
-            cause(CauseKind::Recursion, &direct.members[component], self.round(last, Likelihood::Direct))
+        let components: BTreeSet<_> =
+            self.closing(&cycle.members, Likelihood::Direct).map(|edge| direct.of(edge.source())).collect();
+        let recursions = components.into_iter().map(|component| &direct.members[component]).filter_map(|members| {
+            let round = direct_round(open, members).or_else(|| direct_round(self, members))?;
+            Some(cause(CauseKind::Recursion, members, round))
         });
-        let indirect = self.pointer_round(&cycle.members);
+        let indirect = open.pointer_round(&cycle.members).or_else(|| self.pointer_round(&cycle.members));
         recursions.chain(indirect.map(|round| cause(CauseKind::IndirectRecursion, &cycle.members, round))).collect()
     }
 }

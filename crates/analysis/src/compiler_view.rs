@@ -50,7 +50,7 @@ impl CompilerView {
 
     /// For each of `kernels`, the call through a pointer that closes such a cycle.
     pub fn closing_calls(&self, kernels: &[FunctionId]) -> Vec<Option<ResolvedCall>> {
-        let finder = CycleFinder::new(&self.graph);
+        let finder = CycleFinder::new(&self.graph, &|_| true);
         let mut known = rustc_hash::FxHashMap::default();
         let closing = |&kernel: &FunctionId| {
             let cycle = self.cycle_reached[self.components.of(node(kernel))]?;

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::graph::{CallGraph, Node};
+use super::nesting::{Group, Limit};
 
 /// With more cut vertices than this, none is tried without: each try costs a pass over the cycle.
 const MAX_CUT_VERTICES_TRIED: usize = 32;
@@ -16,7 +17,9 @@ pub(super) struct Cycle {
     pub successors: Vec<Vec<usize>>,
     /// Every way round passes a cut vertex, so their depths limit the whole.
     pub cut_vertices: Vec<Option<RecursionDepth>>,
-    /// The members in an order where each comes after the callees of its that are no cut vertices.
+    /// By member.
+    pub limits: Vec<Limit>,
+    /// The members, callees first. Only a call to a cut vertex may lead to a later one.
     pub order: Vec<usize>,
 }
 
@@ -27,20 +30,24 @@ pub(super) enum RecursionDepth {
     Unstated,
 }
 
+/// What the levels of a cycle add up to.
+pub(super) struct Levels {
+    /// Those whose depth is stated, all together.
+    pub stated: u64,
+    /// One level of each of the others, if there are any.
+    pub unstated: Option<u64>,
+    /// For each cut vertex, the least that those two lose if it is on the stack once less.
+    pub savings: Vec<u64>,
+}
+
 impl Cycle {
-    /// `stated` gives a member's stated depth, and `frame` its bytes.
-    pub fn new(
-        graph: &CallGraph,
-        mut members: Vec<Node>,
-        stated: impl Fn(Node) -> Option<u64>,
-        frame: impl Fn(Node) -> u64,
-    ) -> Self {
-        members.sort_unstable();
+    /// `limits` go by the sorted `members`, and `frame` gives a member's bytes.
+    pub fn new(graph: &CallGraph, members: Vec<Node>, limits: Vec<Limit>, frame: impl Fn(Node) -> u64) -> Self {
         let numbers: FxHashMap<_, _> = members.iter().copied().zip(0..).collect();
         let inner = |&member: &Node| graph.successors(member).filter_map(|next| numbers.get(&next).copied()).collect();
         let successors = members.iter().map(inner).collect();
-        let cut_vertices = members.iter().map(|&member| stated(member).map(RecursionDepth::Stated)).collect();
-        let mut cycle = Self { members, successors, cut_vertices, order: Vec::new() };
+        let cut_vertices = limits.iter().map(|limit| limit.most().map(RecursionDepth::Stated)).collect();
+        let mut cycle = Self { members, successors, cut_vertices, limits, order: Vec::new() };
         cycle.add_cut_vertices(graph);
         let frames: Vec<_> = cycle.members.iter().map(|&member| frame(member)).collect();
         cycle.drop_needless_cut_vertices(&frames);
@@ -131,19 +138,55 @@ impl Cycle {
     /// About what the levels add up to: those of unstated depth first, since they matter most.
     fn cost(&self, order: &[usize], frames: &[u64]) -> (u64, u64) {
         let mut to_next_cut_vertex = vec![0_u64; self.members.len()];
-        let (mut unstated, mut stated) = (0_u64, 0_u64);
         for &member in order {
             let onward = self.successors[member].iter().filter(|&&callee| self.cut_vertices[callee].is_none());
-            let level =
-                frames[member].saturating_add(onward.map(|&callee| to_next_cut_vertex[callee]).max().unwrap_or(0));
-            to_next_cut_vertex[member] = level;
-            match self.cut_vertices[member] {
-                Some(RecursionDepth::Unstated) => unstated = unstated.saturating_add(level),
-                Some(RecursionDepth::Stated(depth)) => stated = stated.saturating_add(level.saturating_mul(depth)),
-                None => {}
+            let deepest = onward.map(|&callee| to_next_cut_vertex[callee]).max().unwrap_or(0);
+            to_next_cut_vertex[member] = frames[member].saturating_add(deepest);
+        }
+        let levels = self.levels(|member| to_next_cut_vertex[member]);
+        (levels.unstated.unwrap_or(0), levels.stated)
+    }
+
+    /// Makes cut vertices of the members of groups whose total is yet to be stated.
+    pub fn add_unstated_groups(&mut self, groups: Vec<Option<Group>>) {
+        for (member, group) in groups.into_iter().enumerate().filter(|(_, group)| group.is_some()) {
+            self.limits[member].group = group;
+            self.cut_vertices[member] = Some(RecursionDepth::Unstated);
+        }
+    }
+
+    /// `level` gives the bytes from a cut vertex to the next. A group spends its total on its largest levels first.
+    pub fn levels(&self, level: impl Fn(usize) -> u64) -> Levels {
+        let group =
+            |member: usize| self.limits[member].group.unwrap_or(Group { id: member, total: self.limits[member].depth });
+        let mut cut: Vec<_> = (0..self.members.len()).filter(|&member| self.cut_vertices[member].is_some()).collect();
+        cut.sort_by_cached_key(|&member| (group(member), Reverse(level(member))));
+        let mut levels = Levels { stated: 0, unstated: None, savings: vec![0; self.members.len()] };
+        for members in cut.chunk_by(|&one, &next| group(one) == group(next)) {
+            let total = group(members[0]).total;
+            let (mut left, mut bytes, mut last_level) = (total.unwrap_or(1), 0_u64, 0);
+            for &member in members {
+                let times = self.limits[member].depth.map_or(left, |depth| depth.min(left));
+                left -= times;
+                bytes = bytes.saturating_add(level(member).saturating_mul(times));
+                if times > 0 {
+                    last_level = level(member);
+                }
+                // A member that got no share can only take the place of the smallest that did.
+                levels.savings[member] = last_level;
+            }
+            match total {
+                Some(_) => levels.stated = levels.stated.saturating_add(bytes),
+                None => levels.unstated = Some(levels.unstated.unwrap_or(0).saturating_add(bytes)),
             }
         }
-        (unstated, stated)
+        levels
+    }
+
+    /// The members whose depth is to be stated together with that of others.
+    pub fn unstated_nested(&self) -> impl Iterator<Item = Node> {
+        let is_nested = |limit: &Limit| limit.group.is_some_and(|group| group.total.is_none());
+        self.members.iter().zip(&self.limits).filter(move |(_, limit)| is_nested(limit)).map(|(node, _)| *node)
     }
 
     pub fn unstated_cut_vertices(&self) -> impl Iterator<Item = Node> {

@@ -135,8 +135,13 @@ impl CallGraph {
 
     /// The components of the graph of the calls that are at least this likely.
     pub fn components(&self, least: Likelihood) -> Components {
+        self.components_of(|edge| likelihood(edge) <= least)
+    }
+
+    /// The components of the graph of the edges that are `allowed`.
+    pub fn components_of(&self, allowed: impl Fn(Edge) -> bool) -> Components {
         // Unlike petgraph's Tarjan, this does not recurse, and call chains can be long.
-        let members = kosaraju_scc(&EdgeFiltered::from_fn(&self.edges, |edge| likelihood(edge) <= least));
+        let members = kosaraju_scc(&EdgeFiltered::from_fn(&self.edges, allowed));
         let mut of_node = vec![0; self.edges.node_count()];
         for (index, component) in members.iter().enumerate() {
             for member in component {

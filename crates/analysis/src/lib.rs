@@ -11,6 +11,7 @@ mod gpu;
 mod graph;
 mod link;
 mod module;
+mod nesting;
 pub mod occupancy;
 mod stack;
 mod targets;

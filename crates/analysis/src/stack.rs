@@ -7,9 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::bound::{Bounds, Cost};
 use super::cause::{Cause, CauseKind, CycleFinder};
 use super::coverage::Coverage;
-use super::cycle::Cycle;
+use super::cycle::{Cycle, RecursionDepth};
 use super::facts::{FactUse, Facts, Lookup};
 use super::graph::{CallEdge, CallGraph, Components, Likelihood, Node, ResolvedCall, Target, node};
+use super::nesting;
 use super::targets::{Narrowing, call_graph};
 use super::usage::{CycleId, StackUsage};
 
@@ -60,21 +61,28 @@ impl Analysis {
             ));
         }
 
-        let finder = CycleFinder::new(&graph);
         let (mut cycles, mut stated_depths) = (FxHashMap::default(), FxHashMap::default());
         for (index, members) in components.members.iter().enumerate() {
             if members.len() > 1 || graph.successors(members[0]).any(|callee| callee == members[0]) {
-                let stated = |member| {
-                    let function = &module[graph.function(member)?];
-                    coverage.note_inlined_depths(function);
-                    facts.depth(function)
-                };
-                stated_depths.extend(members.iter().filter_map(|&member| Some((member, stated(member)?))));
-                let stated = |member| stated_depths.get(&member).copied();
-                let cycle = Cycle::new(&graph, members.clone(), stated, |member| costs[member.index()].growth(0));
-                causes.extend(finder.causes(CycleId(index), &cycle));
+                let mut members = members.clone();
+                members.sort_unstable();
+                let functions: Vec<_> = members.iter().map(|&it| graph.function(it).map(|id| &module[id])).collect();
+                functions.iter().flatten().for_each(|function| coverage.note_inlined_depths(function));
+                let limits = nesting::stated_limits(&functions, &facts);
+                stated_depths.extend(members.iter().zip(&limits).filter_map(|(&it, limit)| Some((it, limit.most()?))));
+                let mut cycle = Cycle::new(&graph, members, limits, |member| costs[member.index()].growth(0));
+                // Only a cycle through a set of targets can be one of overrides.
+                if functions.iter().any(Option::is_none) {
+                    let is_open = |member: usize| cycle.cut_vertices[member] == Some(RecursionDepth::Unstated);
+                    cycle.add_unstated_groups(nesting::unstated_groups(&functions, &cycle.limits, is_open));
+                }
                 cycles.insert(index, cycle);
             }
+        }
+        let is_unstated = |member| !stated_depths.contains_key(&member);
+        let (finder, open_finder) = (CycleFinder::new(&graph, &|_| true), CycleFinder::new(&graph, &is_unstated));
+        for (index, cycle) in (0..components.members.len()).filter_map(|index| Some((index, cycles.get(&index)?))) {
+            causes.extend(finder.causes(CycleId(index), cycle, &open_finder));
         }
         let bounds = Bounds::new(&graph, &components, &cycles, &costs, module.kernels().map(node));
 
@@ -193,6 +201,17 @@ impl Analysis {
     /// Whether the two functions lie on one cycle, or are the same.
     pub fn share_cycle(&self, one: FunctionId, other: FunctionId) -> bool {
         self.components.of(node(one)) == self.components.of(node(other))
+    }
+
+    /// Whether a cycle of this cause's kind is left among its functions without those that `is_left_out`.
+    pub fn still_cycles(&self, cause: &Cause, is_left_out: impl Fn(FunctionId) -> bool) -> bool {
+        let is_kept = |member| self.graph.function(member).is_none_or(|function| !is_left_out(function));
+        let members: Vec<_> = cause.functions.iter().map(|&function| node(function)).collect();
+        let finder = CycleFinder::new(&self.graph, &is_kept);
+        match cause.kind {
+            CauseKind::IndirectRecursion => finder.pointer_round(&members).is_some(),
+            _ => finder.closing(&members, Likelihood::Direct).next().is_some(),
+        }
     }
 
     /// A shortest path from one function to another, by the surest calls that give one.

@@ -23,6 +23,8 @@ pub struct Fact<Subject = Pattern> {
 pub enum Claim {
     /// It is on the stack at most this many times at once.
     Depth(u64),
+    /// All of them together are on the stack at most this many times at once.
+    Nesting(u64),
     /// One call of it takes at most this many bytes with `alloca`.
     Alloca(u64),
     /// custack can't read it, and it needs at most this many bytes with its callees.
@@ -55,6 +57,8 @@ pub enum FactSource {
 pub enum ClaimKind {
     /// [`Claim::Depth`].
     Depth,
+    /// [`Claim::Nesting`].
+    Nesting,
     /// [`Claim::Alloca`].
     Alloca,
     /// [`Claim::Frame`].
@@ -77,6 +81,7 @@ impl Claim {
     pub fn kind(&self) -> ClaimKind {
         match self {
             Self::Depth(_) => ClaimKind::Depth,
+            Self::Nesting(_) => ClaimKind::Nesting,
             Self::Alloca(_) => ClaimKind::Alloca,
             Self::Frame(_) => ClaimKind::Frame,
             Self::Calls(_) => ClaimKind::Calls,
@@ -87,7 +92,7 @@ impl Claim {
     /// The depth or the bytes that it states.
     pub fn number(&self) -> Option<u64> {
         match *self {
-            Self::Depth(number) | Self::Alloca(number) | Self::Frame(number) => Some(number),
+            Self::Depth(number) | Self::Nesting(number) | Self::Alloca(number) | Self::Frame(number) => Some(number),
             Self::Calls(_) | Self::ConstTable => None,
         }
     }
@@ -99,10 +104,22 @@ impl Claim {
 }
 
 impl ClaimKind {
+    /// The claim of this kind that states `number`, for the kinds that state one.
+    pub fn with_number(self, number: u64) -> Option<Claim> {
+        match self {
+            Self::Depth => Some(Claim::Depth(number)),
+            Self::Nesting => Some(Claim::Nesting(number)),
+            Self::Alloca => Some(Claim::Alloca(number)),
+            Self::Frame => Some(Claim::Frame(number)),
+            Self::Calls | Self::ConstTable => None,
+        }
+    }
+
     /// The name of its flag, and of its table in `custack.toml`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Depth => "depth",
+            Self::Nesting => "nesting",
             Self::Alloca => "alloca",
             Self::Frame => "frame",
             Self::Calls => "calls",

@@ -18,6 +18,8 @@ pub struct Marker {
 pub enum Statement {
     /// It is on the stack at most this many times at once.
     MaxDepth(u32),
+    /// The functions of its name in its cycle are on the stack at most this many times in all.
+    MaxNesting(u32),
     /// One of its allocas takes at most this many bytes in one call.
     MaxAlloca(u32),
     /// The finding with this code, such as `indirect-recursion`, is accepted.
@@ -48,6 +50,7 @@ impl fmt::Display for Statement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::MaxDepth(depth) => write!(f, "CUSTACK_MAX_DEPTH({depth})"),
+            Self::MaxNesting(total) => write!(f, "CUSTACK_MAX_NESTING({total})"),
             Self::MaxAlloca(bytes) => write!(f, "CUSTACK_MAX_ALLOCA({bytes})"),
             Self::Allow(code) => write!(f, "CUSTACK_ALLOW({code})"),
         }

@@ -73,6 +73,7 @@ fn parse(symbol: &str, value: impl FnOnce() -> Option<u64>) -> Option<(String, M
     let number = u32::try_from(value()? ^ TAG).ok().filter(|&number| number > 0)?;
     let statement = match kind {
         "depth" => Statement::MaxDepth(number),
+        "nesting" => Statement::MaxNesting(number),
         "alloca" => Statement::MaxAlloca(number),
         "allow" => Statement::Allow(*CODES.get(number as usize - 1)?),
         _ => return None,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use custack_analysis::Likelihood;
+use custack_analysis::{Likelihood, Shortfall};
 use custack_model::log::Record;
 use custack_model::names::Pattern;
 use custack_model::{Code, Fact, ImageLocation, Marker, SourceLine};
@@ -180,6 +180,10 @@ pub enum Unused {
     Fact { fact: Fact, target: Option<Pattern>, nearest: Vec<String> },
     /// Other facts hold for everything that it matches.
     OverriddenFact(Fact),
+    /// Its subject has no code of its own, and was inlined into the functions of these symbols.
+    InlinedFact(Fact, Vec<String>),
+    /// It does not cover all of the function of this symbol.
+    PartialFact(Fact, String, Shortfall),
     /// A marker in the function of this qualified name.
     Marker(String, Marker, MarkerFate),
     /// An exception for the function or input `subject`. `has_other_finding` if that has one of another code or

@@ -69,7 +69,7 @@ impl MarkerUse {
 
 fn fate(function: &Function, marker: Marker, is_recursive: bool) -> MarkerFate {
     match (marker.statement, function.frame.layout().alloca) {
-        (Statement::MaxDepth(_), _) if !is_recursive => MarkerFate::NoCycle,
+        (Statement::MaxDepth(_) | Statement::MaxNesting(_), _) if !is_recursive => MarkerFate::NoCycle,
         (Statement::MaxAlloca(_), None) => MarkerFate::NoAlloca,
         (Statement::MaxAlloca(_), Some(alloca)) if function.marked_alloca().is_none() => {
             MarkerFate::TooFew(alloca.sites)

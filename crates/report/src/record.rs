@@ -1,10 +1,11 @@
 //! All that is known of one function in one image.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use custack_analysis::occupancy::Occupancy;
 use custack_analysis::{CauseKind, CycleId, StackUsage};
-use custack_model::{Arch, Code, CompilerStack, ImageLocation, Marker, Provenance, Resources, names};
+use custack_model::{Arch, ClaimKind, Code, CompilerStack, ImageLocation, Marker, Provenance, Resources, names};
 use serde::Serialize;
 
 use crate::graph::Root;
@@ -87,6 +88,8 @@ pub struct Cause {
     pub functions: Vec<Arc<Name>>,
     /// The functions that still lack a fact. With none, the cause is bounded.
     pub unstated: Vec<Arc<Name>>,
+    /// The facts that together bound it, each with the NAME to state it for. All but [`ClaimKind::Calls`] take a number.
+    pub remedies: BTreeSet<(ClaimKind, String)>,
     /// Its term in the formulas, for a cycle.
     pub cycle: Option<CycleId>,
     /// What a level of that cycle adds, while its depth is not stated.

@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use custack_analysis::{AnalysedModule, Evidence, ResolvedCall};
-use custack_model::{Frame, FunctionId, ImageLocation, ModuleKind, Provenance, names};
+use custack_analysis::{AnalysedModule, CauseKind, Evidence, ResolvedCall};
+use custack_model::names::Pattern;
+use custack_model::{ClaimKind, Frame, FunctionId, ImageLocation, ModuleKind, Provenance, names};
 
 use crate::diagnostic::{Label, PathStep};
 use crate::name::{self, Name, NamePool};
@@ -60,11 +61,29 @@ impl<'c> Context<'c> {
                 kind: cause.kind,
                 functions: self.originals(&cause.functions),
                 unstated: self.originals(&cause.unstated),
+                remedies: cause.unstated.iter().map(|&function| self.remedy(cause, function)).collect(),
                 cycle: cause.cycle,
                 bytes_per_level: cause.cycle.and_then(level).unwrap_or(0),
                 suppressions: self.suppressions[index].clone(),
             })
         })
+    }
+
+    fn remedy(&self, cause: &custack_analysis::Cause, id: FunctionId) -> (ClaimKind, String) {
+        let (module, name) = (&self.code.module, self.name(id).qualified().to_owned());
+        let function = &module[id];
+        match (cause.kind, function.frame.layout().alloca) {
+            _ if cause.nested.binary_search(&id).is_ok() => (ClaimKind::Nesting, names::own_name(&function.symbol)),
+            (CauseKind::Recursion | CauseKind::IndirectRecursion, _) => (ClaimKind::Depth, name),
+            (CauseKind::Alloca, Some(alloca)) => {
+                // A fact about the source is sure to cover only a sole alloca that was not inlined and is in no loop.
+                let is_inlined = module.locate(id, alloca.address).len() > 1;
+                let is_plain = alloca.sites <= 1 && alloca.per_turn.is_none() && !is_inlined;
+                (ClaimKind::Alloca, if is_plain { name } else { name + Pattern::AS_COMPILED })
+            }
+            (CauseKind::NoTarget, _) => (ClaimKind::Calls, name + Pattern::AS_COMPILED),
+            _ => (ClaimKind::Frame, name),
+        }
     }
 
     /// The record of a function, without the parts that are there on request.

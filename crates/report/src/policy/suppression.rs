@@ -2,11 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use custack_analysis::{AnalysedModule, Cause, CauseKind, Evidence};
-use custack_model::{Arch, Code, FunctionId, Marker, Statement, names};
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
-use rustc_hash::FxHashMap;
+use custack_analysis::{AnalysedModule, Cause};
+use custack_model::{Arch, Code, Marker, Statement, names};
 
 use super::config::Exception;
 use super::rules::{Policy, PolicyUse};
@@ -16,16 +13,22 @@ use crate::record::Suppression;
 impl PolicyUse {
     /// The exceptions and markers that accept all of `cause`, or none. It takes the call graph to tell.
     pub fn suppress_cause(&mut self, policy: &Policy, code: &AnalysedModule, cause: &Cause) -> Vec<Suppression> {
-        let (mut all, mut rest) = (BTreeSet::new(), Vec::new());
+        let (mut all, mut allowed) = (BTreeSet::new(), BTreeSet::new());
         for &id in &cause.functions {
             let function = &code.module[id];
             let own = self.suppress(policy, cause.kind.code(), &function.symbol, &function.markers, code.module.arch);
-            if own.is_empty() && code.analysis.stated_depth(id).is_none() {
-                rest.push(id);
+            if !own.is_empty() {
+                allowed.insert(id);
             }
             all.extend(own);
         }
-        if all.is_empty() || still_cycles(code, cause, &rest) { Vec::new() } else { all.into_iter().collect() }
+        // Allowing a function accepts the cycles through it, and not others that merely touch them.
+        let is_settled = |id| allowed.contains(&id) || code.analysis.stated_depth(id).is_some();
+        if all.is_empty() || (cause.cycle.is_some() && code.analysis.still_cycles(cause, is_settled)) {
+            Vec::new()
+        } else {
+            all.into_iter().collect()
+        }
     }
 
     /// The exceptions and markers that accept a finding in one function.
@@ -66,28 +69,4 @@ impl PolicyUse {
         self.suppressions.extend(found.iter().cloned());
         found
     }
-}
-
-/// Whether the sorted functions `rest` have a cycle of the cause's kind among themselves.
-///
-/// Allowing a function accepts the cycles through it, and not others that merely touch them.
-fn still_cycles(code: &AnalysedModule, cause: &Cause, rest: &[FunctionId]) -> bool {
-    let through_pointers = cause.kind == CauseKind::IndirectRecursion;
-    let mut graph = DiGraph::<(), bool>::new();
-    let nodes: Vec<NodeIndex> = rest.iter().map(|_| graph.add_node(())).collect();
-    for (&caller, &from) in rest.iter().zip(&nodes) {
-        for hop in code.analysis.hops(caller) {
-            let is_pointer = hop.evidence != Evidence::Direct;
-            if let (Ok(to), true) = (rest.binary_search(&hop.callee), through_pointers || !is_pointer) {
-                graph.add_edge(from, nodes[to], is_pointer);
-            }
-        }
-    }
-    let components = kosaraju_scc(&graph).into_iter().enumerate();
-    let component: FxHashMap<_, _> =
-        components.flat_map(|(index, members)| members.into_iter().map(move |node| (node, index))).collect();
-    graph
-        .raw_edges()
-        .iter()
-        .any(|call| call.weight == through_pointers && component[&call.source()] == component[&call.target()])
 }

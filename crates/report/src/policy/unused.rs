@@ -65,10 +65,16 @@ fn unused_facts(settings: &Settings, usage: &FactUse) -> Vec<Found> {
             target: target.cloned(),
             nearest: nearest(target.unwrap_or(&fact.subject), &usage.candidates),
         };
-        if usage.applied.contains(&id) {
+        let hosts = usage.inlined_into.range((id, String::new())..).take_while(|(fact, _)| *fact == id);
+        let hosts: Vec<_> = hosts.map(|(_, host)| host.clone()).collect();
+        if let Some((_, function, shortfall)) = usage.shortfalls.iter().find(|(fact, ..)| *fact == id) {
+            found.push((Unused::PartialFact(fact.clone(), function.clone(), shortfall.clone()), place));
+        } else if usage.applied.contains(&id) {
             let missing =
                 (0..).zip(fact.claim.targets()).filter(|(index, _)| !usage.found_targets.contains(&(id, *index)));
             found.extend(missing.map(|(_, target)| (unmatched(Some(target)), place.clone())));
+        } else if !hosts.is_empty() {
+            found.push((Unused::InlinedFact(fact.clone(), hosts), place));
         } else if usage.overridden.contains(&id) {
             found.push((Unused::OverriddenFact(fact.clone()), place));
         } else {

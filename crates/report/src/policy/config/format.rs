@@ -44,6 +44,9 @@ pub struct File {
     /// For a recursive function, the most times that it is on the stack at once.
     #[schemars(with = "BTreeMap<String, Positive>")]
     pub depth: ByName<Positive>,
+    /// For a method and its overrides, the most times that they are on the stack at once, in all.
+    #[schemars(with = "BTreeMap<String, Positive>")]
+    pub nesting: ByName<Positive>,
     /// For a function that calls alloca, the most bytes that one call of it asks for.
     #[schemars(with = "BTreeMap<String, u32>")]
     pub alloca: ByName<u32>,

@@ -110,12 +110,12 @@ impl Config {
             return Err(fault(&version, format!("this release of custack reads only version {VERSION} of the format")));
         }
         self.file = toml::from_str(text)?;
-        let File { gpu, stack_limit, depth, alloca, frame, calls, allow, budget, .. } = &self.file;
+        let File { gpu, stack_limit, depth, nesting, alloca, frame, calls, allow, budget, .. } = &self.file;
         self.gpu = gpu.as_ref().map(|name| name.get_ref().parse().map_err(|error| fault(name, error))).transpose()?;
         if let Some(limit) = stack_limit.as_ref().filter(|limit| *limit.get_ref() > MAX_LIMIT) {
             return Err(fault(limit, format!("the driver allows at most {MAX_LIMIT} bytes")));
         }
-        let mut names = depth.keys().chain(alloca.keys()).chain(frame.keys()).chain(calls.keys());
+        let mut names = depth.keys().chain(nesting.keys()).chain(alloca.keys()).chain(frame.keys()).chain(calls.keys());
         if let Some(name) = names.find(|name| matches!(&*pattern(name).to_string(), "stack-limit" | "const-tables")) {
             return Err(fault(name, misplaced_key(&pattern(name).to_string())));
         }
@@ -146,9 +146,10 @@ impl Config {
 
     /// Its facts, in the order of their lines.
     pub fn facts(&self) -> Vec<Fact> {
-        let File { depth, alloca, frame, calls, const_tables, .. } = &self.file;
+        let File { depth, nesting, alloca, frame, calls, const_tables, .. } = &self.file;
         let mut claims = Vec::new();
         claims.extend(depth.iter().map(|(name, depth)| (name, Claim::Depth(depth.get().into()))));
+        claims.extend(nesting.iter().map(|(name, total)| (name, Claim::Nesting(total.get().into()))));
         claims.extend(alloca.iter().map(|(name, &bytes)| (name, Claim::Alloca(bytes.into()))));
         claims.extend(frame.iter().map(|(name, &bytes)| (name, Claim::Frame(bytes.into()))));
         claims.extend(calls.iter().map(|(name, to)| (name, Claim::Calls(to.iter().map(pattern).cloned().collect()))));

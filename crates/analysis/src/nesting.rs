@@ -1,0 +1,109 @@
+//! Groups of functions that share one limit on how often they are on the stack.
+
+use std::collections::BTreeMap;
+
+use custack_model::{Claim, ClaimKind, Function, Statement, names};
+
+use super::facts::{FactId, Lookup};
+
+/// What limits how often a member of a cycle is on the stack at once.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Limit {
+    /// For the member alone.
+    pub depth: Option<u64>,
+    /// For it and others together.
+    pub group: Option<Group>,
+}
+
+/// Members of one cycle that are on the stack at most `total` times in all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Group {
+    /// The index of one of its members.
+    pub id: usize,
+    /// `None` while the user has yet to state it.
+    pub total: Option<u64>,
+}
+
+impl Limit {
+    /// The most times that the member can be on the stack, if anything limits that.
+    pub fn most(self) -> Option<u64> {
+        [self.depth, self.group.and_then(|group| group.total)].into_iter().flatten().min()
+    }
+}
+
+/// The limits that facts and markers put on each member of a cycle. A set of targets is no function, and has none.
+pub(super) fn stated_limits(members: &[Option<&Function>], facts: &Lookup) -> Vec<Limit> {
+    #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+    enum StatedBy {
+        Fact(FactId),
+        /// The markers in functions of this name.
+        Marker(String),
+    }
+    let mut marked = BTreeMap::new();
+    for function in members.iter().flatten() {
+        for marker in &function.markers {
+            if let Statement::MaxNesting(total) = marker.statement {
+                let known = marked.entry(names::own_name(&function.symbol)).or_insert(0);
+                *known = u64::from(total).max(*known);
+            }
+        }
+    }
+    let nesting = |function: &Function| {
+        let name = (!marked.is_empty()).then(|| names::own_name(&function.symbol));
+        let marker = name.and_then(|name| Some((*marked.get(&name)?, name)));
+        match facts.find(ClaimKind::Nesting, &function.symbol, marker.is_some()).map(|id| (id, &facts.facts[id].claim))
+        {
+            Some((id, &Claim::Nesting(total))) => Some((StatedBy::Fact(id), Some(total.max(1)))),
+            _ => marker.map(|(total, name)| (StatedBy::Marker(name), Some(total))),
+        }
+    };
+    let groups = groups(members, |member| nesting(members[member]?));
+    members
+        .iter()
+        .zip(groups)
+        .map(|(member, group)| Limit { depth: member.and_then(|it| facts.depth(it)), group })
+        .collect()
+}
+
+/// The groups to ask the user about: where several functions of one name lack a depth, as the overrides of a method
+/// do, people know how deep they nest in all, and not each one's share. `is_open` tells the members that lack one.
+pub(super) fn unstated_groups(
+    members: &[Option<&Function>],
+    limits: &[Limit],
+    is_open: impl Fn(usize) -> bool,
+) -> Vec<Option<Group>> {
+    let name = |member: usize| Some(names::own_name(&members[member]?.symbol));
+    let mut open: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (member, function) in members.iter().enumerate().filter(|(member, _)| is_open(*member)) {
+        open.entry(name(member)).or_default().extend(function.map(|it| names::source_function(&it.symbol)));
+    }
+    open.retain(|_, functions| functions.iter().any(|function| *function != functions[0]));
+    if open.is_empty() {
+        return Vec::new();
+    }
+    groups(members, |member| {
+        Some((Some(name(member)).filter(|it| open.contains_key(it) && limits[member].most().is_none())?, None))
+    })
+}
+
+/// Puts the members to which `key` gives the same key in one group, with the total that it gives.
+///
+/// One call in the source can put several symbols of its function on the stack: a thunk and its target, or two variants
+/// of a destructor. The user counts it once, so no two of those may share a group.
+fn groups<K: Ord + Clone>(
+    members: &[Option<&Function>],
+    key: impl Fn(usize) -> Option<(K, Option<u64>)>,
+) -> Vec<Option<Group>> {
+    let mut keyed: Vec<_> =
+        (0..members.len()).filter_map(|member| Some((member, members[member]?, key(member)?))).collect();
+    // This order puts the thunks of all functions in one group, and their targets in another.
+    keyed.sort_by_key(|(_, function, _)| names::source_symbol(&function.symbol));
+    let (mut symbols_so_far, mut ids) = (BTreeMap::new(), BTreeMap::new());
+    let mut groups = vec![None; members.len()];
+    for (member, function, (key, total)) in keyed {
+        let variant = symbols_so_far.entry((key.clone(), names::source_function(&function.symbol))).or_insert(0);
+        groups[member] = Some(Group { id: *ids.entry((key, *variant)).or_insert(member), total });
+        *variant += 1;
+    }
+    groups
+}
