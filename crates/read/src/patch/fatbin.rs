@@ -72,9 +72,9 @@ impl<'a> Record<'a> {
         }
     }
 
-    fn squeeze(&mut self, effort: usize) -> Result<(), Error> {
+    fn squeeze(&mut self, effort: usize, goal: usize) -> Result<(), Error> {
         if matches!(self.codec(), Codec::Lz4 | Codec::Zstd)
-            && let Some(packed) = pack(&self.unpacked()?, self.codec(), effort)?
+            && let Some(packed) = pack(&self.unpacked()?, self.codec(), effort, goal)?
             && self.packed.as_ref().is_none_or(|best| packed.len() < best.len())
         {
             self.packed = Some(packed.into());
@@ -108,7 +108,7 @@ fn missing(records: &[Record]) -> usize {
 fn find_room(records: &mut [Record]) -> Result<(), Error> {
     for effort in 0..EFFORTS {
         let too_large = records.par_iter_mut().filter(|record| record.need() > record.room);
-        too_large.try_for_each(|record| record.squeeze(effort))?;
+        too_large.try_for_each(|record| record.squeeze(effort, record.room))?;
         if missing(records) == 0 {
             return Ok(());
         }
@@ -117,7 +117,8 @@ fn find_room(records: &mut [Record]) -> Result<(), Error> {
     donors.sort_by_key(|&at| records[at].room);
     for effort in 0..EFFORTS {
         for &donor in &donors {
-            records[donor].squeeze(effort)?;
+            let goal = records[donor].need().saturating_sub(missing(records));
+            records[donor].squeeze(effort, goal)?;
             if missing(records) == 0 {
                 return Ok(());
             }

@@ -7,6 +7,7 @@ mod fatbin;
 mod file;
 mod flat;
 mod pack;
+mod reparse;
 mod wheel;
 
 use std::io;
