@@ -6,6 +6,7 @@
 #
 # CUSTACK_EXECUTABLE    the program; by default it is looked for on the PATH
 # CUSTACK_CONFIG        the custack.toml; by default the nearest one at or above this source folder
+# CUSTACK_FIX           if true, each kernel's bound is written into the binary, so that it needs no stack limit
 # CUSTACK_WRAP_OPTIONS  more options for `custack wrap`, such as --deny
 #
 # `custack cmake` prints this file. It needs CMake 3.19, and a Ninja or Makefile generator.
@@ -90,6 +91,9 @@ function(_custack_wrap_project)
     message(WARNING "custack can't wrap the compiler under ${CMAKE_GENERATOR}: run `custack check` on what is built")
   endif()
   set(wrap "${CUSTACK_EXECUTABLE}" wrap ${CUSTACK_WRAP_OPTIONS})
+  if(CUSTACK_FIX)
+    list(APPEND wrap --fix)
+  endif()
   _custack_find_config(config)
   if(config)
     list(APPEND wrap --config "${config}")

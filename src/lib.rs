@@ -17,6 +17,7 @@
 
 mod analyse;
 mod commands;
+mod fix;
 mod glossary;
 mod pipeline;
 mod render;

@@ -18,6 +18,8 @@ pub enum Error {
     Message(String),
     #[error(transparent)]
     Policy(#[from] custack_report::policy::FileError),
+    #[error(transparent)]
+    Fix(#[from] crate::fix::FixError),
     /// Only for standard output: any other I/O error needs its file's name.
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),

@@ -8,6 +8,7 @@ mod doc;
 mod embedded_files;
 mod error;
 mod explain;
+mod fix;
 mod graph;
 mod man;
 mod options;
@@ -34,6 +35,8 @@ struct Cli {
 enum Command {
     /// Tells why a stack is unknown, whether that is harmful, and what limit to set
     Explain(Box<explain::Args>),
+    /// Writes each kernel's bound into the binary, so that the driver gives it that stack
+    Fix(Box<fix::Args>),
     /// Shows where each kernel's registers, stack, spills, shared and constant memory go
     Resources(Box<resources::Args>),
     /// Draws who calls whom, with which frames
@@ -42,11 +45,11 @@ enum Command {
     Check(Box<check::Args>),
     /// Tells which kernels grew, shrank, came or went between two builds, and why
     Diff(Box<diff::Args>),
-    /// Runs nvcc, and prints custack's findings in place of its stack warning
+    /// Runs a compiler, and prints custack's findings in place of its stack warning
     Wrap(Box<wrap::Args>),
     /// Prints custack.h, whose macros state a function's depth in its source
     Header,
-    /// Prints a CMake module that runs every nvcc command through `custack wrap`
+    /// Prints a CMake module that runs every compile and link through `custack wrap`
     Cmake,
     /// Runs a program, and measures how deep each of its kernels really goes (needs a GPU)
     Run(run::Args),
@@ -67,6 +70,7 @@ pub fn main() -> ExitCode {
     custack_read::input::survive_shrinking_files();
     let outcome = match Cli::parse_from(with_default_command(std::env::args_os().collect())).command {
         Command::Explain(args) => explain::run(&args),
+        Command::Fix(args) => fix::run(&args),
         Command::Resources(args) => resources::run(&args),
         Command::Graph(args) => graph::run(&args),
         Command::Check(args) => check::run(&args),

@@ -20,6 +20,9 @@ pub struct Args {
     /// Fail on a finding even without -Werror, and on code that can't be analysed
     #[arg(long)]
     deny: bool,
+    /// Write each kernel's bound into the output, so that it needs no stack limit
+    #[arg(long)]
+    fix: bool,
     /// The compiler and its arguments, after any launchers such as ccache
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -37,7 +40,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let config = args.shared.config()?;
     let settings = args.shared.settings_with(&config);
     let options = Options { settings, policy: Some(Policy::for_build_step(config)), ..Options::default() };
-    let gate = Gate { words, job: &job, options: &options, deny: args.deny };
+    let gate = Gate { words, job: &job, options: &options, deny: args.deny, fix: args.fix };
     match gate.run(tell).map_err(failed)? {
         Ending::Compiler(status) => Ok(child::end_like(status)),
         Ending::Rejected { deleted } => {
@@ -50,9 +53,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 /// Prints what is not accepted.
-fn tell(Product { report, errors }: &Product, fails: bool) {
+fn tell(Product { report, errors, fix_error }: &Product, fails: bool) {
     for error in errors {
         warn(format!("custack could not judge this step: {error}"));
+    }
+    if let Some(error) = fix_error {
+        warn(format!("custack could not fix this step: {error}"));
     }
     // Editors and CI take the word "error" for a failed step.
     let severity = if fails { Severity::Error } else { Severity::Warning };

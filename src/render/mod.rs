@@ -4,6 +4,7 @@
 pub mod check;
 pub mod diff;
 pub mod finding;
+pub mod fix;
 pub mod graph;
 pub mod html;
 pub mod json;

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use custack_model::CompilerStack;
 use custack_report::{FunctionRecord, Kind, Report, Verdict};
 
 use super::table::{Cells, Table};
@@ -48,11 +47,7 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
 fn kernel_table(out: &mut impl Write, kernels: &[FunctionRecord]) -> io::Result<()> {
     let mut table = Table::of(kernels);
     table.column("stack", Cells::Figures, |kernel| stack::cell(kernel.stack_bytes, kernel.least_bytes()));
-    table.column("compiler", Cells::Figures, |kernel| match kernel.compiler_stack {
-        CompilerStack::Bytes(bytes) => bytes.to_string(),
-        CompilerStack::Unknown => "unknown".into(),
-        CompilerStack::Absent => "-".into(),
-    });
+    table.column("compiler", Cells::Figures, stack::recorded);
     table.column("arch", Cells::Words, |kernel| kernel.arch.map_or("-".into(), String::from));
     table.column("kernel", Cells::Names, |kernel| kernel.name.shown().into());
     table.write_text(out, None)

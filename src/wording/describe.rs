@@ -7,7 +7,7 @@ use custack_model::Code;
 use custack_report::{BaselineStatus, Diagnostic, Kind, Report, Ruling, Severity};
 
 use super::finding::{Finding, Label, NamedBy};
-use super::{budget, causes, compiler_warning, english, false_alarm, limit, not_analysed, stack, unused};
+use super::{budget, causes, compiler_warning, english, false_alarm, fix, limit, not_analysed, stack, unused};
 
 /// The kernels that a note names.
 const MAX_NAMED: usize = 4;
@@ -96,7 +96,13 @@ pub fn describe_in_build(report: &Report, diagnostic: &Diagnostic) -> Finding {
         Code::Alloca => "CUSTACK_MAX_ALLOCA(N); beside the alloca",
         Code::FalseAlarm => "CUSTACK_ALLOW(false-alarm); in the kernel",
         Code::StackOverflow => {
-            finding.note("help", "then record that limit as `stack-limit` in custack.toml");
+            if let Kind::Overflow { kernel, .. } = &diagnostic.kind
+                && let Some(offer) = fix::offer(report, kernel)
+                && let Some(note) = finding.notes.iter_mut().find(|note| note.text == offer)
+            {
+                note.text = fix::with_means(kernel, "`custack wrap --fix`, or CUSTACK_FIX=ON in CMake");
+            }
+            finding.note("help", "if the program sets a limit, record it as `stack-limit` in custack.toml");
             return finding;
         }
         _ => return finding,

@@ -5,7 +5,7 @@ use custack_model::names::FrontEnd;
 use custack_report::{FunctionRecord, Limit, PathStep, Report};
 
 use super::finding::Finding;
-use super::{english, stack};
+use super::{english, fix, stack};
 
 pub fn describe_overflow(
     finding: &mut Finding,
@@ -29,7 +29,13 @@ pub fn describe_overflow(
         }
     }
     finding.note("note", "an overflow ends in error 700 (illegal address) or 719, and nothing says \"stack\"");
-    finding.note("help", advice(report.limit));
+    match fix::offer(report, kernel).filter(|_| report.limit.fits()) {
+        Some(offer) => {
+            finding.note("help", offer);
+            finding.note("help", format!("or {}", advice(report.limit)));
+        }
+        None => finding.note("help", advice(report.limit)),
+    }
 }
 
 /// What to do, and what that costs.

@@ -7,6 +7,7 @@ mod describe;
 pub mod english;
 mod false_alarm;
 mod finding;
+pub mod fix;
 mod limit;
 mod not_analysed;
 pub mod stack;

@@ -116,11 +116,24 @@ pub fn needs(report: &Report, record: &FunctionRecord, cycle: Option<CycleId>, o
 /// Where the stack that `kernel` gets comes from.
 pub fn supply(report: &Report, kernel: &FunctionRecord) -> String {
     match (report.settings.limit(), report.settings.stack_limit) {
+        (limit, _) if kernel.compiler_stack.fixed_bytes() > Some(limit) => {
+            format!("the {} that `custack fix` wrote", kernel.reserved_at_launch)
+        }
         (limit, _) if kernel.reserved_at_launch > limit => {
             format!("the driver's reserve of {}", kernel.reserved_at_launch)
         }
         (limit, None) => format!("the default limit of {limit}"),
         (limit, Some(_)) => format!("your limit of {limit}"),
+    }
+}
+
+/// The figure that the binary records for `kernel`, in a table.
+pub fn recorded(kernel: &FunctionRecord) -> String {
+    match kernel.compiler_stack {
+        CompilerStack::Bytes(bytes) => bytes.to_string(),
+        CompilerStack::Fixed(bytes) => format!("fixed at {bytes}"),
+        CompilerStack::Unknown => "unknown".into(),
+        CompilerStack::Absent => "-".into(),
     }
 }
 
@@ -135,6 +148,7 @@ pub fn compiler_note(kernel: &FunctionRecord, toolkit: Option<&str>, is_too_low:
             let verdict = if is_too_low { ", which is too low" } else { "" };
             Some(format!("{compiler} printed no warning and recorded {bytes} bytes{verdict}"))
         }
+        CompilerStack::Fixed(bytes) => Some(format!("`custack fix` has recorded {bytes} bytes")),
         CompilerStack::Absent => {
             (kernel.basis == Basis::Relocatable).then(|| "this code has yet to be device-linked".into())
         }

@@ -79,6 +79,7 @@ pub fn caveats(report: &Report) -> Vec<String> {
         let remedy = "for bounds, run `custack explain .` in the build folder";
         caveats.push(format!("the log has no stack warning, but the compiler doesn't always give one; {remedy}"));
     }
+    caveats.extend(super::fix::caveat(report));
     caveats.extend(log_caveats(report));
     caveats
 }

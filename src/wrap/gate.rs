@@ -2,15 +2,19 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use custack_model::names::printable;
 use custack_report::Options;
+use custack_report::fix::FixPlan;
 
 use super::compile::{self, Compilation};
 use super::job::Job;
 use super::output::Output;
 use super::product::Product;
+use crate::analyse::analyse;
+use crate::fix::{self, FixError, Patches};
 
 /// One build step, and the rules that it is held to.
 pub struct Gate<'g> {
@@ -22,6 +26,8 @@ pub struct Gate<'g> {
     pub options: &'g Options,
     /// Whether anything else fails the step, even without `-Werror`.
     pub deny: bool,
+    /// Whether the kernels that have a bound get it written into the output.
+    pub fix: bool,
 }
 
 /// How a step ends.
@@ -44,6 +50,9 @@ pub enum GateError {
     /// A rejected output is still there.
     #[error("cannot delete {}: {}", printable(&.0.to_string_lossy()), .1)]
     Delete(OsString, io::Error),
+    /// An output that was built again could not be fixed again.
+    #[error(transparent)]
+    Fix(#[from] FixError),
 }
 
 impl Gate<'_> {
@@ -59,10 +68,19 @@ impl Gate<'_> {
         if !status.success() {
             return Ok(Ending::Compiler(status));
         }
-        let product = Product::of(job, &compilation, &outputs, self.options);
+        let mut product = Product::of(job, &compilation, &outputs, self.options);
+        let mut is_fixed = false;
+        if self.fix && !FixPlan::of(&product.report).raises.is_empty() {
+            let fixed = self.fix(&outputs).and_then(|()| self.fix_files(&compilation.intermediates(".fatbin")));
+            is_fixed = fixed.is_ok();
+            match fixed {
+                Ok(()) => product = Product::of(job, &compilation, &outputs, self.options),
+                Err(error) => product.fix_error = Some(error),
+            }
+        }
         drop(compilation);
 
-        let is_clean = product.errors.is_empty() && product.report.passed();
+        let is_clean = product.errors.is_empty() && product.fix_error.is_none() && product.report.passed();
         let mut fails = !is_clean && (self.deny || job.is_strict);
         let hides_a_warning = suppress && product.may_hide_a_warning();
         // A script may add -Werror of its own, which only the compiler's warning can bring to light.
@@ -75,6 +93,9 @@ impl Gate<'_> {
             let output = compile::repeat_unchanged(self.words).map_err(cannot_run)?;
             status = output.status;
             fails |= may_be_strict && status.code().is_some_and(|code| code != 0);
+            if is_fixed && !fails && status.success() {
+                self.fix(&outputs)?;
+            }
             repeated = hides_a_warning.then_some(output);
         }
         // Before anything is printed, which can block or end the process.
@@ -86,6 +107,17 @@ impl Gate<'_> {
             compile::print_warnings(&output);
         }
         Ok(if fails { Ending::Rejected { deleted } } else { Ending::Compiler(status) })
+    }
+
+    fn fix(&self, outputs: &[Output]) -> Result<(), FixError> {
+        let written = outputs.iter().filter(|output| output.is_made_by(self.job));
+        self.fix_files(&written.map(|output| output.path.clone()).collect::<Vec<_>>())
+    }
+
+    /// A kernel without a bound does not hold up the others here: its finding decides whether the step fails.
+    fn fix_files(&self, files: &[PathBuf]) -> Result<(), FixError> {
+        let report = analyse(files, &fix::options(self.options.settings.clone()));
+        Patches::in_place(&FixPlan::of(&report).edits())?.write()
     }
 }
 

@@ -13,6 +13,7 @@ use super::compile::Compilation;
 use super::job::{Job, Phase};
 use super::output::Output;
 use crate::analyse::{analyse, analyse_with};
+use crate::fix::FixError;
 use crate::pipeline::Pipeline;
 
 /// What a command has made.
@@ -21,19 +22,16 @@ pub struct Product {
     pub report: Report,
     /// Why the rest could not be judged.
     pub errors: Vec<String>,
+    /// Why its bounds could not be written into it.
+    pub fix_error: Option<FixError>,
 }
 
 impl Product {
     /// Analyses what `compilation` has finished.
     pub fn of(job: &Job, compilation: &Compilation, outputs: &[Output], options: &Options) -> Self {
-        let unjudged = |reason| Self { report: analyse(&[], options), errors: Vec::from_iter(reason) };
+        let unjudged = |reason| Self { report: analyse(&[], options), errors: Vec::from_iter(reason), fix_error: None };
         let is_cuda = job.is_cuda || compilation.ran_nvcc();
-        // A cache may leave a file alone that is up to date.
-        let is_output = |output: &&Output| {
-            output.is_written()
-                || (job.is_cuda && job.compiler.is_nvcc() && output.path.is_file() && !output.is_stream())
-        };
-        let files: Vec<_> = outputs.iter().filter(is_output).map(|output| output.path.clone()).collect();
+        let files: Vec<_> = outputs.iter().filter(|it| it.is_made_by(job)).map(|it| it.path.clone()).collect();
         if !is_cuda && (files.is_empty() || job.is_host_link) {
             return unjudged(None);
         }
@@ -78,7 +76,7 @@ impl Product {
             }
             scans
         });
-        Self { errors: report.account.errors.iter().map(ToString::to_string).collect(), report }
+        Self { errors: report.account.errors.iter().map(ToString::to_string).collect(), report, fix_error: None }
     }
 
     /// Whether the compiler may have had a warning that no finding stands for.

@@ -26,6 +26,8 @@ pub struct Settings {
     pub ignores_markers: bool,
     /// Whether to keep every kernel, also those with no finding.
     pub all: bool,
+    /// Whether each copy of an image is reported, and not only the first.
+    pub keeps_copies: bool,
     /// Whether names are shown whole.
     pub full_names: bool,
     /// Whether to read the figures that no stack depends on: spills, shared and constant memory.
@@ -92,12 +94,12 @@ impl<'a> AnalysedModule<'a> {
 
     /// The stack that the driver makes sure of at a launch of `kernel`, however low the limit is.
     ///
-    /// That is the compiler's figure, or where it has none the kernel's own frame.
+    /// That is the recorded figure, or where there is none the kernel's own frame.
     pub fn reserved_at_launch(&self, kernel: FunctionId) -> u64 {
         let function = &self.module[kernel];
         let own_frame = function.resources.frame_bytes.unwrap_or(function.frame.layout().fixed_bytes());
         match function.compiler_stack {
-            CompilerStack::Bytes(bytes) => bytes,
+            CompilerStack::Bytes(bytes) | CompilerStack::Fixed(bytes) => bytes,
             CompilerStack::Absent if self.will_be_counted(kernel) => self.analysis.need(kernel).min_bytes,
             CompilerStack::Absent | CompilerStack::Unknown => own_frame,
         }

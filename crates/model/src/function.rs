@@ -80,14 +80,35 @@ pub enum CompilerStack {
     Bytes(u64),
     /// That it "cannot be statically determined".
     Unknown,
+    /// Nothing any more: `custack fix` has put this figure in its place.
+    Fixed(u64),
 }
 
 impl CompilerStack {
-    /// The figure, if there is one.
+    /// What the field in a cubin says. The compiler's figures are sums of aligned frames, so an odd one is a fix.
+    pub fn of_field(value: u32) -> Self {
+        match value {
+            u32::MAX => Self::Unknown,
+            _ if value % 2 == 1 => Self::Fixed(value.into()),
+            _ => Self::Bytes(value.into()),
+        }
+    }
+
+    /// What a fix writes into the field for this bound.
+    pub fn fixed_figure(bound: u64) -> u64 {
+        bound | 1
+    }
+
+    /// The figure that a fix wrote, if there is one.
+    pub fn fixed_bytes(self) -> Option<u64> {
+        if let Self::Fixed(bytes) = self { Some(bytes) } else { None }
+    }
+
+    /// The compiler's own figure, if there is one.
     pub fn bytes(self) -> Option<u64> {
         match self {
             Self::Bytes(bytes) => Some(bytes),
-            Self::Absent | Self::Unknown => None,
+            Self::Absent | Self::Unknown | Self::Fixed(_) => None,
         }
     }
 }

@@ -7,6 +7,7 @@ mod account;
 mod collect;
 mod diagnostic;
 pub mod diff;
+pub mod fix;
 pub mod graph;
 mod item;
 mod limit;

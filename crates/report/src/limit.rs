@@ -36,6 +36,12 @@ impl Limit {
         }
     }
 
+    /// The limit that would give `kernel` its stack where no figure is recorded.
+    pub fn for_kernel(kernel: &FunctionRecord, gpu: Option<Gpu>) -> Self {
+        let limit = Self::of(std::slice::from_ref(kernel), true, gpu);
+        Self { least_bytes: Self::covering(kernel.usage.min_bytes), ..limit }
+    }
+
     /// The limit to advise for a stack of this size.
     pub fn covering(bytes: u64) -> u64 {
         round_limit(bytes).max(DEFAULT_LIMIT)

@@ -9,7 +9,7 @@ use custack_read::patch::{Edit, Error, Patch};
 use object::{Object, ObjectKind, ObjectSymbol, SymbolFlags};
 
 use super::cubins;
-use crate::support::corpus::libraries;
+use crate::support::corpus::{Library, libraries};
 
 const SAMPLE: usize = 1000;
 
@@ -35,8 +35,8 @@ fn first_linked_kernel(cubin: &[u8]) -> Option<String> {
 #[ignore = "needs the corpus"]
 fn room_is_found_for_a_changed_field_in_99_percent_of_shipped_cubins() {
     let mut all = Vec::new();
-    for library in libraries() {
-        let path = library.binary();
+    // The Windows library is signed, so it is refused.
+    for path in libraries().iter().map(Library::binary).filter(|path| path.extension().is_none_or(|it| it != "dll")) {
         let edit = |image, cubin: &[u8]| Some(Edit { image, kernel: first_linked_kernel(cubin)?, bytes: 45_729 });
         all.extend(cubins(&path, edit).into_iter().flatten().map(|edit| (path.clone(), edit)));
     }

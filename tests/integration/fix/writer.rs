@@ -5,20 +5,10 @@ use std::path::PathBuf;
 
 use custack_read::patch::{Edit, Error, Patch, patched};
 use proptest::prelude::*;
-use proptest::test_runner::{RngSeed, TestRunner};
 
-use super::{cubins, kernels};
+use super::{cubins, kernels, runner};
 use crate::support::containers::{archive, wheel, wrapped};
 use crate::support::{case, nvcc};
-
-fn runner(cases: u32) -> TestRunner {
-    TestRunner::new(ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    })
-}
 
 fn built(name: &str, flags: &str, extension: &str) -> PathBuf {
     let flags = format!("-gencode arch=compute_80,code=[sm_80,sm_86] -gencode arch=compute_100,code=sm_100 {flags}");

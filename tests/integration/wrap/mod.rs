@@ -1,6 +1,7 @@
 //! `custack wrap` around real compilers, caches and build systems.
 
 mod compilers;
+mod fix;
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;

@@ -169,8 +169,7 @@ impl<'a> Cubin<'a> {
                 attributes::REGISTER_COUNT => function.resources.registers = Some(value),
                 attributes::FRAME_SIZE => function.resources.frame_bytes = Some(value.into()),
                 attributes::MIN_STACK_SIZE if !self.elf.is_relocatable() => {
-                    function.compiler_stack =
-                        if value == u32::MAX { CompilerStack::Unknown } else { CompilerStack::Bytes(value.into()) };
+                    function.compiler_stack = CompilerStack::of_field(value);
                 }
                 _ => {}
             }

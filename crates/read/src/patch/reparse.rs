@@ -68,7 +68,8 @@ fn vary(image: &[u8], matches: &[Match], rng: &mut Rng) -> Option<Vec<Match>> {
     let new = Match { range: start..end, distance };
     let heads = matches.iter().map(|old| Match { range: old.range.start..old.range.end.min(start), ..*old });
     let tails = matches.iter().map(|old| Match { range: old.range.start.max(end)..old.range.end, ..*old });
-    (new.range.len() >= MIN_MATCH).then(|| heads.chain([new]).chain(tails).filter(|it| it.range.len() >= MIN_MATCH).collect())
+    (new.range.len() >= MIN_MATCH)
+        .then(|| heads.chain([new]).chain(tails).filter(|it| it.range.len() >= MIN_MATCH).collect())
 }
 
 /// The codec's interface for matches, which its Rust bindings do not wrap.
@@ -91,7 +92,8 @@ impl Encoder {
         let mut sequences = vec![ZSTD_Sequence { offset: 0, litLength: 0, matchLength: 0, rep: 0 }; image.len()];
         let (context, out) = (self.0.as_ptr(), sequences.as_mut_ptr());
         // SAFETY: both buffers are as long as the sizes that are given with them.
-        let count = unsafe { sys::ZSTD_generateSequences(context, out, image.len(), image.as_ptr().cast(), image.len()) };
+        let count =
+            unsafe { sys::ZSTD_generateSequences(context, out, image.len(), image.as_ptr().cast(), image.len()) };
         let mut end = 0;
         // An error is a huge count.
         let matches = sequences.get(..count)?.iter().map(|sequence| {

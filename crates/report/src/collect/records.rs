@@ -58,9 +58,9 @@ pub fn collect(context: &Context, part: &mut Part) -> Vec<FunctionId> {
     kept
 }
 
-/// Whether a kernel may have a diagnostic, or relies on the stack limit.
+/// Whether a kernel may have a diagnostic, or relies on the stack limit or on a fix.
 fn is_notable(code: &AnalysedModule, kernel: FunctionId) -> bool {
-    code.module[kernel].compiler_stack == CompilerStack::Unknown
+    matches!(code.module[kernel].compiler_stack, CompilerStack::Unknown | CompilerStack::Fixed(_))
         || !code.analysis.causes_of(kernel).is_empty()
         || code.analysis.need(kernel).min_bytes > code.reserved_at_launch(kernel)
         || (code.module.kind == ModuleKind::Ptx && code.compiler_view().sees_cycle(kernel))
