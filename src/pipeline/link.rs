@@ -93,8 +93,9 @@ impl<T: Send> Linker<'_, T> {
             }
             let options = input::Options { archs: self.gpus, ..input::Options::default() };
             let compared = source.scan(&options, |image| {
-                let (Content::Cubin(bundle), Some(arch)) = (image.content, image.arch) else { return None };
+                let Content::Cubin(bundle) = image.content else { return None };
                 let link = links.iter().find(|link| link.file.member == image.origin.member)?;
+                let arch = image.arch.or_else(|| cubin::read(bundle.cubin, None).ok()?.arch)?;
                 let is_linked = cubin::relocatable_arch(bundle.cubin, image.arch).is_none();
                 is_linked.then(|| compare(bundle.cubin, arch, link, members))?
             });
@@ -182,11 +183,15 @@ fn compare(cubin: &[u8], arch: Arch, link: &DeviceLink, members: &[Member]) -> O
     let linked = LinkedCode::read(cubin)?;
     let went_in =
         |object: &Object| object.arch == arch && link.objects.iter().any(|file| file.is_beside(&object.origin));
-    let compared = members.iter().enumerate().filter(|(_, member)| went_in(&member.object)).map(|(index, member)| {
-        let code = LinkedCode::read(&member.object.bytes).filter(|code| linked.is_made_from(code))?;
-        Some((index, code.symbols().filter(|symbol| linked.defines(symbol)).map(Box::from).collect()))
-    });
-    let compared: Comparison = compared.collect::<Option<_>>()?;
+    let mut compared = Comparison::new();
+    for (index, member) in members.iter().enumerate().filter(|(_, member)| went_in(&member.object)) {
+        let code = LinkedCode::read(&member.object.bytes)?;
+        let symbols: Vec<_> = code.symbols().filter(|symbol| linked.defines(symbol)).map(Box::from).collect();
+        if link.lists_objects || !symbols.is_empty() {
+            linked.is_made_from(&code).then_some(())?;
+            compared.push((index, symbols));
+        }
+    }
     // The file can also hold code that was compiled whole, which has nothing of the objects.
     compared.iter().any(|(_, symbols)| !symbols.is_empty()).then_some(compared)
 }

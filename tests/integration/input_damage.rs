@@ -58,7 +58,7 @@ fn files_without_device_code_are_refused_with_the_cause() {
         assert_eq!(scanned.results, ["cubin sm_90"]);
         assert!(scanned.errors.len() == 1 && scanned.errors[0].to_string().contains(message), "{scanned:?}");
     }
-    assert_eq!(refusal(scan_bytes(b"\x1f\x8b\x08\0\0\0\0\0")), Cause::Packed("gzip"));
+    assert_eq!(refusal(scan_bytes(b"7z\xbc\xaf\x27\x1c\0\0")), Cause::Packed("7z"));
     assert_eq!(refusal(scan_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0")), Cause::WrongKind);
 }
 

@@ -72,7 +72,7 @@ pub struct Provenance {
 }
 
 /// The launch that a kernel was compiled for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Launch {
     /// The threads of a block.
     pub block_size: u32,

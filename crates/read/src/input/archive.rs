@@ -1,4 +1,4 @@
-//! Static libraries: `.a`, thin `.a` and `.lib`.
+//! Static libraries: `.a`, thin `.a` and `.lib`. A `.deb` has the same format.
 
 use std::fs;
 use std::path::Path;
@@ -9,7 +9,8 @@ use super::blob::{FAULT_SIZE, View};
 use super::error::Cause;
 use super::kind::{self, Kind};
 use super::scan_result::Found;
-use super::scanner::{Place, Scanner, gather};
+use super::place::Place;
+use super::scanner::{Scanner, gather};
 
 impl<T: Send> Scanner<'_, T> {
     pub fn archive(&self, file: View, place: &Place) -> Result<Found<T>, Cause> {
@@ -45,15 +46,8 @@ impl<T: Send> Scanner<'_, T> {
         }
         // The archive can name any file on the machine, so none is read as a log.
         match Kind::of(&kind::read_head(fs::File::open(&path)?)?) {
-            Kind::Host
-            | Kind::Cubin
-            | Kind::Fatbin
-            | Kind::Archive
-            | Kind::Other
-            | Kind::Ptx(_)
-            | Kind::Zip
-            | Kind::Packed(_) => self.file(&path, &Place { path: Some(&path), ..place.clone() }),
             Kind::Text | Kind::Empty => Ok(Found::default()),
+            _ => self.file(&path, &Place { path: Some(&path), ..place.clone() }),
         }
     }
 }

@@ -9,12 +9,13 @@ use custack_model::{Arch, ImageLocation};
 use super::blob::View;
 use super::error::Cause;
 use super::fatbin::{Entry, EntryKind, Fatbin};
-use super::foreign;
+use super::{cache, foreign};
 use super::host::{Layout, Role};
 use super::image::{Bundle, Content, Image, Ptx, Selection, SourcePtx, Unreadable, unpacked};
 use super::kind::CubinOutline;
 use super::scan_result::{Found, LinkedFile};
-use super::scanner::{Place, Scanner, gather, share};
+use super::place::{Place, share};
+use super::scanner::{Scanner, gather};
 use super::search::{Hit, search};
 use super::select::{self, Choice, Form};
 use super::speculative_scan::Early;
@@ -54,7 +55,9 @@ impl Region<'_> {
 
 impl<T: Send> Scanner<'_, T> {
     pub fn cubin_file(&self, file: View, place: &Place) -> Result<Found<T>, Cause> {
-        let found = self.bare_cubin(place.origin.clone(), CubinOutline::of(file.bytes)?.sm, Bundle::new(file.bytes));
+        let mut bundle = Bundle::new(file.bytes);
+        bundle.provenance.launch = cache::triton_launch(place);
+        let found = self.bare_cubin(place.origin.clone(), CubinOutline::of(file.bytes)?.sm, bundle);
         file.blob.touch(file.bytes.len());
         self.advance(place.weight);
         Ok(found)

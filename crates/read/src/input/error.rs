@@ -54,7 +54,7 @@ pub enum Cause {
     #[error("is a {0} file, which custack does not open: unpack it first")]
     Packed(&'static str),
     /// No kind of file that custack knows.
-    #[error("is not a cubin, fatbin, object, executable, library, wheel, PTX file or build log")]
+    #[error("is not a cubin, fatbin, object, executable, library, package, PTX file or build log")]
     WrongKind,
     /// What kind of container it is.
     #[error("is {0} with no CUDA device code")]
@@ -86,9 +86,13 @@ impl Cause {
 
 impl From<io::Error> for Cause {
     fn from(error: io::Error) -> Self {
+        if let Some(cause) = error.get_ref().and_then(|inner| inner.downcast_ref::<Self>()) {
+            return cause.clone();
+        }
         match error.kind() {
+            io::ErrorKind::UnexpectedEof => Self::Truncated(error.to_string()),
             io::ErrorKind::NotFound => Self::Missing,
-            io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput | io::ErrorKind::UnexpectedEof => {
+            io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => {
                 Self::damaged(error)
             }
             _ => Self::Io(error.to_string()),

@@ -32,6 +32,9 @@ pub struct Layout {
     pub foreign: Vec<(usize, Unreadable)>,
 }
 
+/// Stands for any module of LLVM's offloading, which has no identifiers.
+pub const LLVM_MODULE: &[u8] = b"";
+
 /// nvcc gives each relocatable translation unit an identifier, and the device link lists those that it took in.
 #[derive(Default)]
 pub struct Modules {
@@ -70,6 +73,7 @@ impl Layout {
             }
         }
         let has_fatbin = !layout.regions.is_empty();
+        let is_llvm_offloading = others.iter().any(|(name, ..)| name.ends_with(b"_offloading_entries") || *name == b"llvm_offload_entries" || *name == b".llvm.offloading");
         for (name, kind, range) in others {
             let foreign = foreign::section(name, &bytes[range.clone()], has_fatbin);
             if holds_data(name, kind) && foreign != Some(Unreadable::Amd) {
@@ -83,6 +87,10 @@ impl Layout {
             return Err(Cause::damaged("its sections overlap"));
         }
         layout.is_device_linked = layout.links_its_modules(file.kind());
+        if is_llvm_offloading {
+            let Modules { compiled, linked } = &mut layout.modules;
+            if file.kind() == ObjectKind::Relocatable { compiled } else { linked }.push(LLVM_MODULE.into());
+        }
         Ok(layout)
     }
 

@@ -6,7 +6,8 @@ use object::elf::{EM_CUDA, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{FileKind, LittleEndian as LE};
 
-use super::{Cause, fatbin, text};
+use super::error::Cause;
+use super::{cache, fatbin, text};
 
 /// How much of a file decides its kind. PTX may start with a long comment.
 const HEAD_SIZE: usize = 64 << 10;
@@ -20,6 +21,10 @@ pub enum Kind {
     Host,
     Archive,
     Zip,
+    Tar,
+    Compressed(Compression),
+    /// A file of CuPy's kernel cache.
+    CuPy,
     /// PTX for this `sm` number.
     Ptx(Option<u16>),
     Text,
@@ -29,6 +34,10 @@ pub enum Kind {
     Other,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compression {
+ Gzip, Xz, Zstd, Bzip2 }
+
 const SIGNATURES: &[(&[u8], Kind)] = &[
     (fatbin::SIGNATURE, Kind::Fatbin),
     (b"\x7fELF", Kind::Host),
@@ -36,12 +45,16 @@ const SIGNATURES: &[(&[u8], Kind)] = &[
     (b"!<thin>\n", Kind::Archive),
     (b"PK\x03\x04", Kind::Zip),
     (b"PK\x05\x06", Kind::Zip),
-    (b"\x1f\x8b\x08", Kind::Packed("gzip")),
-    (b"\xfd7zXZ\0", Kind::Packed("xz")),
-    (b"\x28\xb5\x2f\xfd", Kind::Packed("zstd")),
-    (b"BZh91AY", Kind::Packed("bzip2")),
+    (b"\x1f\x8b\x08", Kind::Compressed(Compression::Gzip)),
+    (b"\xfd7zXZ\0", Kind::Compressed(Compression::Xz)),
+    (b"\x28\xb5\x2f\xfd", Kind::Compressed(Compression::Zstd)),
     (b"7z\xbc\xaf\x27\x1c", Kind::Packed("7z")),
     (b"\xed\xab\xee\xdb", Kind::Packed("RPM")),
+    (b"\x04\x22\x4d\x18", Kind::Packed("LZ4")),
+    (b"LZIP\x01", Kind::Packed("lzip")),
+    (b"Rar!\x1a\x07", Kind::Packed("RAR")),
+    (b"MSCF\0\0\0\0", Kind::Packed("cabinet")),
+    (b"hsqs", Kind::Packed("SquashFS")),
 ];
 
 pub fn read_head(stream: impl Read) -> io::Result<Vec<u8>> {
@@ -60,13 +73,21 @@ impl Kind {
         } else if let Some(&(_, kind)) = SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature)) {
             kind
         } else if head.get(257..262) == Some(b"ustar") && head.contains(&0) {
-            Self::Packed("tar")
+            Self::Tar
+        } else if head.starts_with(b"BZh") && head.get(4..10) == Some(b"1AY&SY") {
+            Self::Compressed(Compression::Bzip2)
+        } else if cache::is_cupy(head, is_bare_code) {
+            Self::CuPy
         } else if is_windows_binary(head) {
             Self::Host
         } else {
             text::kind(head).unwrap_or(Self::Other)
         }
     }
+}
+
+fn is_bare_code(head: &[u8]) -> bool {
+    is_cubin(head) || (head.starts_with(b"//") && crate::ptx::target(head).is_some())
 }
 
 fn is_windows_binary(head: &[u8]) -> bool {

@@ -3,8 +3,8 @@
 /// The unpacked size of one image, or of one concatenated group of them.
 pub const IMAGE_BYTES: u64 = 4 << 30;
 
-/// The unpacked size of all members of a wheel, and the size of a binary that comes through a pipe.
+/// The unpacked size of all that a wheel or package holds, and the size of a binary that comes through a pipe.
 pub const UNPACKED_BYTES: u64 = 64 << 30;
 
-/// How many archives and wheels may lie around a file.
+/// How many archives and compressions may lie around a file.
 pub const NESTING: u8 = 8;

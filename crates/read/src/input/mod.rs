@@ -6,8 +6,10 @@
 mod archive;
 mod binary;
 pub(crate) mod blob;
+mod cache;
 mod error;
 pub(crate) mod fatbin;
+mod fingerprint;
 mod folder;
 mod foreign;
 mod host;
@@ -15,6 +17,8 @@ mod image;
 pub(crate) mod kind;
 pub mod limits;
 mod linked_code;
+mod package;
+mod place;
 mod scan_result;
 mod scanner;
 mod search;
@@ -46,6 +50,8 @@ pub struct Options<'a> {
     pub archs: &'a [Arch],
     /// With no `archs`, a GPU whose code is wanted besides all code: the PTX that it would compile.
     pub also_for: Option<Arch>,
+    /// Whether an image that several files of a folder hold gives one result, that of the first.
+    pub merges_copies: bool,
     /// Called from any thread with the bytes of input that are done, and their total (0 for pipes).
     pub progress: Option<&'a (dyn Fn(u64, u64) + Sync)>,
 }
@@ -57,7 +63,10 @@ pub struct Options<'a> {
 pub fn scan<T: Send>(inputs: &[PathBuf], options: &Options, visit: impl Fn(Image<'_>) -> T + Sync) -> Scanned<T> {
     let listings = folder::list(inputs);
     let total = listings.iter().flat_map(|listing| &listing.files).map(|file| file.size).sum();
-    let scanner = Scanner::new(options, total, &visit);
+    let mut scanner = Scanner::new(options, total, &visit);
+    if options.merges_copies && listings.iter().any(|listing| listing.files.len() > 1) {
+        scanner = scanner.finding_copies();
+    }
     let found = match &listings[..] {
         // One small cubin is done sooner than the pool's threads start.
         [only] => vec![scanner.listing(only)],

@@ -6,8 +6,9 @@ use custack_model::{Arch, ImageLocation};
 use rustc_hash::FxHashMap;
 
 use super::error::{Cause, Error};
+use super::fingerprint::{Fingerprint, Originals};
 use super::folder::Listing;
-use super::host::Modules;
+use super::host::{LLVM_MODULE, Modules};
 
 /// What a scan gives.
 #[derive(Debug)]
@@ -75,6 +76,8 @@ pub struct DeviceLink {
     pub file: ImageLocation,
     /// The files that hold the modules which it lists.
     pub objects: Vec<ImageLocation>,
+    /// Whether it lists them at all. LLVM's links don't, so `objects` are all that it could have taken in.
+    pub lists_objects: bool,
 }
 
 /// A host file that takes part in a device link.
@@ -86,7 +89,7 @@ pub struct LinkedFile {
 
 /// What a part of an input gave.
 pub struct Found<T> {
-    pub results: Vec<T>,
+    pub results: Vec<(T, Option<Fingerprint>)>,
     pub account: Account,
     pub linked_files: Vec<LinkedFile>,
     /// Whether any image was sound.
@@ -113,8 +116,8 @@ impl<T> Default for Found<T> {
 }
 
 impl<T> Found<T> {
-    pub fn of(result: T) -> Self {
-        Self { results: vec![result], usable: true, ..Self::default() }
+    pub fn of(result: T, fingerprint: Option<Fingerprint>) -> Self {
+        Self { results: vec![(result, fingerprint)], usable: true, ..Self::default() }
     }
 
     pub fn empty(cause: Cause) -> Self {
@@ -166,7 +169,14 @@ impl<T> Found<T> {
                 more => format!("left out, with {more} more files: {first}"),
             }));
             scanned.device_links.extend(device_links(&self.linked_files));
-            scanned.results.extend(self.results);
+            let mut originals = Originals::default();
+            for (result, fingerprint) in self.results {
+                if fingerprint.is_some_and(|fingerprint| originals.is_copy(fingerprint)) {
+                    scanned.account.same_code += 1;
+                } else {
+                    scanned.results.push(result);
+                }
+            }
         } else if !self.damage.is_empty() {
             scanned.errors.extend(self.damage);
         } else if !self.account.left_out.is_empty() {
@@ -187,7 +197,8 @@ fn device_links(files: &[LinkedFile]) -> Vec<DeviceLink> {
     }
     let link = |file: &LinkedFile| {
         let objects = file.modules.linked.iter().filter_map(|module| holders.get(&**module)).flatten();
-        DeviceLink { file: file.origin.clone(), objects: objects.map(|&origin| origin.clone()).collect() }
+        let lists_objects = file.modules.linked.iter().all(|module| **module != *LLVM_MODULE);
+ DeviceLink { lists_objects, file: file.origin.clone(), objects: objects.map(|&origin| origin.clone()).collect() }
     };
     files.iter().map(link).filter(|link| !link.objects.is_empty()).collect()
 }

@@ -11,51 +11,25 @@ use rayon::prelude::*;
 
 use super::blob::{Blob, View};
 use super::error::{Cause, Error};
+use super::fingerprint::Fingerprint;
 use super::folder::{Listed, Listing};
 use super::image::{Content, Image, Ptx, Selection, Unreadable};
 use super::kind::{self, Kind};
+use super::place::{Place, share};
 use super::scan_result::Found;
 use super::speculative_scan::Early;
 use super::unpack::Unpacker;
-use super::{Options, limits, sigbus, text};
+use super::{Options, cache, limits, sigbus, text};
 
 pub struct Scanner<'a, T> {
     pub options: &'a Options<'a>,
     pub visit: &'a (dyn Fn(Image<'_>) -> T + Sync),
     /// One for each thread that has unpacked something.
     pub unpackers: Mutex<Vec<Unpacker>>,
+    /// The seed of the fingerprints, if copies are looked for. It is random, so that no input can be made to collide.
+    seed: Option<u64>,
     done: AtomicU64,
     total: u64,
-}
-
-/// A file, or a member of one, on its way to be scanned.
-#[derive(Clone)]
-pub struct Place<'a> {
-    pub origin: ImageLocation,
-    /// The file's path, if it has one.
-    pub path: Option<&'a Path>,
-    /// How many archives lie around it.
-    pub depth: u8,
-    /// Its share of the progress, in bytes of input.
-    pub weight: u64,
-    /// Its share of [`limits::UNPACKED_BYTES`].
-    pub allowance: u64,
-}
-
-impl<'a> Place<'a> {
-    fn new(origin: ImageLocation, path: Option<&'a Path>, weight: u64) -> Self {
-        Self { origin, path, depth: 0, weight, allowance: limits::UNPACKED_BYTES }
-    }
-
-    /// The member that takes up `part` of this file's `whole` bytes.
-    pub fn member(&self, name: &[u8], part: u64, whole: u64) -> Self {
-        let (weight, allowance) = (share(self.weight, part, whole), share(self.allowance, part, whole));
-        Self { origin: self.origin.with_member(name), path: None, depth: self.depth + 1, weight, allowance }
-    }
-}
-
-pub fn share(amount: u64, part: u64, whole: u64) -> u64 {
-    (u128::from(amount) * u128::from(part.min(whole)) / u128::from(whole.max(1))) as u64
 }
 
 /// Scans `items` in parallel, each as a task of its own since their sizes differ widely, and keeps their order.
@@ -68,7 +42,12 @@ pub fn gather<I: Sync, T: Send>(items: &[I], scan: impl Fn(&I) -> Found<T> + Syn
 
 impl<'a, T: Send> Scanner<'a, T> {
     pub fn new(options: &'a Options<'a>, total: u64, visit: &'a (dyn Fn(Image<'_>) -> T + Sync)) -> Self {
-        Self { options, visit, unpackers: Mutex::default(), done: AtomicU64::new(0), total }
+        Self { options, visit, unpackers: Mutex::default(), seed: None, done: AtomicU64::new(0), total }
+    }
+
+    /// Makes it fingerprint each image.
+    pub fn finding_copies(self) -> Self {
+        Self { seed: Some(fastrand::u64(..)), ..self }
     }
 
     pub fn advance(&self, weight: u64) {
@@ -83,7 +62,7 @@ impl<'a, T: Send> Scanner<'a, T> {
             let found = match (trouble, path) {
                 (Some(cause), _) => Err(cause.clone()),
                 (None, Some(path)) => self.file(path, &place),
-                (None, None) => self.stream(io::stdin(), &place),
+                (None, None) => self.stream(&mut io::stdin(), &place),
             };
             self.or_broken(found, &place)
         })
@@ -112,14 +91,15 @@ impl<'a, T: Send> Scanner<'a, T> {
     }
 
     pub fn image(&self, image: Image<'_>) -> Found<T> {
-        Found::of((self.visit)(image))
+        let fingerprint = self.seed.and_then(|seed| Fingerprint::of(&image, seed));
+        Found::of((self.visit)(image), fingerprint)
     }
 
     pub fn file(&self, path: &Path, place: &Place) -> Result<Found<T>, Cause> {
         let mut file = File::open(path)?;
         let before = file.metadata()?;
         if !before.is_file() {
-            return self.stream(file, place);
+            return self.stream(&mut file, place);
         }
         let head = kind::read_head(&file)?;
         let kind = Kind::of(&head);
@@ -136,16 +116,19 @@ impl<'a, T: Send> Scanner<'a, T> {
         if sigbus::take_fault(&blob) || changed { Err(Cause::Changed) } else { found }
     }
 
-    /// A pipe, or a member of a wheel.
-    pub fn stream(&self, mut stream: impl Read, place: &Place) -> Result<Found<T>, Cause> {
+    /// A pipe, or what a wheel or package unpacks to.
+    pub fn stream(&self, mut stream: &mut dyn Read, place: &Place) -> Result<Found<T>, Cause> {
         let head = kind::read_head(&mut stream)?;
         let kind = Kind::of(&head);
-        let whole = head.chain(stream);
+        let mut whole = head.chain(stream);
         match kind {
             Kind::Text if place.origin.named => self.log(whole, place),
             // An endless stream of zeros or noise would otherwise fill the disk before it is refused.
             Kind::Other if place.origin.named => Err(Cause::WrongKind),
-            Kind::Packed(_) => self.of_kind(kind, (&Blob::Borrowed(&[])).into(), place),
+            Kind::Packed(format) => Err(Cause::Packed(format)),
+            Kind::Tar | Kind::Compressed(_) if place.depth >= limits::NESTING => Err(Cause::TooDeep),
+            Kind::Tar => Ok(self.tar(&mut whole, place)),
+            Kind::Compressed(format) => self.compressed(format, &mut whole, place),
             _ => {
                 let (blob, early) = self.receive(whole.take(limits::UNPACKED_BYTES + 1), kind, place)?;
                 Cause::check_size(blob.len() as u64, limits::UNPACKED_BYTES)?;
@@ -166,6 +149,11 @@ impl<'a, T: Send> Scanner<'a, T> {
             Kind::Archive | Kind::Zip if place.depth >= limits::NESTING => Err(Cause::TooDeep),
             Kind::Archive => self.archive(file, place),
             Kind::Zip => self.wheel(file, place),
+            Kind::Tar | Kind::Compressed(_) => {
+                let packed = Metered(file.bytes, |bytes| file.blob.touch(bytes));
+                self.stream(&mut self.metered(packed, file.bytes.len() as u64, place.weight), place)
+            }
+            Kind::CuPy => self.cupy_file(file, place),
             Kind::Cubin => self.cubin_file(file, place),
             Kind::Fatbin => self.fatbin_file(file, place),
             Kind::Host => self.host_file(file, place, &Early::default()),
@@ -187,9 +175,21 @@ impl<'a, T: Send> Scanner<'a, T> {
         let mut ptx = text::read_all(file.bytes)?;
         file.blob.touch(file.bytes.len());
         ptx.pop_if(|byte| *byte == 0);
-        let found = self.bare_ptx(place.origin.clone(), sm, Ptx::new(&ptx));
+        let mut ptx = Ptx { cubin_beside: cache::cubin_beside(place, sm).map(Into::into), ..Ptx::new(&ptx) };
+        ptx.provenance.launch = cache::triton_launch(place);
+        let found = self.bare_ptx(place.origin.clone(), sm, ptx);
         self.advance(place.weight);
         Ok(found)
+    }
+
+    fn cupy_file(&self, file: View, place: &Place) -> Result<Found<T>, Cause> {
+        let payload = cache::cupy_payload(file.bytes).ok_or(Cause::Truncated("its table of names is cut short".into()))?;
+        // CuPy takes the last byte of a cubin for the NUL of a text, and drops it. It is the high byte of a size.
+        let whole = Blob::Owned([payload, b"\0"].concat());
+        match Kind::of(&whole) {
+            kind @ (Kind::Cubin | Kind::Ptx(_)) => self.of_kind(kind, (&whole).into(), place),
+            _ => Err(Cause::damaged("it is a file of CuPy's with no cubin or PTX")),
+        }
     }
 
     fn log(&self, log: impl Read, place: &Place) -> Result<Found<T>, Cause> {

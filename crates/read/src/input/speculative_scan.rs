@@ -19,7 +19,8 @@ use super::fatbin::{self, Fatbin};
 use super::host::Role;
 use super::kind::Kind;
 use super::scan_result::Found;
-use super::scanner::{Place, Scanner};
+use super::place::Place;
+use super::scanner::Scanner;
 
 /// The results of sound fatbins, by their place in the file.
 pub struct Early<T>(Mutex<FxHashMap<Range<usize>, Found<T>>>);

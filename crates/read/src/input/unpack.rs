@@ -5,7 +5,8 @@ use memmap2::MmapMut;
 use zstd::bulk::Decompressor;
 
 use super::fatbin::{Codec, Payload};
-use super::{Cause, limits};
+use super::error::Cause;
+use super::limits;
 
 /// The most that a byte can unpack to: LZ4 adds 255 to a length with each, and zstd fills 128 KiB from four.
 const LZ4_RATIO: u64 = 255;

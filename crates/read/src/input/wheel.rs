@@ -5,10 +5,11 @@ use std::io::{Cursor, Read};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::Cause;
+use super::error::Cause;
 use super::blob::View;
 use super::scan_result::Found;
-use super::scanner::{Metered, Place, Scanner, gather};
+use super::place::Place;
+use super::scanner::{Metered, Scanner, gather};
 
 impl<T: Send> Scanner<'_, T> {
     pub fn wheel(&self, file: View, place: &Place) -> Result<Found<T>, Cause> {
@@ -18,7 +19,7 @@ impl<T: Send> Scanner<'_, T> {
         let members = (0..zip.len()).map(|index| Ok((index, directory.entry(index)?)));
         let members: Vec<_> = members.collect::<Result<_, ZipError>>()?;
         let unpacked = members.iter().map(|(_, member)| member.size()).fold(0, u64::saturating_add);
-        Cause::check_size(unpacked, place.allowance)?;
+        place.allowance.spend(unpacked)?;
         if zip.has_overlapping_files()? || zip.has_duplicate_names() {
             return Err(Cause::damaged("some of its members overlap or have the same name"));
         }
@@ -30,7 +31,7 @@ impl<T: Send> Scanner<'_, T> {
             let mut zip = zip.clone();
             let found = zip.by_index(*index).map_err(Cause::from).and_then(|stream| {
                 // The byte past the claimed size is asked for so that the checksum is checked.
-                self.stream(self.metered(stream.take(member.size() + 1), member.size(), inflating), &inner)
+                self.stream(&mut self.metered(stream.take(member.size() + 1), member.size(), inflating), &inner)
             });
             self.or_broken(found, &inner)
         });
