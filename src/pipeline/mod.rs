@@ -65,7 +65,12 @@ impl<'p> Pipeline<'p> {
         let gpus = Vec::from_iter(BTreeSet::from_iter(gpus.iter().copied()));
         let analyser = Analyser { settings: self.settings, ptxas: self.ptxas, visit };
         let also_for = self.settings.gpu.filter(|_| gpus.is_empty()).map(|gpu| Arch::new(gpu.sm));
-        let options = input::Options { archs: &gpus, also_for, merges_copies: true, progress: self.progress };
+        let options = input::Options {
+            archs: &gpus,
+            also_for,
+            merges_copies: !self.settings.keeps_copies,
+            progress: self.progress,
+        };
         let Scanned { results: outcomes, errors, notes, account, device_links } =
             source.scan(&options, |image| analyser.image(image));
         let mut scanned = Scanned { errors, notes, account, ..Scanned::default() };

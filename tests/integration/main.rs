@@ -28,6 +28,7 @@ mod logs;
 mod markers;
 mod names;
 mod occupancy;
+mod packages;
 mod pointers;
 mod ptx;
 mod ptx_reader;

@@ -67,10 +67,43 @@ fn demangle(symbol: &str, detail: Detail) -> Option<String> {
         let function = cpp(function, detail).unwrap_or_else(|| function.into());
         return Some(format!("{function}::{{target region at line {line}{tail}}}"));
     }
+    if let Some((start, _)) = symbol.split_once("...").filter(|_| symbol.starts_with("_Z")) {
+        return cut_off(start);
+    }
+    if let Some(name) = plain_name(symbol).filter(|_| detail == Detail::Name) {
+        return Some(name);
+    }
     rust(symbol).or_else(|| cpp(symbol, detail)).or_else(|| {
         let (routine, line) = wrappers::split_nvhpc(symbol)?;
-        Some(format!("{}::{{target region at line {line}}}", cpp(routine, detail)?))
+        let is_surely_nvhpc = symbol.starts_with("nvkernel_");
+        let routine = cpp(routine, detail).or(is_surely_nvhpc.then(|| routine.into()))?;
+        Some(format!("{routine}::{{target region at line {line}}}"))
     })
+}
+
+/// The name that a function of Warp or Julia has in its source.
+fn plain_name(symbol: &str) -> Option<String> {
+    match wrappers::split_warp(symbol) {
+        Some((kernel, "forward")) => Some(kernel.into()),
+        Some((kernel, direction)) => Some(format!("{kernel}::{direction}")),
+        None => wrappers::split_julia(symbol).map(String::from),
+    }
+}
+
+/// What the `start` of a symbol tells of its name. Where the name itself is cut, it ends in `*` and serves as a glob.
+fn cut_off(start: &str) -> Option<String> {
+    let scopes = leading_scopes(start);
+    let last = scopes.last().map_or(0, |last| last.as_ptr().addr() + last.len() - start.as_ptr().addr());
+    let rest = start[last..].trim_start_matches(|c| scopes.is_empty() && "_ZNKL".contains(c));
+    let (length, part) = wrappers::split_digits(rest);
+    let (name, is_nested) = (scopes.join("::"), start.starts_with("_ZN"));
+    if scopes.is_empty() {
+        (!length.is_empty() && !part.is_empty()).then(|| format!("{part}*"))
+    } else if is_nested && (rest.is_empty() || !length.is_empty()) {
+        Some(format!("{name}::{part}*"))
+    } else {
+        Some(if rest.starts_with('I') { name + "<…>" } else { name })
+    }
 }
 
 fn rust(symbol: &str) -> Option<String> {

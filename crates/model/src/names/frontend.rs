@@ -1,6 +1,6 @@
 //! What a symbol tells about who compiled it.
 
-use super::wrappers::{split_nvhpc, strip_clone_prefix};
+use super::wrappers::{split_julia, split_nvhpc, strip_clone_prefix};
 
 /// The programming model of a kernel. Each sets the stack limit its own way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,19 +35,15 @@ pub fn front_end(symbol: &str) -> FrontEnd {
         FrontEnd::OpenMp
     } else if split_nvhpc(symbol).is_some() || symbol.starts_with("nvkernel_") {
         FrontEnd::Nvhpc
-    } else if ["13CuDeviceArray", "15CuKernelContext"].iter().any(|mark| symbol.contains(mark)) || is_julia(symbol) {
+    } else if ["13CuDeviceArray", "15CuKernelContext"].iter().any(|mark| symbol.contains(mark))
+        || split_julia(symbol).is_some()
+    {
         FrontEnd::Julia
     } else if OPTIX_PROGRAMS.iter().any(|prefix| symbol.starts_with(prefix)) {
         FrontEnd::Optix
     } else {
         FrontEnd::Cuda
     }
-}
-
-/// `julia_<name>_<serial number>`. The number tells it from a kernel that draws a Julia set.
-fn is_julia(symbol: &str) -> bool {
-    let serial = symbol.strip_prefix("julia_").and_then(|rest| rest.rsplit_once('_'));
-    serial.is_some_and(|(_, serial)| serial.len() >= 3 && serial.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// Whether the function is part of libcudadevrt, which nvcc links into every program with relocatable device code.

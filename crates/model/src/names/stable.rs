@@ -1,13 +1,17 @@
 //! A function's identity across builds.
 
 use super::outline::is_version_namespace;
-use super::wrappers::{split_digits, split_openmp, split_static, without_clone_marks};
+use super::wrappers::{split_digits, split_openmp, split_static, without_clone_marks, without_serial};
 
-/// The symbol without what changes with the checkout's folder, the list of architectures or the version of CCCL.
+/// The symbol without what changes with the checkout's folder, the list of architectures or the version of CCCL,
+/// and without a front end's serial number.
 ///
 /// It stays mangled, since distinct symbols can demangle alike. A file-local function keeps its file's name.
 pub fn stable_key(symbol: &str) -> String {
     let symbol = without_clone_marks(symbol);
+    if let Some(key) = without_serial(symbol) {
+        return key;
+    }
     if let Some((module, name)) = split_static(symbol) {
         return format!("{}:{}", source_file(module).unwrap_or_default(), without_volatile_scopes(name));
     }

@@ -87,11 +87,51 @@ pub(super) fn split_openmp(symbol: &str) -> Option<(&str, &str, &str)> {
     })
 }
 
-/// The routine and line in NVHPC's `<routine>_<line>_gpu`, which a reduction follows with `__red`.
+/// The routine and line in NVHPC's `<routine>_<line>_gpu`, which a reduction follows with `__red`, or in its
+/// `nvkernel_<routine>_F<file>L<line>_<serial>`.
 pub(super) fn split_nvhpc(symbol: &str) -> Option<(&str, &str)> {
+    if let Some(region) = symbol.strip_prefix("nvkernel_") {
+        return region.rmatch_indices("_F").find_map(|(at, _)| {
+            let (line, tail) = split_digits(split_digits(&region[at + 2..]).1.strip_prefix('L')?);
+            (!line.is_empty() && tail.starts_with('_')).then_some((&region[..at], line))
+        });
+    }
     let bare = symbol.strip_suffix("__red").or(symbol.strip_suffix("_red")).unwrap_or(symbol);
     let (routine, line) = bare.strip_suffix("_gpu")?.rsplit_once('_')?;
     (!line.is_empty() && split_digits(line).1.is_empty()).then_some((routine, line))
+}
+
+/// The kernel and the direction in Warp's `<kernel>_<hash>_cuda_kernel_<direction>`.
+pub(super) fn split_warp(symbol: &str) -> Option<(&str, &str)> {
+    let (hashed, direction) = symbol.rsplit_once("_cuda_kernel_")?;
+    let (kernel, hash) = hashed.rsplit_once('_')?;
+    let is_hash = hash.len() == 8 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+    (is_hash && matches!(direction, "forward" | "backward")).then_some((kernel, direction))
+}
+
+/// The function in `julia_<function>_<serial number>`. The number tells it from a kernel that draws a Julia set.
+pub(super) fn split_julia(symbol: &str) -> Option<&str> {
+    let (function, serial) = symbol.strip_prefix("julia_")?.rsplit_once('_')?;
+    (serial.len() >= 3 && split_digits(serial).1.is_empty()).then_some(function)
+}
+
+/// What stands before and after Numba's tag `[abi:v<serial number>]`, which the tag of its options follows.
+pub(super) fn split_numba(symbol: &str) -> Option<(&str, &str)> {
+    symbol.strip_prefix("_ZN")?;
+    symbol.match_indices('B').find_map(|(at, _)| {
+        let (length, rest) = split_digits(&symbol[at + 1..]);
+        let (serial, tail) = split_digits(rest.strip_prefix('v')?);
+        (length.parse() == Ok(serial.len() + 1) && !serial.is_empty() && tail.starts_with('B'))
+            .then_some((&symbol[..at], tail))
+    })
+}
+
+/// The symbol without the hash or serial number that Warp, Julia and Numba put in it, and that any edit changes.
+pub(super) fn without_serial(symbol: &str) -> Option<String> {
+    split_warp(symbol)
+        .map(|(kernel, direction)| format!("{kernel}_cuda_kernel_{direction}"))
+        .or_else(|| split_julia(symbol).map(|function| format!("julia_{function}")))
+        .or_else(|| split_numba(symbol).map(|(before, after)| [before, after].concat()))
 }
 
 /// The digits that start `text`, and the rest.

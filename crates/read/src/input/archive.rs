@@ -3,17 +3,27 @@
 use std::fs;
 use std::path::Path;
 
+use object::archive::{Header, THIN_MAGIC};
 use object::read::archive::{ArchiveFile, ArchiveMember};
+use rustc_hash::FxHashSet;
 
 use super::blob::{FAULT_SIZE, View};
 use super::error::Cause;
 use super::kind::{self, Kind};
-use super::scan_result::Found;
 use super::place::Place;
+use super::scan_result::Found;
 use super::scanner::{Scanner, gather};
 
 impl<T: Send> Scanner<'_, T> {
     pub fn archive(&self, file: View, place: &Place) -> Result<Found<T>, Cause> {
+        if let Some(members) = file.bytes.strip_prefix(&THIN_MAGIC) {
+            let paths = thin_paths(members).ok_or(Cause::Truncated("its members can't be listed".into()))?;
+            let found = gather(&paths, |path| {
+                let inner = place.member(path, 1, paths.len() as u64);
+                self.or_broken(self.thin_member(place.path, path, &inner), &inner)
+            });
+            return Ok(found.or(Cause::NoDeviceCode("an archive")));
+        }
         let truncated = |error| Cause::Truncated(format!("its members can't be listed ({error})"));
         let archive = ArchiveFile::parse(file.bytes).map_err(truncated)?;
         let members = archive.members().inspect(|_| file.blob.touch(FAULT_SIZE));
@@ -25,13 +35,9 @@ impl<T: Send> Scanner<'_, T> {
         let found = gather(&members, |member| {
             let mut inner = place.member(member.name(), member.size(), whole);
             inner.origin.member_start = place.origin.member_start + member.file_range().0;
-            let found = if member.is_thin() {
-                self.thin_member(place.path, member.name(), &inner)
-            } else {
-                file.blob.touch(FAULT_SIZE);
-                let bytes = member.data(file.bytes).map_err(Cause::damaged);
-                bytes.and_then(|bytes| self.bytes(View { bytes, ..file }, &inner))
-            };
+            file.blob.touch(FAULT_SIZE);
+            let bytes = member.data(file.bytes).map_err(Cause::damaged);
+            let found = bytes.and_then(|bytes| self.bytes(View { bytes, ..file }, &inner));
             self.or_broken(found, &inner)
         });
         Ok(found.or(Cause::NoDeviceCode("an archive")))
@@ -50,4 +56,28 @@ impl<T: Send> Scanner<'_, T> {
             _ => self.file(&path, &Place { path: Some(&path), ..place.clone() }),
         }
     }
+}
+
+/// The table of long names, which in a thin archive has the path of every member, or of the archive that holds it.
+/// The `object` crate refuses members of the second kind.
+fn thin_paths(mut members: &[u8]) -> Option<Vec<&[u8]>> {
+    while !members.is_empty() {
+        let (header, rest) = object::pod::from_bytes::<Header>(members).ok()?;
+        let size: usize = str::from_utf8(&header.size).ok()?.trim().parse().ok()?;
+        match header.name.trim_ascii() {
+            b"//" => {
+                let paths = rest.get(..size)?.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+                let mut seen = FxHashSet::default();
+                return Some(
+                    paths
+                        .map(|path| path.strip_suffix(b"/").unwrap_or(path))
+                        .filter(|path| seen.insert(*path))
+                        .collect(),
+                );
+            }
+            b"/" | b"/SYM64/" => members = rest.get(size.checked_next_multiple_of(2)?..)?,
+            _ => return None,
+        }
+    }
+    Some(Vec::new())
 }

@@ -9,16 +9,16 @@ use custack_model::{Arch, ImageLocation};
 use super::blob::View;
 use super::error::Cause;
 use super::fatbin::{Entry, EntryKind, Fatbin};
-use super::{cache, foreign};
 use super::host::{Layout, Role};
 use super::image::{Bundle, Content, Image, Ptx, Selection, SourcePtx, Unreadable, unpacked};
 use super::kind::CubinOutline;
-use super::scan_result::{Found, LinkedFile};
 use super::place::{Place, share};
+use super::scan_result::{Found, LinkedFile};
 use super::scanner::{Scanner, gather};
 use super::search::{Hit, search};
 use super::select::{self, Choice, Form};
 use super::speculative_scan::Early;
+use super::{cache, foreign};
 use crate::cubin;
 
 /// The entries of a fatbin. Its PTX comes first.

@@ -50,7 +50,8 @@ pub fn triton_launch(place: &Place) -> Option<Launch> {
     let file = File::open(Some(path.with_extension("json")).filter(|json| json.is_file())?).ok()?;
     let metadata: TritonMetadata = serde_json::from_reader(text::decoded(file.take(MAX_METADATA_BYTES))).ok()?;
     // Variants can differ in nothing but constants, which only the key of their folder shows.
-    let key: String = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().chars().take(6).collect();
+    let key: String =
+        path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().chars().take(6).collect();
     let variant = format!("{} warps, {} stages, {key}", metadata.num_warps, metadata.num_stages);
     Some(Launch {
         block_size: metadata.num_warps.checked_mul(32)?,
@@ -63,6 +64,7 @@ pub fn triton_launch(place: &Place) -> Option<Launch> {
 pub fn cubin_beside(place: &Place, sm: Option<u16>) -> Option<Vec<u8>> {
     let (path, sm) = (place.path.filter(|_| !place.origin.named && place.origin.member.is_none())?, sm?);
     let endings = ["cubin".into(), format!("sm_{sm}.cubin"), format!("sm_{sm}a.cubin")];
-    let is_image = |path: &Path| fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= limits::IMAGE_BYTES);
+    let is_image =
+        |path: &Path| fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= limits::IMAGE_BYTES);
     fs::read(endings.iter().map(|ending| path.with_extension(ending)).find(|path| is_image(path))?).ok()
 }

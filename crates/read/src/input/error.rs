@@ -92,9 +92,7 @@ impl From<io::Error> for Cause {
         match error.kind() {
             io::ErrorKind::UnexpectedEof => Self::Truncated(error.to_string()),
             io::ErrorKind::NotFound => Self::Missing,
-            io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => {
-                Self::damaged(error)
-            }
+            io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => Self::damaged(error),
             _ => Self::Io(error.to_string()),
         }
     }

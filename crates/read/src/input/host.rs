@@ -73,7 +73,9 @@ impl Layout {
             }
         }
         let has_fatbin = !layout.regions.is_empty();
-        let is_llvm_offloading = others.iter().any(|(name, ..)| name.ends_with(b"_offloading_entries") || *name == b"llvm_offload_entries" || *name == b".llvm.offloading");
+        let is_llvm_offloading = others.iter().any(|(name, ..)| {
+            name.ends_with(b"_offloading_entries") || *name == b"llvm_offload_entries" || *name == b".llvm.offloading"
+        });
         for (name, kind, range) in others {
             let foreign = foreign::section(name, &bytes[range.clone()], has_fatbin);
             if holds_data(name, kind) && foreign != Some(Unreadable::Amd) {

@@ -36,7 +36,11 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compression {
- Gzip, Xz, Zstd, Bzip2 }
+    Gzip,
+    Xz,
+    Zstd,
+    Bzip2,
+}
 
 const SIGNATURES: &[(&[u8], Kind)] = &[
     (fatbin::SIGNATURE, Kind::Fatbin),

@@ -50,7 +50,11 @@ impl<T: Send> Scanner<'_, T> {
             let mut member = member.map_err(tar_damage)?;
             let (size, is_sparse) = (member.size(), member.header().entry_type().is_gnu_sparse());
             // The holes of a sparse member pass through no decoder, which would count them.
-            if is_sparse { place.allowance.spend(size)? } else { place.allowance.check(size)? };
+            if is_sparse {
+                place.allowance.spend(size)?
+            } else {
+                place.allowance.check(size)?
+            };
             room.set(size.saturating_add(TAR_HEADER_BYTES));
             let inner = place.member(&member.path_bytes(), 0, 1);
             let mut content = (&mut member).take(size);

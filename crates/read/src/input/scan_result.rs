@@ -198,7 +198,11 @@ fn device_links(files: &[LinkedFile]) -> Vec<DeviceLink> {
     let link = |file: &LinkedFile| {
         let objects = file.modules.linked.iter().filter_map(|module| holders.get(&**module)).flatten();
         let lists_objects = file.modules.linked.iter().all(|module| **module != *LLVM_MODULE);
- DeviceLink { lists_objects, file: file.origin.clone(), objects: objects.map(|&origin| origin.clone()).collect() }
+        DeviceLink {
+            lists_objects,
+            file: file.origin.clone(),
+            objects: objects.map(|&origin| origin.clone()).collect(),
+        }
     };
     files.iter().map(link).filter(|link| !link.objects.is_empty()).collect()
 }

@@ -183,7 +183,8 @@ impl<'a, T: Send> Scanner<'a, T> {
     }
 
     fn cupy_file(&self, file: View, place: &Place) -> Result<Found<T>, Cause> {
-        let payload = cache::cupy_payload(file.bytes).ok_or(Cause::Truncated("its table of names is cut short".into()))?;
+        let payload =
+            cache::cupy_payload(file.bytes).ok_or(Cause::Truncated("its table of names is cut short".into()))?;
         // CuPy takes the last byte of a cubin for the NUL of a text, and drops it. It is the high byte of a size.
         let whole = Blob::Owned([payload, b"\0"].concat());
         match Kind::of(&whole) {

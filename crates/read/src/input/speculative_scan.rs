@@ -18,8 +18,8 @@ use super::blob::Blob;
 use super::fatbin::{self, Fatbin};
 use super::host::Role;
 use super::kind::Kind;
-use super::scan_result::Found;
 use super::place::Place;
+use super::scan_result::Found;
 use super::scanner::Scanner;
 
 /// The results of sound fatbins, by their place in the file.

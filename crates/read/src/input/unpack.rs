@@ -4,8 +4,8 @@ use indicatif::HumanBytes;
 use memmap2::MmapMut;
 use zstd::bulk::Decompressor;
 
-use super::fatbin::{Codec, Payload};
 use super::error::Cause;
+use super::fatbin::{Codec, Payload};
 use super::limits;
 
 /// The most that a byte can unpack to: LZ4 adds 255 to a length with each, and zstd fills 128 KiB from four.

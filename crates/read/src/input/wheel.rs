@@ -5,10 +5,10 @@ use std::io::{Cursor, Read};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::error::Cause;
 use super::blob::View;
-use super::scan_result::Found;
+use super::error::Cause;
 use super::place::Place;
+use super::scan_result::Found;
 use super::scanner::{Metered, Scanner, gather};
 
 impl<T: Send> Scanner<'_, T> {
