@@ -48,6 +48,9 @@ pub fn message(statement: &Unused) -> String {
                 Shortfall::Inlined(symbol) => {
                     format!("`{}` was inlined into it with its own {what}, and has no fact", qualified_name(symbol))
                 }
+                Shortfall::Contested => {
+                    format!("its {what} may come from an inlined function, so the facts of others count for it too")
+                }
                 Shortfall::OtherCall => "one of its pointer calls can reach none of the stated targets".into(),
                 Shortfall::Unrounded => {
                     "it allocates in a loop, so each byte was charged as an allocation of 16".into()

@@ -61,3 +61,51 @@ fn stated_targets_leave_the_calls_of_an_inlined_function_alone() {
     assert!(bound(&input, "--calls process=light") > Some(4000));
     assert!(bound(&input, "--calls process@compiled=light").unwrap() < 200);
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_sole_call_may_belong_to_a_stated_function_that_also_has_code() {
+    let text = "#include \"case.cuh\"
+        FN int light(int n) { return n + 1; }
+        FN int heavy(int n) { SCRATCH(500, n); return scratch[n]; }
+        __device__ int (*step)(int) = heavy;
+        __device__ __forceinline__ int helper(int n) { return step(n); }
+        __device__ int (*kept[2])(int) = {helper, light};
+        FN int host(int n) { int (*own)(int) = light; return own(n) + helper(n); }
+        __global__ void probe(int *out, int n) { *out = host(n); }";
+    let input = cubin(&source("also_outlined.cu", text), "13.0/sm_90/rdc", &[]);
+    assert!(bound(&input, "--calls host=light --calls helper=heavy") >= Some(2000));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn the_depth_of_a_destructor_does_not_bound_operator_delete() {
+    let text = "#include \"case.cuh\"
+        struct Link { FN virtual ~Link() {} static __device__ void operator delete(void *); };
+        __device__ long long pool[64];
+        __device__ int left;
+        FN void Link::operator delete(void *) {
+          SCRATCH(50, left);
+          if (left > 0) delete opaque(::new (pool + --left) Link);
+          pool[63] = scratch[3];
+        }
+        __global__ void probe(int *out, int n) { left = n; delete opaque(::new (pool + n) Link); }";
+    let input = cubin(&source("operator_delete.cu", text), "13.0/sm_90/release", &[]);
+    assert_eq!(bound(&input, "--depth Link::~Link=1"), None);
+    assert!(bound(&input, "--depth Link::~Link=1 --depth *delete=21") >= Some(21 * 200));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn each_turn_of_a_loop_is_charged_its_rounding() {
+    let text = r#"__global__ void probe(int *out, int n) {
+        _Pragma("unroll 1") for (int turn = 0; turn < n; ++turn) {
+          volatile int *row;
+          asm volatile("{ .reg .u64 p; alloca.u64 p, 16, 1024; cvta.local.u64 %0, p; }" : "=l"(row));
+          row[0] = turn;
+          *out += row[0];
+        }
+      }"#;
+    let input = cubin(&source("aligned_turns.cu", text), "13.0/sm_90/release", &[]);
+    assert!(bound(&input, "--alloca probe@compiled=320") >= Some(19 * 1024));
+}

@@ -1,13 +1,13 @@
 //! Decides which calls and allocas of the machine code a fact about the source covers.
 //!
 //! A compiled function also holds the calls and allocas of all that was inlined into it, and a fact about it says
-//! nothing of those. Line information tells them apart. Without it, only a function's sole call or alloca is taken as
-//! its own.
+//! nothing of those. Line information tells them apart. Without it, a fact covers only a function's sole call or
+//! alloca, and even that may belong to any other function that has a fact.
 
-use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use custack_model::{Alloca, ClaimKind, Function, Module, Statement, Unplaced, names};
+use custack_model::names::Pattern;
+use custack_model::{Alloca, ClaimKind, Function, Marker, Module, Statement, names};
 
 use super::facts::{FactId, Lookup, Shortfall};
 
@@ -22,12 +22,11 @@ enum Owner {
 pub(super) struct Coverage<'m, 'a> {
     module: &'m Module<'a>,
     facts: &'m Lookup<'m>,
-    orphans: OnceCell<Vec<FactId>>,
 }
 
 impl<'m, 'a> Coverage<'m, 'a> {
     pub fn new(module: &'m Module<'a>, facts: &'m Lookup<'m>) -> Self {
-        Self { module, facts, orphans: OnceCell::new() }
+        Self { module, facts }
     }
 
     fn inlined_functions(&self, function: &Function, address: u64) -> Option<Vec<String>> {
@@ -46,18 +45,14 @@ impl<'m, 'a> Coverage<'m, 'a> {
         self.facts.facts.iter().any(|(_, fact)| fact.claim.kind() == kind)
     }
 
-    /// The facts of this kind whose subject has no code in the module. It may have been inlined anywhere.
-    fn orphans(&self, kind: ClaimKind) -> impl Iterator<Item = FactId> {
-        let orphans = self.orphans.get_or_init(|| {
-            let mut placed = BTreeSet::new();
-            for function in &self.module.functions {
-                placed.extend(self.facts.matching(ClaimKind::Alloca, &function.symbol));
-                placed.extend(self.facts.matching(ClaimKind::Calls, &function.symbol));
-            }
-            let of_source = self.facts.facts.iter().filter(|(_, fact)| !fact.subject.is_as_compiled());
-            of_source.map(|(id, _)| id).filter(|id| !placed.contains(id)).collect()
-        });
-        orphans.iter().copied().filter(move |&id| self.facts.facts[id].claim.kind() == kind)
+    /// The other facts of this kind that may be about a function which was inlined: any but those of kernels.
+    fn rivals(&self, kind: ClaimKind, own: Option<FactId>) -> Vec<FactId> {
+        let of_kind = self.facts.facts.iter().filter(|&(id, fact)| fact.claim.kind() == kind && Some(id) != own);
+        let may_be_inlined = |subject: &Pattern| {
+            let mut kernels = self.module.kernels();
+            subject.is_glob() || !kernels.any(|kernel| subject.matches(&self.module[kernel].symbol))
+        };
+        of_kind.filter(|(_, it)| !it.subject.is_as_compiled() && may_be_inlined(&it.subject)).map(|it| it.0).collect()
     }
 
     /// The fact about a function that was inlined into `host`.
@@ -82,7 +77,7 @@ impl<'m, 'a> Coverage<'m, 'a> {
             (Owner::Itself, _) | (Owner::Unknown, None) => Vec::from_iter(own),
             (Owner::Inlined(symbol), _) => Vec::from_iter(self.of_inlined(ClaimKind::Calls, &symbol, function, own)),
             (Owner::Unknown, Some(own)) if sites == 1 || subject.is_some_and(|subject| subject.is_universal()) => {
-                [own].into_iter().chain(self.orphans(ClaimKind::Calls)).collect()
+                [own].into_iter().chain(self.rivals(ClaimKind::Calls, Some(own))).collect()
             }
             (Owner::Unknown, Some(own)) => {
                 self.facts.note_shortfall(own, &function.symbol, Shortfall::Unattributed(sites));
@@ -122,46 +117,58 @@ impl<'m, 'a> Coverage<'m, 'a> {
         };
         let own_bytes = own.and_then(|own| self.bytes(own)).or(function.marked_alloca());
         if owners.contains(&Owner::Unknown) {
-            // A function that allocates nothing can't own the alloca.
-            let bytes = own_bytes.filter(|&bytes| bytes > 0).map(|bytes| bytes.max(self.largest_orphan()));
-            return match own {
-                None => bytes,
-                Some(own) if sites > 1 && !self.facts.facts[own].subject.is_universal() || bytes.is_none() => {
-                    self.facts.note_shortfall(own, &function.symbol, Shortfall::Unattributed(sites));
-                    None
-                }
-                Some(_) => bytes.map(|bytes| bytes.saturating_mul(sites as u64)),
-            };
+            return self.unattributed_alloca(function, sites, own, own_bytes);
         }
         let mut total = if owners.contains(&Owner::Itself) { own_bytes } else { Some(0) };
         for owner in &owners {
             if let Owner::Inlined(symbol) = owner {
                 let fact = self.of_inlined(ClaimKind::Alloca, symbol, function, own);
-                let bytes = fact.and_then(|fact| self.bytes(fact)).or_else(|| self.marked_elsewhere(Some(symbol)));
+                let marked = || self.marked_allocas().get(names::source_symbol(symbol)).copied();
+                let bytes = fact.and_then(|fact| self.bytes(fact)).or_else(marked);
                 total = total.zip(bytes).map(|(total, bytes)| total.saturating_add(bytes));
             }
         }
-        // A function may carry a marker for each alloca that it took in.
-        let has_spare_markers = own.is_none() && owners.contains(&Owner::Itself);
-        total.or(function.marked_alloca().filter(|_| has_spare_markers))
+        total
     }
 
-    /// The most that is stated of a function which may have been inlined.
-    fn largest_orphan(&self) -> u64 {
-        let stated = self.has_any(ClaimKind::Alloca).then(|| self.orphans(ClaimKind::Alloca));
-        let stated = stated.into_iter().flatten().filter_map(|fact| self.bytes(fact));
-        stated.chain(self.marked_elsewhere(None)).max().unwrap_or(0)
+    /// `own_bytes` come from the fact `own`, or else from a marker for each of the `sites`.
+    fn unattributed_alloca(
+        &self,
+        function: &Function,
+        sites: usize,
+        own: Option<FactId>,
+        own_bytes: Option<u64>,
+    ) -> Option<u64> {
+        let note = |shortfall| own.inspect(|&own| self.facts.note_shortfall(own, &function.symbol, shortfall));
+        let is_universal = own.is_some_and(|own| self.facts.facts[own].subject.is_universal());
+        // A function that allocates nothing can't own the alloca.
+        let Some(bytes) = own_bytes.filter(|&bytes| bytes > 0 && (sites == 1 || own.is_none() || is_universal)) else {
+            note(Shortfall::Unattributed(sites));
+            return None;
+        };
+        let mut marked = self.marked_allocas();
+        marked.remove(names::source_symbol(&function.symbol));
+        let stated = self.rivals(ClaimKind::Alloca, own).into_iter().filter_map(|fact| self.bytes(fact));
+        let rival = stated.chain(marked.into_values()).chain(is_universal.then_some(bytes)).max().unwrap_or(0);
+        if rival > bytes {
+            note(Shortfall::Contested);
+        }
+        Some(bytes.max(rival).saturating_add(rival.saturating_mul(sites as u64 - 1)))
     }
 
-    /// What the markers of a function with no code of its own state, or with `None` those of all such functions.
-    fn marked_elsewhere(&self, symbol: Option<&str>) -> Option<u64> {
-        let strays = self.module.stray_markers.iter().filter(|stray| stray.reason == Unplaced::NoCode);
-        let named = strays.filter(|stray| symbol.is_none_or(|symbol| names::source_symbol(symbol) == stray.function));
-        let sizes = named.filter_map(|stray| match stray.marker.statement {
-            Statement::MaxAlloca(bytes) => Some(u64::from(bytes)),
-            _ => None,
-        });
-        sizes.reduce(u64::saturating_add)
+    /// What the markers of each function of the source let it allocate, whether or not it has code. Kernels are left out.
+    fn marked_allocas(&self) -> BTreeMap<&str, u64> {
+        let functions = self.module.functions.iter().filter(|function| !function.is_kernel);
+        let placed =
+            functions.flat_map(|it| it.markers.iter().map(|&marker| (names::source_symbol(&it.symbol), marker)));
+        let strays = self.module.stray_markers.iter().map(|stray| (&*stray.function, stray.marker));
+        let mut totals = BTreeMap::new();
+        for (symbol, marker) in placed.chain(strays).collect::<BTreeSet<(&str, Marker)>>() {
+            if let Statement::MaxAlloca(bytes) = marker.statement {
+                *totals.entry(symbol).or_default() += u64::from(bytes);
+            }
+        }
+        totals
     }
 
     /// Notes the depths that are stated for functions which were inlined into `function`, a member of a cycle.

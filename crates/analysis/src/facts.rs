@@ -65,6 +65,8 @@ pub enum Shortfall {
     Unattributed(usize),
     /// A pointer call or an alloca belongs to the inlined function of this symbol, which has no fact.
     Inlined(String),
+    /// Nothing records whose its only pointer call or alloca is, so the facts of other functions count for it too.
+    Contested,
     /// A pointer call can reach none of the stated targets, so it is not the one that was meant.
     OtherCall,
     /// Allocations pile up in a loop, and each byte is charged as an allocation of its own.

@@ -58,11 +58,37 @@ pub(super) fn stated_limits(members: &[Option<&Function>], facts: &Lookup) -> Ve
         }
     };
     let groups = groups(members, |member| nesting(members[member]?));
-    members
-        .iter()
-        .zip(groups)
-        .map(|(member, group)| Limit { depth: member.and_then(|it| facts.depth(it)), group })
-        .collect()
+    let limit =
+        |(member, group): (&Option<&Function>, _)| Limit { depth: member.and_then(|it| facts.depth(it)), group };
+    let mut limits: Vec<_> = members.iter().zip(groups).map(limit).collect();
+    count_deallocation(members, &mut limits, facts);
+    limits
+}
+
+/// The destructor that `delete` calls stays on the stack during `operator delete`, after that of the source has returned.
+/// Where the operator recurses, each of its levels may add one.
+fn count_deallocation(members: &[Option<&Function>], limits: &mut [Limit], facts: &Lookup) {
+    const OPERATOR: &str = "operator delete";
+    let is_deleting =
+        |member: &usize| members[*member].is_some_and(|it| names::source_symbol(&it.symbol).ends_with("D0Ev"));
+    let destructors: Vec<_> = (0..members.len()).filter(is_deleting).collect();
+    if destructors.is_empty() {
+        return;
+    }
+    let in_cycle = members.iter().zip(&*limits).filter_map(|(member, limit)| {
+        names::own_name(&member.as_ref()?.symbol).starts_with(OPERATOR).then_some(limit.most())
+    });
+    let stated = facts.facts.iter().filter_map(|(_, fact)| match fact.claim {
+        Claim::Depth(levels) | Claim::Nesting(levels) if fact.subject.to_string().contains(OPERATOR) => {
+            Some(Some(levels))
+        }
+        _ => None,
+    });
+    let add = |one: Option<u64>, other: Option<u64>| Some(one?.saturating_add(other?));
+    let Some(levels) = in_cycle.chain(stated).reduce(add) else { return };
+    for destructor in destructors {
+        limits[destructor] = Limit { depth: add(limits[destructor].most(), levels), group: None };
+    }
 }
 
 /// The groups to ask the user about: where several functions of one name lack a depth, as the overrides of a method

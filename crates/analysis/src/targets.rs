@@ -205,7 +205,7 @@ impl<'m> Builder<'m, '_> {
         fact: FactId,
         others: &[FactId],
         scope: Scope,
-        mut shown: Vec<(Node, Evidence)>,
+        shown: Vec<(Node, Evidence)>,
         caller: &str,
     ) -> Vec<(Node, Evidence)> {
         let Some(stated) = self.stated_set(fact, scope) else { return shown };
@@ -213,14 +213,18 @@ impl<'m> Builder<'m, '_> {
             || shown.is_empty()
             || self.facts.targets(fact).is_empty()
             || shown.iter().any(|&(target, _)| self.overlap(stated, target));
-        if is_meant {
-            shown.clear();
-        } else {
-            self.facts.note_shortfall(fact, caller, Shortfall::OtherCall);
+        let mut targets = vec![(stated, Evidence::Stated)];
+        for set in others.iter().filter_map(|&other| self.stated_set(other, scope)).collect::<Vec<_>>() {
+            if shown.iter().any(|&(target, _)| self.overlap(set, target)) {
+                self.facts.note_shortfall(fact, caller, Shortfall::Contested);
+                targets.push((set, Evidence::Stated));
+            }
         }
-        let sets = others.iter().filter_map(|&other| self.stated_set(other, scope));
-        shown.extend(sets.chain([stated]).map(|set| (set, Evidence::Stated)));
-        shown
+        if !is_meant {
+            self.facts.note_shortfall(fact, caller, Shortfall::OtherCall);
+            targets.extend(shown);
+        }
+        targets
     }
 
     fn overlap(&mut self, stated: Node, target: Node) -> bool {

@@ -17,6 +17,8 @@ pub struct StackWatch {
     pub alloca_sites: Vec<u32>,
     /// Whether an alloca in a loop starts from where an earlier one left the stack pointer.
     piles_up: bool,
+    /// Whether the last move took a constant off a stack pointer that an alloca had moved.
+    follows_growth: bool,
     /// The first instruction that makes the stack pointer unknown.
     first_unknown: Option<u32>,
     /// Whether one of those does more than copy.
@@ -39,7 +41,10 @@ impl StackWatch {
             _ if !instruction.writes(Register::STACK_POINTER) => {}
             Value::Stack(depth) => {
                 let was_dynamic = matches!(before, Value::Stack(depth) if depth.is_dynamic());
-                self.piles_up |= in_loop && was_dynamic && adds_variable(instruction.operation);
+                // An alloca of a constant size is told from room for arguments by the rounding that follows it.
+                let is_rounding = self.follows_growth && matches!(instruction.operation, Operation::And(..));
+                self.piles_up |= in_loop && was_dynamic && (adds_variable(instruction.operation) || is_rounding);
+                self.follows_growth = was_dynamic && subtracts_constant(instruction.operation);
                 self.reach(offset, instruction.operation, *depth);
             }
             _ => {
@@ -87,6 +92,11 @@ impl StackWatch {
 fn adds_variable(operation: Operation) -> bool {
     let is_variable = |term: &&Operand| !matches!(term, Operand::Immediate(_));
     matches!(operation, Operation::Sum(terms) if terms.iter().filter(is_variable).count() > 1)
+}
+
+fn subtracts_constant(operation: Operation) -> bool {
+    let is_negative = |term: &Operand| matches!(term, Operand::Immediate(bytes) if (*bytes as i32) < 0);
+    matches!(operation, Operation::Sum(terms) if terms.iter().any(is_negative))
 }
 
 /// Whether it is a copy, a reload, or the release of a fixed frame.
