@@ -31,6 +31,8 @@ enum Format {
     Json,
     /// One page for a browser, with every kernel and a drawing of its stack
     Html,
+    /// A custack.toml with every fact that is missing, each with N for its number
+    Config,
     /// Only the stack limit to set, in bytes
     Limit,
     /// A C header that defines CUSTACK_STACK_LIMIT as that
@@ -47,6 +49,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         Format::Text => render::text::write(out, report),
         Format::Json => render::json::write(out, report),
         Format::Html => html::write(out, html::Page { inputs, report, sort: Default::default(), top: None }),
+        Format::Config => render::config::write(out, report),
         Format::Limit => render::limit::write_number(out, limit),
         Format::Header => render::limit::write_header(out, limit),
     })?;

@@ -22,7 +22,7 @@ pub fn write(out: &mut impl Write, finding: &Finding) -> io::Result<()> {
     };
     let title = level.primary_title(printable(&finding.message)).id(finding.code.to_string());
     let mut elements = snippets(&finding.labels);
-    if let Some(label) = finding.labels.first().filter(|label| !label.inlined_at.is_empty()) {
+    if let Some(label) = finding.labels.iter().find(|label| !label.inlined_at.is_empty()) {
         elements.push(note("inlined", &inlining(label)));
     }
     elements.extend(finding.notes.iter().map(|it| note(it.topic, &it.text)));

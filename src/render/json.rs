@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use custack_model::{Arch, Code, ImageLocation};
+use custack_model::{Arch, ClaimKind, Code, ImageLocation};
 use custack_report::{Cause, Diagnostic, FunctionRecord, Name, RecordId, Report, Ruling, Verdict};
 use serde::Serialize;
 
@@ -106,6 +106,13 @@ struct KernelCause<'r> {
     #[serde(serialize_with = "symbols")]
     functions: &'r Cause,
     stated: bool,
+    missing_facts: Vec<MissingFact<'r>>,
+}
+
+#[derive(Serialize)]
+struct MissingFact<'r> {
+    kind: ClaimKind,
+    name: &'r str,
 }
 
 #[derive(Serialize)]
@@ -210,6 +217,7 @@ fn kernel(record: &FunctionRecord) -> Kernel<'_> {
         kind: cause.code(),
         functions: cause,
         stated: !cause.is_open(),
+        missing_facts: cause.remedies.iter().map(|(kind, name)| MissingFact { kind: *kind, name }).collect(),
     });
     Kernel {
         file: File::of(&record.location),

@@ -1,7 +1,8 @@
-//! Views of a report. `text`, `json`, `html` and `limit` are those of `explain`; the other commands have a file or a
+//! Views of a report. `text`, `json`, `html`, `config` and `limit` are those of `explain`; the other commands have a file or a
 //! folder each, with one renderer for each format.
 
 pub mod check;
+pub mod config;
 pub mod diff;
 pub mod finding;
 pub mod fix;

@@ -18,7 +18,7 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     }
     if report.settings.all && !report.records.is_empty() {
         report.prepare_names();
-        kernel_table(out, &report.records)?;
+        kernel_table(out, report, &report.records)?;
         writeln!(out)?;
     }
     let lacks_lines = report.diagnostics.iter().any(|it| matches!(it.kind, Kind::Cause(_)) && it.labels.is_empty());
@@ -35,20 +35,27 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     };
     let style = colour.on_default().bold();
     writeln!(out, "{style}{}{style:#}: {}", verdict::word(report.verdict()), verdict::reason(report))?;
+    for note in wording::memory_notes(report) {
+        writeln!(out, "{BOLD}memory{BOLD:#}: {note}")?;
+    }
     if report.diagnostics.is_empty() && report.deepest.is_empty() {
         report.logs.iter().try_for_each(|log| logs::write_figures(out, log, &report.settings))?;
     } else if report.diagnostics.is_empty() && !report.settings.all {
         writeln!(out, "\nThe deepest kernels:")?;
-        kernel_table(out, &report.deepest)?;
+        kernel_table(out, report, &report.deepest)?;
     }
     Ok(())
 }
 
-fn kernel_table(out: &mut impl Write, kernels: &[FunctionRecord]) -> io::Result<()> {
+fn kernel_table(out: &mut impl Write, report: &Report, kernels: &[FunctionRecord]) -> io::Result<()> {
     let mut table = Table::of(kernels);
     table.column("stack", Cells::Figures, |kernel| stack::cell(kernel.stack_bytes, kernel.least_bytes()));
     table.column("compiler", Cells::Figures, stack::recorded);
+    table.column("reserves", Cells::Figures, |kernel| stack::memory_cell(kernel, report.settings.gpu));
     table.column("arch", Cells::Words, |kernel| kernel.arch.map_or("-".into(), String::from));
+    if kernels.iter().any(|kernel| kernel.location.file_name() != kernels[0].location.file_name()) {
+        table.column("input", Cells::Names, |kernel| kernel.location.file_name().into());
+    }
     table.column("kernel", Cells::Names, |kernel| kernel.name.shown().into());
     table.write_text(out, None)
 }

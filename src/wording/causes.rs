@@ -47,6 +47,12 @@ pub fn describe(finding: &mut Finding, report: &Report, detail: &CauseDetail, ke
         if let Some(note) = stack::compiler_note(kernel, detail.toolkit.as_deref(), is_sure) {
             finding.note("note", note);
         }
+        if detail.is_debug_only {
+            finding.note(
+                "note",
+                "only a -G build keeps this recursion: it is a tail call, of which the optimiser makes a loop",
+            );
+        }
         for help in help(detail) {
             finding.note("help", help);
         }
@@ -101,7 +107,7 @@ pub fn evidence(why: &TargetEvidence) -> String {
 fn help(detail: &CauseDetail) -> Vec<String> {
     let flags = remedies(&detail.cause);
     let depth = || {
-        let is_nested = detail.cause.remedies.iter().any(|(kind, _)| *kind == ClaimKind::Nesting);
+        let is_nested = detail.cause.lacks(ClaimKind::Nesting);
         let claim = if is_nested { "they nest at most N deep in all" } else { "the depth is at most N" };
         format!("{claim}, {flags} to get the limit to set")
     };

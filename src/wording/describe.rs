@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use custack_analysis::CauseKind;
-use custack_model::Code;
+use custack_model::{ClaimKind, Code};
 use custack_report::{BaselineStatus, Diagnostic, Kind, Report, Ruling, Severity};
 
 use super::finding::{Finding, Label, NamedBy};
@@ -20,7 +20,7 @@ pub fn describe(report: &Report, diagnostic: &Diagnostic) -> Finding {
         message: String::new(),
         functions: diagnostic.functions.iter().map(|name| name.symbol().into()).collect(),
         kernels: Vec::new(),
-        labels: diagnostic.labels.iter().map(|it| label(&diagnostic.kind, it)).collect(),
+        labels: labels(diagnostic),
         notes: Vec::new(),
     };
     let count = diagnostic.kernels.len();
@@ -91,7 +91,9 @@ pub fn describe_failure(report: &Report, diagnostic: &Diagnostic) -> Finding {
 /// The diagnostic as `wrap` words it, for someone who has the source at hand.
 pub fn describe_in_build(report: &Report, diagnostic: &Diagnostic) -> Finding {
     let mut finding = describe(report, diagnostic);
+    let is_nested = matches!(&diagnostic.kind, Kind::Cause(detail) if detail.cause.lacks(ClaimKind::Nesting));
     let marker = match finding.code {
+        _ if is_nested => "CUSTACK_MAX_NESTING(N); in one of these functions",
         Code::Recursion | Code::IndirectRecursion => "CUSTACK_MAX_DEPTH(N); in the function",
         Code::Alloca => "CUSTACK_MAX_ALLOCA(N); beside the alloca",
         Code::FalseAlarm => "CUSTACK_ALLOW(false-alarm); in the kernel",
@@ -114,6 +116,21 @@ pub fn describe_in_build(report: &Report, diagnostic: &Diagnostic) -> Finding {
     finding
 }
 
+/// Where a line of a library was inlined into the user's code, that line of the user's comes first.
+fn labels(diagnostic: &Diagnostic) -> Vec<Label> {
+    let labels: Vec<_> = diagnostic.labels.iter().map(|it| label(&diagnostic.kind, it)).collect();
+    let own = labels.first().filter(|first| first.place.is_in_library()).and_then(|first| {
+        let place = first.inlined_at.iter().find(|place| !place.is_in_library())?.clone();
+        Some(Label {
+            place,
+            text: "the code below is inlined here".into(),
+            inlined_at: Vec::new(),
+            named_by: first.named_by,
+        })
+    });
+    own.into_iter().chain(labels).collect()
+}
+
 fn label(kind: &Kind, label: &custack_report::Label) -> Label {
     let callee = label.callee.as_deref().map(stack::quoted).unwrap_or_default();
     let in_code = |text: String| (text, NamedBy::Binary(label.built_at));
@@ -127,18 +144,19 @@ fn label(kind: &Kind, label: &custack_report::Label) -> Label {
         }),
         Kind::Budget(_) => ("the budget".into(), NamedBy::User),
         Kind::Unused(_) => ("stated here".into(), NamedBy::User),
-        _ => in_code("the compiler sees a cycle here".into()),
+        _ => in_code("the compiler lets this call lead back".into()),
     };
     Label { place: label.place.clone(), text, inlined_at: label.inlined_at.clone(), named_by }
 }
 
-/// `21 distinct, built for sm_60 and sm_70`.
+/// The first few kernels by name, and what they were built for.
 fn spread(report: &Report, diagnostic: &Diagnostic) -> String {
     let kernels = || diagnostic.kernels.iter().map(|&id| &report[id]);
-    let distinct = kernels().map(|kernel| kernel.name.symbol()).collect::<BTreeSet<_>>().len();
+    let mut seen = BTreeSet::new();
+    let names: Vec<_> = kernels().filter(|it| seen.insert(it.name.symbol())).map(|it| it.name.clone()).collect();
     let archs: BTreeSet<_> = kernels().filter_map(|kernel| kernel.arch).collect();
-    let built_for = if archs.is_empty() { String::new() } else { format!(", built for {}", english::list(&archs, 8)) };
-    format!("{distinct} distinct{built_for}; the figures here are for the worst")
+    let built_for = if archs.is_empty() { String::new() } else { format!("built for {}; ", english::list(&archs, 8)) };
+    format!("{}\n({built_for}the figures here are for the worst)", stack::quoted_list(&names, MAX_NAMED))
 }
 
 fn change(status: BaselineStatus) -> Option<String> {

@@ -42,4 +42,8 @@ pub fn describe(
     } else {
         finding.note("note", format!("no limit needs to be set: {} is enough", stack::supply(report, kernel)));
     }
+    if matches!(reason, FalseAlarmReason::VirtualSlot | FalseAlarmReason::OtherTargets) && closing.is_some() {
+        let remedy = "qualify it (`Class::method()`), or make the method or its class `final`";
+        finding.note("help", format!("to end the warning, make each such virtual call a direct one:\n{remedy}"));
+    }
 }

@@ -1,6 +1,6 @@
 //! Words for an overflow, and for the limit that ends it.
 
-use custack_analysis::MAX_LIMIT;
+use custack_analysis::{DEFAULT_LIMIT, MAX_LIMIT};
 use custack_model::names::FrontEnd;
 use custack_report::{FunctionRecord, Limit, PathStep, Report};
 
@@ -19,16 +19,16 @@ pub fn describe_overflow(
         "`{}` {needs} {} bytes of stack and will get {}",
         kernel.name, kernel.usage.min_bytes, kernel.available_bytes
     );
-    // Where another finding explains the need, it shows the path.
-    if kernel.causes.is_empty() && !kernel.compiler_gave_up() {
-        finding.note("path", stack::path(path));
-        if let Some(note) =
-            stack::compiler_note(kernel, toolkit, true).filter(|_| kernel.compiler_stack.bytes().is_some())
-        {
-            finding.note("note", note);
-        }
+    finding.note("path", stack::path(path));
+    if let Some(note) = stack::compiler_note(kernel, toolkit, true)
+        .filter(|_| kernel.causes.is_empty() && kernel.compiler_stack.bytes().is_some())
+    {
+        finding.note("note", note);
     }
-    finding.note("note", "an overflow ends in error 700 (illegal address) or 719, and nothing says \"stack\"");
+    if report.settings.stack_limit.is_none() {
+        finding.note("note", format!("the default limit of {DEFAULT_LIMIT} is assumed; --stack-limit states another"));
+    }
+    finding.note("note", "an overflow ends in error 700 (illegal address), 714 or 719, which don't name the cause");
     match fix::offer(report, kernel).filter(|_| report.limit.fits()) {
         Some(offer) => {
             finding.note("help", offer);
@@ -36,6 +36,34 @@ pub fn describe_overflow(
         }
         None => finding.note("help", advice(report.limit)),
     }
+}
+
+/// What the stacks cost where no finding says so: what the deepest kernel makes the driver reserve, and what a
+/// stated limit wastes.
+pub fn memory_notes(report: &Report) -> Vec<String> {
+    let (limit, mut notes) = (report.limit, Vec::new());
+    if let Some(kernel) =
+        report.deepest.first().filter(|it| it.reserved_at_launch > report.settings.limit().max(limit.least_bytes))
+    {
+        let (cost, gpu) =
+            (english::memory(kernel.reserved_memory(report.settings.gpu)), kernel.gpu(report.settings.gpu));
+        notes.push(format!(
+            "`{}` makes the driver reserve {cost} on {}, for stacks of {} bytes",
+            kernel.name,
+            english::with_article(gpu.name),
+            kernel.held_bytes()
+        ));
+    }
+    let (stated, gpu) = (limit.gpu.reserved_bytes(report.settings.limit()), english::with_article(limit.gpu.name));
+    if limit.is_complete && stated > limit.reserved_bytes() {
+        let (cost, waste) = (english::memory(stated), english::memory(stated - limit.reserved_bytes()));
+        notes.push(format!(
+            "your limit of {} reserves {cost} on {gpu}; {} would do, and free {waste}",
+            report.settings.limit(),
+            limit.least_bytes
+        ));
+    }
+    notes
 }
 
 /// What to do, and what that costs.

@@ -17,6 +17,6 @@ pub mod verdict;
 pub use causes::{evidence, subject};
 pub use describe::{describe, describe_failure, describe_in_build};
 pub use finding::{Finding, Label, NamedBy};
-pub use limit::{advice, how_to_set_limit};
+pub use limit::{advice, how_to_set_limit, memory_notes};
 pub use not_analysed::gaps;
 pub use unused::nearest;

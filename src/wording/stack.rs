@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use custack_analysis::{CauseKind, CycleId, Formula};
+use custack_analysis::{CauseKind, CycleId, DEFAULT_LIMIT, Formula, Gpu};
 use custack_model::names::{printable, shell_quote};
 use custack_model::{ClaimKind, CompilerStack, SourceLine};
 use custack_report::{Basis, FunctionRecord, Name, PathStep, Report};
@@ -40,12 +40,17 @@ pub fn cell(bound: Option<u64>, least: Option<u64>) -> String {
     }
 }
 
+/// The GPU memory that a kernel's stacks take, in a table. It is left out where the default limit takes as much.
+pub fn memory_cell(kernel: &FunctionRecord, gpu: Option<Gpu>) -> String {
+    if kernel.held_bytes() > DEFAULT_LIMIT { english::memory(kernel.reserved_memory(gpu)) } else { String::new() }
+}
+
 /// `--flag NAME=VALUE` for the first few functions, quoted for a shell.
 pub fn flags<'n>(kind: ClaimKind, functions: impl IntoIterator<Item = &'n Arc<Name>>, value: &str) -> String {
     let names: BTreeSet<_> = functions.into_iter().take(8 * MAX_FLAGS).map(|name| name.qualified()).collect();
     let flag = |name| format!("--{} {}", kind.name(), shell_quote(&format!("{name}={value}")));
     let flags: Vec<_> = names.iter().take(MAX_FLAGS).map(flag).collect();
-    flags.join(" ") + if names.len() > MAX_FLAGS { " and so on (a NAME can be a glob)" } else { "" }
+    flags.join(" ") + if names.len() > MAX_FLAGS { " (`custack explain --format config` prints them all)" } else { "" }
 }
 
 /// `render 176 B (render.cu:88) → shade 48 B`.
@@ -61,18 +66,17 @@ pub fn path(steps: &[PathStep]) -> String {
 fn step(step: &PathStep) -> String {
     let text = format!("{}{}", step.name, step.frame_bytes.map(|bytes| format!(" {bytes} B")).unwrap_or_default());
     let details: Vec<_> =
-        step.call_site.iter().map(short_place).chain(step.is_indirect.then(|| "by pointer".into())).collect();
+        step.call_sites.iter().map(short_place).chain(step.is_indirect.then(|| "by pointer".into())).collect();
     if details.is_empty() { text } else { format!("{text} ({})", details.join(", ")) }
 }
 
 /// `800 + 112 × depth`, or with several cycles a `depth(NAME)` for each.
 pub fn formula(record: &FunctionRecord, formula: &Formula) -> String {
     let term = |(&cycle, bytes): (&CycleId, &u64)| {
-        if formula.per_level.len() == 1 {
-            return format!("{bytes} × depth");
-        }
-        let cause = record.open_causes().find(|cause| cause.cycle == Some(cycle));
-        format!("{bytes} × depth({})", cause.map_or("others".into(), |cause| cause.unstated[0].to_string()))
+        let remedy = record.open_causes().filter(|it| it.cycle == Some(cycle)).find_map(|cause| cause.remedies.last());
+        let (kind, name) = remedy.map_or((ClaimKind::Depth, "others"), |(kind, name)| (*kind, name.as_str()));
+        let which = if formula.per_level.len() > 1 { format!("({})", printable(name)) } else { String::new() };
+        format!("{bytes} × {}{which}", kind.name())
     };
     let terms = formula.per_level.iter().rev().map(term).collect::<Vec<_>>().join(" + ");
     match formula.base() {
@@ -89,6 +93,7 @@ pub fn needs(report: &Report, record: &FunctionRecord, cycle: Option<CycleId>, o
     let main = usage.main_formula(cycle).filter(|formula| formula.slope() > 0);
     let bytes = main.map_or(usage.at(1).to_string(), |main| formula(record, main));
     let mut text = format!("{}{bytes} bytes{on_arch}", if is_whole { "" } else { "at least " });
+    let is_nested = record.open_causes().flat_map(|cause| &cause.remedies).all(|(kind, _)| *kind == ClaimKind::Nesting);
     let has_alloca = record.open_causes().any(|cause| cause.kind == CauseKind::Alloca);
     if record.stack_bytes.is_some() && !record.causes.is_empty() {
         text += " with the stated facts";
@@ -107,6 +112,7 @@ pub fn needs(report: &Report, record: &FunctionRecord, cycle: Option<CycleId>, o
         Some(0) => "is too small".into(),
         _ if has_alloca => format!("leaves {} bytes", record.available_bytes - usage.at(1)),
         _ if !is_whole => return text,
+        Some(depth) if is_nested => format!("covers a nesting of {depth}"),
         Some(depth) => format!("covers depth {depth}"),
         None => "is enough".into(),
     };

@@ -4,6 +4,7 @@
 //! `scripts/test` runs them too, but for the modules `gpu` and `corpus`, which run only by name.
 
 mod account;
+mod advice;
 mod agreement;
 mod bound;
 mod browser;

@@ -1,10 +1,13 @@
 //! The call graph as the compiler sees it, where a pointer call reaches every function of its prototype.
 
+use std::collections::BTreeSet;
+
 use custack_model::{FunctionId, Module};
+use petgraph::visit::EdgeRef;
 
 use super::cause::CycleFinder;
 use super::facts::{Facts, Lookup};
-use super::graph::{CallGraph, Components, Likelihood, ResolvedCall, node};
+use super::graph::{CallGraph, Components, Likelihood, ResolvedCall, likelihood, node};
 use super::targets::{Narrowing, call_graph};
 
 /// Tells what misleads the compiler about a kernel.
@@ -46,6 +49,16 @@ impl CompilerView {
     /// Whether the compiler sees a cycle through a pointer on the way from `kernel`.
     pub fn sees_cycle(&self, kernel: FunctionId) -> bool {
         self.cycle_reached[self.components.of(node(kernel))].is_some()
+    }
+
+    /// The indirect calls that, in the compiler's view, lie on the same cycle as `caller`: each one's caller and address.
+    pub fn misleading_calls(&self, module: &Module, caller: FunctionId) -> Vec<(FunctionId, u64)> {
+        let members = &self.components.members[self.components.of(node(caller))];
+        let edges = members.iter().flat_map(|&member| self.graph.edges.edges(member));
+        let inside = edges.filter(|&edge| likelihood(edge) > Likelihood::Direct && self.components.contains(edge));
+        let calls = inside.filter_map(|edge| Some((self.graph.function(edge.source())?, edge.weight().as_ref()?.call)));
+        let calls: BTreeSet<_> = calls.map(|(caller, call)| (caller, module[caller].calls[call].address)).collect();
+        calls.into_iter().collect()
     }
 
     /// For each of `kernels`, the call through a pointer that closes such a cycle.

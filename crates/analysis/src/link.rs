@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub fn device_link<'a>(objects: Vec<Module<'a>>) -> Module<'a> {
     let mut linked = Module::new(ModuleKind::Relocatable, objects.first().and_then(|first| first.arch));
     linked.toolkit = objects.first().and_then(|first| first.toolkit.clone());
+    linked.is_debug = objects.iter().all(|object| object.is_debug);
     for (unit, object) in objects.into_iter().enumerate() {
         append(&mut linked, object, unit);
     }

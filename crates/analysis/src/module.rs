@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use custack_model::names::{self, Pattern};
 use custack_model::{Arch, CompilerStack, FunctionId, ImageLocation, Module, ModuleKind, Provenance};
 
-use super::{Analysis, CompilerView, DEFAULT_LIMIT, Facts, Gpu, round_limit};
+use super::{Analysis, Cause, CauseKind, CompilerView, DEFAULT_LIMIT, Facts, Gpu, round_limit};
 
 /// What to analyse, and under which assumptions.
 #[derive(Clone, Debug, Default)]
@@ -105,10 +105,18 @@ impl<'a> AnalysedModule<'a> {
         }
     }
 
-    /// Whether the tool that has yet to run, nvlink or ptxas, will find the whole stack of `kernel`.
+    /// Whether the tool that has yet to run, nvlink or ptxas, will count all that is known of the stack of `kernel`.
     fn will_be_counted(&self, kernel: FunctionId) -> bool {
+        // Once a fact stands in for the missing code, the kernel has a bound, and nothing may be taken on trust.
+        let is_left_to_the_link = |cause: &Cause| {
+            matches!(cause.kind, CauseKind::MissingFunction | CauseKind::NoTarget) && !cause.unstated.is_empty()
+        };
         matches!(self.module.kind, ModuleKind::Relocatable | ModuleKind::Ptx)
-            && self.analysis.causes_of(kernel).is_empty()
+            && self
+                .analysis
+                .causes_of(kernel)
+                .into_iter()
+                .all(|cause| is_left_to_the_link(&self.analysis.causes[cause]))
             && !self.compiler_view().sees_cycle(kernel)
     }
 }

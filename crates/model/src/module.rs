@@ -13,6 +13,8 @@ pub struct Module<'a> {
     pub arch: Option<Arch>,
     /// The release of the toolkit that wrote it, such as `13.0`.
     pub toolkit: Option<String>,
+    /// Whether it was built with -G.
+    pub is_debug: bool,
     /// Every function that it defines or refers to.
     pub functions: Vec<Function<'a>>,
     /// The variables that are initialised with function addresses.
@@ -56,6 +58,7 @@ impl<'a> Module<'a> {
             kind,
             arch,
             toolkit: None,
+            is_debug: false,
             functions: Vec::new(),
             tables: Vec::new(),
             inventories: Vec::new(),

@@ -11,6 +11,15 @@ pub struct SourceLine {
     pub line: u64,
 }
 
+impl SourceLine {
+    /// Whether the file seems to be a header of a library, rather than the user's own. It only chooses among lines to show.
+    pub fn is_in_library(&self) -> bool {
+        const FOLDERS: [&str; 9] =
+            ["include", "third_party", "3rdparty", "extern", "external", "vendor", "_deps", "tpls", "site-packages"];
+        self.file.split(['/', '\\']).any(|folder| FOLDERS.contains(&folder))
+    }
+}
+
 /// The last part of a path, which may have been written on another system.
 pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)

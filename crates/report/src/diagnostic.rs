@@ -80,6 +80,8 @@ pub struct CauseDetail {
     pub targets: Vec<(TargetEvidence, Vec<Arc<Name>>)>,
     /// Whether that call reads a vtable.
     pub is_virtual: bool,
+    /// Whether it is a recursion that an optimised build would not have.
+    pub is_debug_only: bool,
     /// The table that must be rewritten for the cycle to close.
     pub rewritten_table: Option<Arc<Name>>,
     /// The instruction at fault, for a cause that is no cycle.
@@ -95,8 +97,8 @@ pub struct PathStep {
     pub name: Arc<Name>,
     /// What it adds to the stack. `None` if it is not in the input.
     pub frame_bytes: Option<u64>,
-    /// Where it calls the next one.
-    pub call_site: Option<SourceLine>,
+    /// The first few lines at which it can call the next one.
+    pub call_sites: Vec<SourceLine>,
     /// Whether that call goes through a pointer.
     pub is_indirect: bool,
 }

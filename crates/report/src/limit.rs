@@ -12,6 +12,8 @@ use crate::record::FunctionRecord;
 pub struct Limit {
     /// Bytes for each thread, as the driver would round them. Never below the default.
     pub least_bytes: u64,
+    /// The stack that every thread then has. The driver goes past the limit for a kernel whose figure is above it.
+    pub held_bytes: u64,
     /// Whether all the input was analysed and every kernel has a bound.
     pub is_complete: bool,
     /// The GPU that its cost is given for.
@@ -21,15 +23,20 @@ pub struct Limit {
 }
 
 impl Limit {
-    /// `records` must hold every kernel that needs a limit above the default.
-    pub(crate) fn of(records: &[FunctionRecord], is_complete: bool, gpu: Option<Gpu>) -> Self {
-        let kernels = records.iter().filter(|record| record.is_kernel);
-        let worst = kernels.max_by_key(|kernel| (kernel.limit_needed(), kernel.arch));
-        let arch = worst.and_then(|kernel| kernel.arch).unwrap_or(Arch::new(90));
+    /// `records` must hold every kernel that needs a limit above the default, and the one that holds the most.
+    pub(crate) fn of<'r>(
+        records: impl Iterator<Item = &'r FunctionRecord> + Clone,
+        is_complete: bool,
+        gpu: Option<Gpu>,
+    ) -> Self {
+        let kernels = records.filter(|record| record.is_kernel);
+        let worst = kernels.clone().max_by_key(|kernel| (kernel.limit_needed(), kernel.arch));
+        let deepest = kernels.max_by_key(|kernel| (Self::covering(kernel.held_bytes()), kernel.arch));
         Self {
             least_bytes: Self::covering(worst.map_or(0, FunctionRecord::limit_needed)),
+            held_bytes: Self::covering(deepest.map_or(0, FunctionRecord::held_bytes)),
             is_complete,
-            gpu: gpu.unwrap_or(Gpu::typical(arch)),
+            gpu: deepest.map_or(gpu.unwrap_or(Gpu::typical(Arch::new(90))), |kernel| kernel.gpu(gpu)),
             front_end: worst.map_or(FrontEnd::Cuda, |kernel| {
                 kernel.provenance.front_end.unwrap_or(names::front_end(kernel.name.symbol()))
             }),
@@ -38,7 +45,7 @@ impl Limit {
 
     /// The limit that would give `kernel` its stack where no figure is recorded.
     pub fn for_kernel(kernel: &FunctionRecord, gpu: Option<Gpu>) -> Self {
-        let limit = Self::of(std::slice::from_ref(kernel), true, gpu);
+        let limit = Self::of(std::iter::once(kernel), true, gpu);
         Self { least_bytes: Self::covering(kernel.usage.min_bytes), ..limit }
     }
 
@@ -52,13 +59,13 @@ impl Limit {
         self.is_complete.then_some(self.least_bytes)
     }
 
-    /// The GPU memory that the limit sets aside.
+    /// The GPU memory that the stacks take, once the deepest kernel has been launched.
     pub fn reserved_bytes(self) -> u64 {
-        self.gpu.reserved_bytes(self.least_bytes)
+        self.gpu.reserved_bytes(self.held_bytes)
     }
 
     /// Whether the driver and the GPU allow it.
     pub fn fits(self) -> bool {
-        self.least_bytes <= MAX_LIMIT && self.gpu.fits(self.least_bytes)
+        self.least_bytes <= MAX_LIMIT && self.gpu.fits(self.held_bytes)
     }
 }

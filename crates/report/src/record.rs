@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use custack_analysis::occupancy::Occupancy;
-use custack_analysis::{CauseKind, CycleId, StackUsage};
+use custack_analysis::{CauseKind, CycleId, Gpu, StackUsage};
 use custack_model::{Arch, ClaimKind, Code, CompilerStack, ImageLocation, Marker, Provenance, Resources, names};
 use serde::Serialize;
 
@@ -130,6 +130,11 @@ impl Cause {
         names::stable_key(self.functions[0].symbol())
     }
 
+    /// Whether a fact of this kind is among those that are missing.
+    pub fn lacks(&self, kind: ClaimKind) -> bool {
+        self.remedies.iter().any(|(missing, _)| *missing == kind)
+    }
+
     /// Whether a fact is still missing.
     pub fn is_open(&self) -> bool {
         !self.unstated.is_empty()
@@ -173,6 +178,21 @@ impl FunctionRecord {
         let relies_on_limit =
             self.is_kernel && self.basis.has_calls() && self.usage.min_bytes > self.reserved_at_launch;
         if relies_on_limit { self.usage.min_bytes } else { 0 }
+    }
+
+    /// The stack that every thread must have once this kernel runs, whether the driver or the limit provides it.
+    pub fn held_bytes(&self) -> u64 {
+        self.usage.min_bytes.max(self.reserved_at_launch)
+    }
+
+    /// The GPU to give its costs for: the one that the user chose, or else a typical one of its architecture.
+    pub fn gpu(&self, chosen: Option<Gpu>) -> Gpu {
+        chosen.unwrap_or(Gpu::typical(self.arch.unwrap_or(Arch::new(90))))
+    }
+
+    /// The memory that such stacks take on that GPU.
+    pub fn reserved_memory(&self, chosen: Option<Gpu>) -> u64 {
+        self.gpu(chosen).reserved_bytes(self.held_bytes())
     }
 
     /// Spill stores and loads together.

@@ -1,9 +1,12 @@
 //! All that custack has to say of an input.
 
+use std::collections::BTreeSet;
 use std::ops::Index;
 
 use custack_analysis::Settings;
+use custack_model::ClaimKind;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::account::{Account, LogSummary};
@@ -24,7 +27,8 @@ pub struct Report {
     /// In the order of the input: the kernels that have a diagnostic or rely on the stack limit, and whatever
     /// [`Settings::all`] and the [`Detail`](crate::Detail) ask for.
     pub records: Vec<FunctionRecord>,
-    /// The few kernels with the highest bounds.
+    /// The kernels that make the driver reserve the most memory, from the most down: the first few of one file, or the
+    /// first of each of several.
     pub deepest: Vec<FunctionRecord>,
     /// The memory of each image, with [`Detail::resources`](crate::Detail::resources).
     pub modules: Vec<ModuleRecord>,
@@ -106,6 +110,14 @@ impl Report {
             accepted += 1;
         }
         Ok(accepted)
+    }
+
+    /// The facts that together give every kernel a bound, each with the NAME to state it for.
+    pub fn missing_facts(&self) -> BTreeSet<(ClaimKind, &str)> {
+        let mut seen = FxHashSet::default();
+        let causes = self.records.iter().filter(|it| it.is_kernel).flat_map(FunctionRecord::open_causes);
+        let distinct = causes.filter(|&cause| seen.insert(std::ptr::from_ref(cause)));
+        distinct.flat_map(|cause| &cause.remedies).map(|(kind, name)| (*kind, name.as_str())).collect()
     }
 
     /// Every record with its id.

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use custack_analysis::Gpu;
 use custack_report::{FunctionRecord, RecordId, Report};
 use indexmap::IndexMap;
 use rayon::prelude::*;
@@ -12,6 +13,8 @@ pub enum SortKey {
     /// The whole stack; those with no bound come first
     #[default]
     Stack,
+    /// The GPU memory that the stacks take
+    Memory,
     /// The function's own frame
     Frame,
     /// Spill stores and loads
@@ -44,20 +47,23 @@ impl SortKey {
             ids.sort_by_key(|&id| (!report[id].is_kernel, report[id].name.shown(), report[id].arch));
         } else {
             let keys = [self, Self::Stack, Self::Spills, Self::Registers, Self::Shared];
-            ids.sort_by_cached_key(|&id| Reverse((report[id].is_kernel, keys.map(|key| key.badness(&report[id])))));
+            ids.sort_by_cached_key(|&id| {
+                Reverse((report[id].is_kernel, keys.map(|key| key.badness(&report[id], report.settings.gpu))))
+            });
         }
         ids.truncate(top.unwrap_or(usize::MAX));
         ids
     }
 
     /// 0 stands for an unknown figure, which comes last.
-    fn badness(self, row: &FunctionRecord) -> u64 {
+    fn badness(self, row: &FunctionRecord, gpu: Option<Gpu>) -> u64 {
         const UNBOUNDED: u64 = 1 << 62;
         let resources = &row.resources;
         let stack = row.stack_bytes.or(row.least_bytes().max(row.compiler_stack.bytes()));
         let figure = match self {
             Self::Stack if row.is_unbounded() => Some(UNBOUNDED.saturating_add(stack.unwrap_or(0))),
             Self::Stack => stack,
+            Self::Memory => Some(row.reserved_memory(gpu)),
             Self::Frame => resources.frame_bytes,
             Self::Spills => row.spill_bytes(),
             Self::Registers => resources.registers.map(u64::from),

@@ -48,10 +48,10 @@ pub(super) fn write(
     if kernels.is_empty() {
         page.heading(1, "No kernels")?;
     }
-    let mut shown = write_rows(page, kernels, "kernel")?;
+    let mut shown = write_rows(page, report, kernels, "kernel")?;
     // A breakdown lists its callees and its module's variables.
     if kernels.iter().all(|kernel| kernel.breakdown.is_none()) {
-        shown.extend(write_rows(page, functions, "device function")?);
+        shown.extend(write_rows(page, report, functions, "device function")?);
         write_modules(page, &report.modules)?;
     }
     let notes: Vec<_> = NOTES.iter().filter(|(applies, _)| shown.iter().any(|row| applies(row))).collect();
@@ -65,6 +65,7 @@ pub(super) fn write(
 /// Returns the rows that it showed.
 fn write_rows<'r>(
     page: &mut Writer<impl Write>,
+    report: &Report,
     rows: &[&'r FunctionRecord],
     noun: &str,
 ) -> io::Result<Vec<&'r FunctionRecord>> {
@@ -77,6 +78,9 @@ fn write_rows<'r>(
         table.column("arch", Cells::Words, |it| figure(it.row.arch));
     }
     add_figures(&mut table, shown, first.is_kernel);
+    if first.is_kernel {
+        table.column("reserves", Cells::Figures, |it| stack::memory_cell(it.row, report.settings.gpu));
+    }
     if rows
         .iter()
         .any(|row| (&row.location.input, &row.location.member) != (&first.location.input, &first.location.member))

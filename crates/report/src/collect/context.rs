@@ -1,17 +1,21 @@
 //! Copies functions, causes and paths out of an analysed module.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use custack_analysis::{AnalysedModule, CauseKind, Evidence, ResolvedCall};
 use custack_model::names::Pattern;
-use custack_model::{ClaimKind, Frame, FunctionId, ImageLocation, ModuleKind, Provenance, names};
+use custack_model::{ClaimKind, Frame, FunctionId, ImageLocation, ModuleKind, Provenance, SourceLine, names};
 
 use crate::diagnostic::{Label, PathStep};
 use crate::name::{self, Name, NamePool};
 use crate::options::Options;
 use crate::policy::PolicyUse;
 use crate::record::{Basis, Cause, FunctionRecord, Suppression};
+
+/// The lines that are given for one step of a path.
+const MAX_CALL_SITES: usize = 3;
 
 /// One analysed module, with what its records share.
 pub struct Context<'c> {
@@ -131,6 +135,28 @@ impl<'c> Context<'c> {
         Some(Label { callee: Some(self.name(call.callee)), ..label })
     }
 
+    /// The line of a call. Where it is indirect, also those of the caller's other calls that can go to the same callee.
+    fn call_sites(&self, call: ResolvedCall) -> Vec<SourceLine> {
+        let AnalysedModule { module, analysis, .. } = self.code;
+        let mut calls = vec![call];
+        if call.evidence != Evidence::Direct {
+            let is_alike = |other: &ResolvedCall| {
+                other.callee == call.callee && other.evidence.likelihood() <= call.evidence.likelihood()
+            };
+            calls.extend(analysis.hops(call.caller).into_iter().filter(is_alike));
+        }
+        let line = |call: ResolvedCall| {
+            let mut lines = module.locate(call.caller, module[call.caller].calls[call.call].address);
+            // The outermost line is the caller's own. In a library's kernel it is the user's functor that matters.
+            lines
+                .iter()
+                .rposition(|line| !line.is_in_library())
+                .map(|own| lines.swap_remove(own))
+                .or_else(|| lines.pop())
+        };
+        calls.into_iter().filter_map(line).collect::<BTreeSet<_>>().into_iter().take(MAX_CALL_SITES).collect()
+    }
+
     /// `start`, and the callee of each of `calls`.
     pub fn path(&self, start: FunctionId, calls: &[ResolvedCall]) -> Vec<PathStep> {
         let AnalysedModule { module, analysis, .. } = self.code;
@@ -141,7 +167,7 @@ impl<'c> Context<'c> {
             steps.push(PathStep {
                 name: self.name(id),
                 frame_bytes: (module[id].frame != Frame::External).then_some(growth),
-                call_site: onward.and_then(|call| module.locate(id, module[id].calls[call.call].address).pop()),
+                call_sites: onward.map(|&call| self.call_sites(call)).unwrap_or_default(),
                 is_indirect: onward.is_some_and(|call| call.evidence != Evidence::Direct),
             });
         }

@@ -8,6 +8,7 @@ use custack_model::{FunctionId, PointerSource};
 
 use super::context::Context;
 use super::part::{DedupKey, Part, Pending};
+use super::tail_call::is_debug_tail_recursion;
 use crate::diagnostic::{CauseDetail, Diagnostic, FalseAlarmReason, Kind, Label};
 use crate::graph::TargetEvidence;
 use crate::name::Name;
@@ -15,6 +16,8 @@ use crate::record::{Basis, FunctionRecord, RecordId};
 
 /// A cycle's calls that get a label.
 const MAX_LABELS: usize = 6;
+/// Each call that misleads the compiler has to be mended, so more of those get one.
+const MAX_MISLEADING_CALLS: usize = 40;
 
 /// What a kernel shows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,9 +114,11 @@ fn diagnostic(context: &Context, trigger: Trigger, id: FunctionId, record: &Func
         Trigger::Cause(index) => cause_diagnostic(context, index, id, record),
         Trigger::FalseAlarm(reason, call) => {
             let closing = call.map(|(caller, _, callee)| [caller, callee].map(|function| context.name(function)));
-            let label = call.and_then(|(caller, call, _)| context.label(caller, module[caller].calls[call].address));
+            let misleading = call.map(|(caller, ..)| context.code.compiler_view().misleading_calls(module, caller));
+            let labels =
+                misleading.into_iter().flatten().filter_map(|(caller, address)| context.label(caller, address));
             let kind = Kind::FalseAlarm { kernel, reason, closing, path: path() };
-            Diagnostic { labels: Vec::from_iter(label), ..Diagnostic::new(kind) }
+            Diagnostic { labels: distinct(labels, MAX_MISLEADING_CALLS), ..Diagnostic::new(kind) }
         }
         Trigger::OnlyPtx => Diagnostic::new(Kind::OnlyPtx(kernel)),
         Trigger::Overflow => Diagnostic::new(Kind::Overflow { kernel, path: path(), toolkit: module.toolkit.clone() }),
@@ -135,6 +140,9 @@ fn cause_diagnostic(context: &Context, index: usize, kernel: FunctionId, record:
         likelihood: cause.likelihood(),
         targets: closing.map(|&call| targets(context, call)).unwrap_or_default(),
         is_virtual: closing.is_some_and(|call| matches!(call.evidence, Evidence::Slot(_))),
+        is_debug_only: cause.kind == CauseKind::Recursion
+            && cause.functions.len() == 1
+            && is_debug_tail_recursion(module, cause.functions[0]),
         rewritten_table: rewritten.and_then(|call| evidence(context, *call, call.evidence).table),
         address: cause.address,
         toolkit: module.toolkit.clone(),
@@ -177,9 +185,12 @@ fn labels(context: &Context, cause: &Cause, way_in: &[ResolvedCall]) -> Vec<Labe
         CauseKind::MissingFunction => Vec::from_iter(way_in.last().copied()),
         _ => return Vec::from_iter(cause.address.and_then(|address| context.label(cause.functions[0], address))),
     };
+    distinct(calls.into_iter().filter_map(|call| context.call_label(call)), MAX_LABELS)
+}
+
+fn distinct(labels: impl Iterator<Item = Label>, most: usize) -> Vec<Label> {
     let mut seen = BTreeSet::new();
-    let labels = calls.into_iter().filter_map(|call| context.call_label(call));
-    labels.filter(|label| seen.insert(label.place.clone())).take(MAX_LABELS).collect()
+    labels.filter(|label| seen.insert(label.place.clone())).take(most).collect()
 }
 
 fn false_alarm_reason(

@@ -2,14 +2,19 @@
 
 use std::cmp::Reverse;
 
-use super::part::Part;
+use custack_analysis::Gpu;
+
+use super::part::{DEEPEST_KERNELS, Part};
 use crate::diagnostic::{Diagnostic, Kind, LoggedWarnings, Ruling};
 use crate::limit::Limit;
 use crate::name::{self, NamePool};
 use crate::options::Options;
 use crate::policy::{Baseline, judge, not_analysed, unused};
-use crate::record::RecordId;
+use crate::record::{FunctionRecord, RecordId};
 use crate::report::Report;
+
+/// How many files are ranked by their deepest kernels.
+const COSTLIEST_FILES: usize = 10;
 
 pub fn conclude(mut whole: Part, options: &Options, names: &NamePool) -> Report {
     let settings = &options.settings;
@@ -33,12 +38,13 @@ pub fn conclude(mut whole: Part, options: &Options, names: &NamePool) -> Report 
         && account.not_analysed.is_empty()
         && account.unbounded_kernels == 0
         && (whole.logs.is_empty() || account.kernel_count() > 0);
+    let deepest = costliest(whole.deepest, settings.gpu);
     let mut report = Report {
         settings: settings.clone(),
-        limit: Limit::of(&whole.records, is_complete, settings.gpu),
+        limit: Limit::of(whole.records.iter().chain(&deepest), is_complete, settings.gpu),
         account,
         records: whole.records,
-        deepest: whole.deepest,
+        deepest,
         modules: whole.modules,
         logs: whole.logs.into_iter().map(|log| log.summary).collect(),
         diagnostics,
@@ -58,6 +64,23 @@ pub fn conclude(mut whole: Part, options: &Options, names: &NamePool) -> Report 
         report.diagnostics.extend(report.unused.drain(..).map(fail));
     }
     report
+}
+
+/// Ranks the kernels by the memory that their stacks take. Several files, or a wheel's libraries, get one place each.
+fn costliest(mut kernels: Vec<FunctionRecord>, gpu: Option<Gpu>) -> Vec<FunctionRecord> {
+    kernels.sort_by_cached_key(|kernel| Reverse((kernel.reserved_memory(gpu), kernel.held_bytes(), kernel.arch)));
+    let file = |kernel: &FunctionRecord| (kernel.location.input.clone(), kernel.location.member.clone());
+    let is_one_file = kernels.iter().all(|kernel| file(kernel) == file(&kernels[0]));
+    let mut chosen: Vec<FunctionRecord> = Vec::new();
+    for kernel in kernels {
+        let repeats = |other: &FunctionRecord| {
+            if is_one_file { other.name.symbol() == kernel.name.symbol() } else { file(other) == file(&kernel) }
+        };
+        if chosen.len() < if is_one_file { DEEPEST_KERNELS } else { COSTLIEST_FILES } && !chosen.iter().any(repeats) {
+            chosen.push(kernel);
+        }
+    }
+    chosen
 }
 
 /// Adds the logs' records, and returns the diagnostic for their warnings. Beside code, a log counts only for the

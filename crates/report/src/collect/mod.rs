@@ -6,6 +6,7 @@ mod join;
 mod logs;
 mod part;
 mod records;
+mod tail_call;
 
 use std::sync::Arc;
 

@@ -1,6 +1,5 @@
 //! What some of the input adds to a report.
 
-use std::cmp::Reverse;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -83,11 +82,7 @@ impl Part {
         self.fact_use.merge(next.fact_use);
         self.marker_use.merge(next.marker_use);
         self.policy_use.merge(next.policy_use);
-
         self.deepest.append(&mut next.deepest);
-        self.deepest.sort_by_key(|kernel| Reverse((kernel.stack_bytes, kernel.arch)));
-        let mut seen = BTreeSet::new();
-        self.deepest.retain(|kernel| seen.len() < DEEPEST_KERNELS && seen.insert(std::sync::Arc::as_ptr(&kernel.name)));
     }
 }
 

@@ -50,11 +50,10 @@ pub fn collect(context: &Context, part: &mut Part) -> Vec<FunctionId> {
     };
     part.matched_kernels = (0..settings.kernels.len()).filter(is_matched).collect();
 
-    let mut bounded: Vec<_> =
-        code.kernels.iter().filter_map(|&id| Some((Reverse(code.analysis.bound(id)?), id))).collect();
-    bounded.retain(|(bytes, _)| bytes.0 > 0);
-    bounded.sort_unstable();
-    part.deepest = bounded.iter().take(DEEPEST_KERNELS).map(|&(_, id)| context.record(id)).collect();
+    let held = |id| code.analysis.need(id).min_bytes.max(code.reserved_at_launch(id));
+    let mut deepest: Vec<_> = code.kernels.iter().map(|&id| (Reverse(held(id)), id)).filter(|it| it.0.0 > 0).collect();
+    deepest.sort_unstable();
+    part.deepest = deepest.iter().take(DEEPEST_KERNELS).map(|&(_, id)| context.record(id)).collect();
     kept
 }
 
