@@ -57,10 +57,7 @@ fn tool_name(tool: Tool) -> &'static str {
 }
 
 fn rows<'r>(warned: &[&'r Record], warnings: &LoggedWarnings, settings: &Settings) -> Vec<Row<'r>> {
-    let key = |record: &&Record| match names::qualified_name(&record.symbol) {
-        template if names::is_library(&template) => (template, names::user_functor(&record.symbol)),
-        template => (template, None),
-    };
+    let key = |record: &&Record| (names::qualified_name(&record.symbol), names::user_functor(&record.symbol));
     let keys: Vec<_> = warned.par_iter().map(key).collect();
     let mut templates: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
     for ((template, functor), &record) in keys.into_iter().zip(warned) {

@@ -56,7 +56,7 @@ fn short_names_and_templates_are_the_same_before_and_after_demangling() {
         (HIT, "scene::Group<float>::hit", "scene::Group::hit"),
         ("_ZThn16_NK5scene5GroupIdE3hitERK3Ray", "scene::Group<double>::hit", "scene::Group::hit"),
         ("_Z4stepILi3EEvPf", "step<3>", "step"),
-        ("_Z6renderI38AMaterialWithAVeryLongNameIndeedItIsSoEvT_", "render<…>", "render"),
+        ("_Z6renderI38AMaterialWithAVeryLongNameIndeedItIsSoEvT_", "render<… AMaterialWithAVeryLongNameIndeedItIsSo …>", "render"),
         ("_ZN4cuda3std3__44swapIiEEvRT_", "cuda::std::swap<int>", "cuda::std::swap"),
         ("_ZN12_GLOBAL__N_14walkEi", "walk", "walk"),
         ("_ZZ4mainENKUliE0_clEi", "main::{lambda#2}::operator()", "main::{lambda#2}::operator()"),
@@ -103,8 +103,46 @@ fn a_functor_is_told_from_the_users_data() {
             Some("run::{lambda#1}"),
         ),
         ("void mine::launch<Merge>()", None),
+        (
+            "void amrex::launch_global<256, amrex::ParallelFor<256, advect(int)::{lambda(int)#2}>(int)::{lambda()#1}>()",
+            Some("advect::{lambda#2}"),
+        ),
+        ("void alpaka::gpuKernel<Fit, alpaka::Acc<alpaka::Api, unsigned int>, TrackSoA>()", Some("Fit")),
+        (
+            "void pbrt::Kernel<pbrt::ForAll<pbrt::Path::Shade(int)::{lambda(int)#1}, pbrt::Item>(int)::{lambda(int)#1}>()",
+            Some("pbrt::Path::Shade::{lambda#1}"),
+        ),
+        ("void at::elementwise<4, at::AddFunctor<float>, std::array<char*, 3ul> >()", Some("at::AddFunctor<float>")),
     ] {
         assert_eq!(names::user_functor(name).as_deref(), functor, "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn no_two_kernels_share_a_name_and_each_name_picks_its_kernel() {
+    let source = support::repo("tests/fixtures/libraries/frameworks.cu");
+    let cubin = support::nvcc("13.5", &["-arch=sm_90", "--extended-lambda", "-cubin"], &source, "cubin");
+    let kernels = |flags: &[&str]| -> Vec<(String, String)> {
+        let text = support::stdout(support::custack(["explain", "--all", "--format", "json"]).args(flags).arg(&cubin));
+        let report: serde_json::Value = serde_json::from_str(&text).unwrap();
+        let field = |kernel: &serde_json::Value, key: &str| kernel[key].as_str().unwrap().to_owned();
+        report["kernels"].as_array().unwrap().iter().map(|it| (field(it, "name"), field(it, "symbol"))).collect()
+    };
+    let all = kernels(&[]);
+    for expected in [
+        "lib::launch<… app::integrate::{lambda#1} …>",
+        "lib::launch<… app::clear::{lambda#1} …>",
+        "lib::run<… app::FitTracks …> [with 64]",
+        "lib::run<… app::FitTracks …> [with 128]",
+        "scale(float*)",
+        "scale(double*)",
+    ] {
+        assert!(all.iter().any(|(name, _)| name == expected), "{expected} in {all:?}");
+    }
+    assert_eq!(all.iter().filter(|(name, _)| name.contains(" [#")).count(), 2, "{all:?}");
+    for (name, symbol) in &all {
+        assert_eq!(kernels(&["--kernel", name]).iter().map(|(_, symbol)| symbol).collect::<Vec<_>>(), [symbol]);
     }
 }
 

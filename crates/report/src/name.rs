@@ -12,8 +12,17 @@ use serde::ser::SerializeMap;
 pub struct Name {
     symbol: Arc<str>,
     is_full: bool,
-    shown: OnceLock<String>,
+    plain: OnceLock<String>,
     qualified: OnceLock<String>,
+    /// For a kernel that may have namesakes in the report, those and its index among them.
+    family: OnceLock<(Arc<Family>, usize)>,
+}
+
+/// Kernels that may print alike. They are named together, once one of them is shown.
+#[derive(Debug)]
+struct Family {
+    symbols: Vec<Arc<str>>,
+    names: OnceLock<Vec<String>>,
 }
 
 impl Name {
@@ -24,7 +33,13 @@ impl Name {
 
     /// For people. It may hold control characters.
     pub fn shown(&self) -> &str {
-        self.shown.get_or_init(|| if self.is_full { names::full(&self.symbol) } else { names::short(&self.symbol) })
+        let Some((family, index)) = self.family.get() else { return self.plain() };
+        let names = || names::distinct_names(&family.symbols.iter().map(Arc::as_ref).collect::<Vec<_>>(), self.is_full);
+        &family.names.get_or_init(names)[*index]
+    }
+
+    fn plain(&self) -> &str {
+        self.plain.get_or_init(|| if self.is_full { names::full(&self.symbol) } else { names::short(&self.symbol) })
     }
 
     /// Without template arguments and parameters. As a pattern, it matches every instance and overload.
@@ -32,9 +47,9 @@ impl Name {
         self.qualified.get_or_init(|| names::qualified_name(&self.symbol))
     }
 
-    /// For files that are stored, which must not follow `--full-names`.
+    /// For files that are stored, which must follow neither `--full-names` nor the other kernels of the report.
     pub(crate) fn short(&self) -> String {
-        if self.is_full { names::short(&self.symbol) } else { self.shown().into() }
+        if self.is_full { names::short(&self.symbol) } else { self.plain().into() }
     }
 }
 
@@ -60,6 +75,22 @@ pub fn sort_and_dedup(names: &mut Vec<Arc<Name>>) {
     names.dedup_by(|one, other| one.symbol() == other.symbol());
 }
 
+/// Sees to it that no two of these kernels are shown by the same name.
+pub(crate) fn tell_apart<'n>(kernels: impl Iterator<Item = &'n Arc<Name>>) {
+    let distinct: FxHashMap<_, _> = kernels.map(|name| (Arc::as_ptr(name), name)).collect();
+    let mut families = FxHashMap::<_, Vec<_>>::default();
+    for name in distinct.into_values() {
+        families.entry(names::family(&name.symbol)).or_default().push(name);
+    }
+    for members in families.into_values().filter(|members| members.len() > 1) {
+        let symbols = members.iter().map(|name| name.symbol.clone()).collect();
+        let family = Arc::new(Family { symbols, names: OnceLock::new() });
+        for (index, name) in members.into_iter().enumerate() {
+            name.family.get_or_init(|| (family.clone(), index));
+        }
+    }
+}
+
 /// The one name that a set of functions goes by in a baseline or a fingerprint: the first in the alphabet.
 pub fn culprit(functions: &[Arc<Name>]) -> &str {
     functions.iter().map(|name| name.qualified()).min().unwrap_or_default()
@@ -83,7 +114,7 @@ impl NamePool {
         }
         let symbol: Arc<str> = symbol.into();
         let name =
-            Name { symbol: symbol.clone(), is_full: self.is_full, shown: OnceLock::new(), qualified: OnceLock::new() };
+            Name { symbol: symbol.clone(), is_full: self.is_full, plain: OnceLock::new(), qualified: OnceLock::new(), family: OnceLock::new() };
         known.entry(symbol).or_insert(Arc::new(name)).clone()
     }
 

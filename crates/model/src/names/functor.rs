@@ -1,9 +1,11 @@
-//! Finds the user's own functor among the template arguments of a library's kernel.
+//! Finds the user's own lambda or functor among the template arguments of a framework's kernel.
+//!
+//! It goes by shape: a lambda that wraps no other, or else a class from outside the kernel's namespace, or else a class
+//! that the kernel is given directly. The lists below only keep well-known parts from being taken for the user's.
 
-use super::demangle::{Detail, readable};
 use super::outline::{Name, Segment, items};
-use super::shorten::brief;
 
+/// Libraries whose own types stand in each other's kernels, and whose inner namespaces tell the user nothing.
 const LIBRARIES: [&str; 4] = ["thrust", "cub", "Kokkos", "RAJA"];
 const SUPPORT_NAMESPACES: [&str; 5] = ["cuda", "std", "camp", "desul", "__gnu_cxx"];
 const BUILTIN_TYPES: &str = "void bool char short int long unsigned signed float double true false decltype nullptr \
@@ -14,51 +16,73 @@ const DATA_HOLDERS: &str = "device_ptr pointer reference device_reference normal
 /// Levels of template arguments that are searched.
 const MAX_DEPTH: usize = 24;
 
-/// The user's functor or lambda in a Thrust, CUB, Kokkos or RAJA function.
-pub fn user_functor(symbol: &str) -> Option<String> {
-    find(&Name::parse(&readable(symbol, Detail::Name)))
+/// Whether a name is in one of the well-known libraries.
+pub(super) fn is_library(name: &Name) -> bool {
+    LIBRARIES.contains(&name.root())
 }
 
-/// Whether a qualified name is in one of those libraries.
-pub fn is_library(name: &str) -> bool {
-    name.split_once("::").is_some_and(|(root, _)| LIBRARIES.contains(&root))
-}
-
-pub(super) fn find(name: &Name) -> Option<String> {
-    if !LIBRARIES.contains(&name.root()) {
-        return None;
-    }
-    let mut found = Vec::new();
-    collect(name, 0, &mut found);
+/// The text of the likeliest functor among the template arguments of `holders`, which are in the namespace `home`.
+pub(super) fn find<'a>(holders: &[Segment<'a>], home: &str) -> Option<&'a str> {
+    let mut search = Search { home, found: Vec::new() };
+    search.visit(holders, 0);
+    let found = search.found;
     let data: rustc_hash::FxHashSet<_> = found.iter().filter(|it| it.role == Role::Data).map(|it| it.text).collect();
-    let best = found.iter().filter(|it| !data.contains(it.text)).min_by_key(|it| it.role)?;
-    Some(brief(&Name::parse(best.text).segments))
+    Some(found.iter().filter(|it| !data.contains(it.text)).min_by_key(|it| it.role)?.text)
 }
 
-/// What a user's type does in the library's name, from the likeliest functor to the least.
+/// What a type does in the kernel's name, from the likeliest functor to the least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Role {
+    Lambda,
     Operation,
     IteratorOperation,
+    /// From the kernel's own namespace, as in a program that is its own framework.
+    Neighbour,
     Unknown,
     Data,
 }
 
-struct UserType<'a> {
+struct Candidate<'a> {
     text: &'a str,
     role: Role,
 }
 
-fn collect<'a>(name: &Name<'a>, depth: usize, found: &mut Vec<UserType<'a>>) {
-    for holder in name.segments.iter().filter(|holder| depth < MAX_DEPTH && !is_policy(holder.name)) {
-        for text in holder.arguments.map(items).unwrap_or_default() {
-            let argument = Name::parse(text);
-            if LIBRARIES.contains(&argument.root()) || SUPPORT_NAMESPACES.contains(&argument.root()) {
-                collect(&argument, depth + 1, found);
-            } else if is_class(text, &argument) {
-                let role = if text.ends_with('*') { Role::Data } else { role(holder.name, &argument, depth) };
-                found.push(UserType { text: text.trim_end_matches('*').trim_end_matches(" const"), role });
+struct Search<'a, 'h> {
+    home: &'h str,
+    found: Vec<Candidate<'a>>,
+}
+
+impl<'a> Search<'a, '_> {
+    fn visit(&mut self, holders: &[Segment<'a>], depth: usize) {
+        for holder in holders.iter().filter(|holder| depth < MAX_DEPTH && !is_policy(holder.name)) {
+            for text in holder.arguments.map(items).unwrap_or_default() {
+                self.visit_argument(holder.name, text, depth);
             }
+        }
+    }
+
+    fn visit_argument(&mut self, holder: &str, text: &'a str, depth: usize) {
+        let argument = Name::parse(text);
+        if is_library(&argument) || SUPPORT_NAMESPACES.contains(&argument.root()) {
+            return self.visit(&argument.segments, depth + 1);
+        }
+        if !is_class(text, &argument) {
+            return;
+        }
+        let role = if text.ends_with('*') { Role::Data } else { role(holder, &argument, depth) };
+        let is_frameworks = role != Role::Lambda && argument.root() == self.home;
+        let start = self.found.len();
+        if is_frameworks || text.contains("lambda") || text.contains("$_") {
+            self.visit(&argument.segments, depth + 1);
+        }
+        let inner = self.found.split_off(start);
+        let wraps_a_lambda = inner.iter().any(|it| it.role == Role::Lambda);
+        self.found.extend(inner.into_iter().filter(|it| is_frameworks || it.role == Role::Lambda));
+        let text = text.trim_end_matches('*').trim_end_matches(" const");
+        match (is_frameworks, role) {
+            (true, Role::Operation) if depth == 0 => self.found.push(Candidate { text, role: Role::Neighbour }),
+            (false, _) if !wraps_a_lambda => self.found.push(Candidate { text, role }),
+            _ => {}
         }
     }
 }
@@ -83,7 +107,9 @@ fn role(holder: &str, argument: &Name, depth: usize) -> Role {
         Role::Data
     } else if holder.to_ascii_lowercase().contains("iterator") {
         Role::IteratorOperation
-    } else if depth == 0 || wraps_an_operation || holder.ends_with("_f") || is_lambda {
+    } else if is_lambda {
+        Role::Lambda
+    } else if depth == 0 || wraps_an_operation || holder.ends_with("_f") {
         Role::Operation
     } else {
         Role::Unknown

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::demangle::{Detail, readable, restore_underscores};
+use super::namesakes::Qualifier;
 use super::outline::{Name, Segment};
 use super::shorten::{qualified_name, short, tidy, with_arguments};
 use super::wrappers::{split_nvhpc, split_suffix, split_thunk, strip_clone_prefix};
@@ -28,6 +29,7 @@ pub struct Pattern {
     /// Words that any matching symbol holds, to spare most symbols the demangler.
     required: Vec<String>,
     detail: Detail,
+    qualifier: Option<Qualifier>,
     is_as_compiled: bool,
 }
 
@@ -36,7 +38,7 @@ impl FromStr for Pattern {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let stem = text.trim().strip_suffix(Self::AS_COMPILED);
-        let text = stem.unwrap_or(text).trim();
+        let (text, qualifier) = Qualifier::split(stem.unwrap_or(text).trim());
         if text.is_empty() {
             return Err("the name is empty".into());
         }
@@ -45,13 +47,14 @@ impl FromStr for Pattern {
         }
         let segments = Name::parse(text).segments;
         let has_parameters = segments.last().is_some_and(|last| last.parameters.is_some());
-        let glob = glob(text)?;
+        // A shortened name may hold pointer types, and is no glob for that.
+        let glob = if text.contains('…') && !text.starts_with('*') && !text.ends_with('*') { None } else { glob(text)? };
         let required = match &glob {
             Some(_) => spelled_words(text.split('[').next().unwrap_or_default()).collect(),
             None => segments.iter().flat_map(|segment| spelled_words(&segment.label()).collect::<Vec<_>>()).collect(),
         };
         let detail = if has_parameters { Detail::Declaration } else { Detail::Name };
-        Ok(Self { text: restore_underscores(text).into(), glob, required, detail, is_as_compiled: stem.is_some() })
+        Ok(Self { text: restore_underscores(text).into(), glob, required, detail, qualifier, is_as_compiled: stem.is_some() })
     }
 }
 
@@ -80,13 +83,14 @@ fn spelled_words(text: &str) -> impl Iterator<Item = String> {
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.text, if self.is_as_compiled { Self::AS_COMPILED } else { "" })
+        let qualifier = self.qualifier.as_ref().map(Qualifier::to_string).unwrap_or_default();
+        write!(f, "{}{qualifier}{}", self.text, if self.is_as_compiled { Self::AS_COMPILED } else { "" })
     }
 }
 
 impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text && self.is_as_compiled == other.is_as_compiled
+        self.text == other.text && self.qualifier == other.qualifier && self.is_as_compiled == other.is_as_compiled
     }
 }
 
@@ -120,6 +124,10 @@ impl Pattern {
 
     /// Whether the pattern names this function.
     pub fn matches(&self, symbol: &str) -> bool {
+        self.matches_unqualified(symbol) && self.qualifier.as_ref().is_none_or(|qualifier| qualifier.matches(symbol))
+    }
+
+    fn matches_unqualified(&self, symbol: &str) -> bool {
         if self.matches_symbol(symbol) {
             return true;
         }

@@ -19,9 +19,32 @@ pub fn short(symbol: &str) -> String {
         let scopes: Vec<_> = scopes.into_iter().filter(|scope| !is_hidden_namespace(scope)).collect();
         scopes.join("::") + "…"
     } else {
-        functor::find(&name).map_or_else(|| brief(&name.segments), |functor| around_functor(&name, &functor))
+        functor_of(&name).map_or_else(|| brief(&name.segments), |functor| around_functor(&name, &functor))
     };
     clipped(if short.is_empty() { text.into_owned() } else { short })
+}
+
+/// The user's lambda or functor, where the short name is named after one.
+pub fn user_functor(symbol: &str) -> Option<String> {
+    functor_of(&Name::parse(&readable(symbol, Detail::Name)))
+}
+
+fn functor_of(name: &Name) -> Option<String> {
+    let text =
+        if functor::is_library(name) { functor::find(&name.segments, name.root()) } else { elided_functor(name.segments.last()?, name) }?;
+    // A framework's lambda may stand for a functor, which its function was given.
+    let functor = Name::parse(text);
+    let is_lambda = functor.segments.last().is_some_and(Segment::is_lambda);
+    let spell = |segment: &Segment| match elided_functor(segment, &functor).filter(|_| is_lambda) {
+        Some(inner) => with_arguments(segment, &format!("… {} …", brief(&Name::parse(inner).segments))),
+        None => brief(&[*segment]),
+    };
+    Some(functor.segments.iter().map(spell).collect::<Vec<_>>().join("::"))
+}
+
+/// The functor among the arguments of one segment of `name`, if they are too long to show.
+fn elided_functor<'a>(segment: &Segment<'a>, name: &Name) -> Option<&'a str> {
+    short_arguments(segment.arguments?).is_none().then(|| functor::find(&[*segment], name.root()))?
 }
 
 /// The qualified name alone: the same for all instances of a template, their clones and their thunks.
@@ -44,10 +67,15 @@ pub(super) fn with_arguments(segment: &Segment, arguments: &str) -> String {
     format!("{}{gap}<{arguments}>", segment.label())
 }
 
-/// `cub::transform_kernel<… Functor …>`: the library's inner namespaces tell the user nothing.
+/// `cub::transform_kernel<… Functor …>`, without the inner namespaces of a well-known library.
 fn around_functor(name: &Name, functor: &str) -> String {
-    let at = name.segments.iter().position(|segment| segment.arguments.is_some()).unwrap_or_default();
-    let root = (at > 0).then(|| name.root().to_owned());
+    let last = name.segments.len() - 1;
+    let (at, scopes) = if functor::is_library(name) {
+        (name.segments.iter().position(|segment| segment.arguments.is_some()).unwrap_or_default(), 1)
+    } else {
+        (last, last)
+    };
+    let root = (at > 0).then(|| brief(&name.segments[..scopes]));
     let holder = with_arguments(&name.segments[at], &format!("… {functor} …"));
     let members = Some(brief(&name.segments[at + 1..])).filter(|members| !members.is_empty());
     [root, Some(holder), members].into_iter().flatten().collect::<Vec<_>>().join("::")

@@ -26,6 +26,8 @@ pub fn conclude(mut whole: Part, options: &Options, names: &NamePool) -> Report 
     let warnings = add_logs(&mut whole, &mut diagnostics, options, names);
     diagnostics.extend(warnings);
 
+    name::tell_apart(whole.records.iter().chain(&whole.deepest).filter(|it| it.is_kernel).map(|it| &it.name));
+
     let mut account = whole.account;
     if options.is_for_whole_program() {
         let unmatched = settings.kernels.iter().enumerate().filter(|(index, _)| !whole.matched_kernels.contains(index));

@@ -12,19 +12,31 @@ use super::snapshot::{Id, Snapshot};
 /// or went has that name.
 pub fn counterparts<'a>(old: &'a Snapshot, new: &'a Snapshot) -> BTreeMap<&'a Id, &'a Id> {
     let (went, came) = (strangers(old, new), strangers(new, old));
+    let mut by_earlier_name = ByName::new();
+    for (key, ids) in came {
+        let name = if went.contains_key(&key) { key.0 } else { without_functor(&key.0) };
+        by_earlier_name.entry((name, key.1)).or_default().extend(ids);
+    }
     let kept = new.kernels.keys().filter(|id| old.kernels.contains_key(id)).map(|id| (id, id));
-    let renamed = came.iter().filter_map(|(name, came)| match (&came[..], &went.get(name)?[..]) {
+    let renamed = by_earlier_name.iter().filter_map(|(name, came)| match (&came[..], &went.get(name)?[..]) {
         ([new], [old]) => Some((*new, *old)),
         _ => None,
     });
     kept.chain(renamed).collect()
 }
 
-/// The kernels of `these` whose keys are not in `those`, by name.
-fn strangers<'a>(these: &'a Snapshot, those: &Snapshot) -> BTreeMap<(&'a str, Option<Arch>), Vec<&'a Id>> {
-    let mut by_name = BTreeMap::<_, Vec<_>>::new();
+type ByName<'a> = BTreeMap<(String, Option<Arch>), Vec<&'a Id>>;
+
+/// The kernels of `these` whose keys are not in `those`.
+fn strangers<'a>(these: &'a Snapshot, those: &Snapshot) -> ByName<'a> {
+    let mut by_name = ByName::new();
     for (id, kernel) in these.kernels.iter().filter(|(id, _)| !those.kernels.contains_key(id)) {
-        by_name.entry((kernel.name.as_str(), id.1)).or_default().push(id);
+        by_name.entry((kernel.name.clone(), id.1)).or_default().push(id);
     }
     by_name
+}
+
+/// `launch<…>` for `launch<… Functor …>`: the first release stored that name for the kernels of most frameworks.
+fn without_functor(name: &str) -> String {
+    name.split_once("<… ").map_or(name.into(), |(template, _)| format!("{template}<…>"))
 }
