@@ -70,7 +70,8 @@ impl FromStr for Arch {
 
     /// Takes `sm_90a`, `compute_90`, `sm90`, `90` and `9.0`.
     fn from_str(text: &str) -> Result<Self, ParseArchError> {
-        let bare = ["sm_", "sm", "compute_"].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text);
+        let lower = text.to_ascii_lowercase();
+        let bare = ["sm_", "sm", "compute_"].iter().find_map(|prefix| lower.strip_prefix(prefix)).unwrap_or(&lower);
         let digits = bare.strip_suffix(['a', 'f']).unwrap_or(bare);
         match digits.replacen('.', "", 1).parse() {
             Ok(sm @ 10..) => Ok(Self { sm, suffix: bare[digits.len()..].chars().next() }),
@@ -99,7 +100,7 @@ mod tests {
 
     #[test]
     fn every_spelling_gives_the_canonical_name() {
-        for (text, name) in [("sm_90a", "sm_90a"), ("compute_75", "sm_75"), ("12.0f", "sm_120f"), ("sm86", "sm_86")] {
+        for (text, name) in [("sm_90a", "sm_90a"), ("compute_75", "sm_75"), ("12.0f", "sm_120f"), ("SM86", "sm_86")] {
             assert_eq!(text.parse::<Arch>().unwrap().to_string(), name);
         }
         for text in ["", "sm_", "hopper", "sm_9", "sm_90x"] {
