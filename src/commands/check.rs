@@ -56,6 +56,7 @@ enum Format {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (inputs, config) = (&args.inputs.inputs, args.shared.config()?);
     let settings = args.shared.settings_with(&config);
+    let config_path = config.path().map(String::from);
     let mut policy = Policy::for_program(config);
     policy.denies_unused = args.deny_unused;
     let mut update = None;
@@ -70,12 +71,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if let Some((path, file)) = update {
         update_baseline(&mut report, path, file)?;
     }
-    let host = CodeHost::new(&args.source_root);
+    let (host, config) = (CodeHost::new(&args.source_root), config_path.as_deref());
     print(args.format == Format::Text, |out| match args.format {
-        Format::Text => text::write(out, &report, args.verbose),
-        Format::Json => json::write(out, &report),
+        Format::Text => text::write(out, &report, config, args.verbose),
+        Format::Json => json::write(out, &report, config),
         Format::Sarif => sarif::write(out, &report, &host, &inputs[0].to_string_lossy()),
-        Format::Github => github::write(out, &report, &host),
+        Format::Github => github::write(out, &report, config, &host),
     })?;
     Ok(if report.passed() || report.account.has_errors() { session::status(&report) } else { ExitCode::FAILURE })
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use custack_analysis::{Gpu, MAX_LIMIT, Settings};
 use custack_model::names::Pattern;
 use custack_model::{Arch, Claim, Fact};
+use custack_report::policy::config::Bytes;
 use custack_report::policy::{Config, config};
 
 use super::error::Error;
@@ -32,11 +33,11 @@ pub struct SharedArgs {
     /// Show names whole, with their template arguments and parameters
     #[arg(long)]
     full_names: bool,
-    /// The GPU to choose the code and give memory costs for, such as H100 [default: all code, on typical GPUs]
+    /// The GPU to choose the code and give memory costs for, such as H100 or 'sm_86, 38 SMs, 8 GB' [default: all code, on typical GPUs]
     #[arg(long, value_name = "NAME")]
     gpu: Option<Gpu>,
-    /// The project's settings [default: the nearest custack.toml in the working folder or above it]
-    #[arg(long, value_name = "FILE", env = "CUSTACK_CONFIG")]
+    /// The project's settings [default: $CUSTACK_CONFIG, or the nearest custack.toml in the working folder or above it]
+    #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Read no custack.toml
     #[arg(long)]
@@ -55,10 +56,10 @@ struct FactArgs {
     #[arg(long, value_name = "NAME=N", value_parser = depth)]
     nesting: Vec<(Pattern, u64)>,
     /// One call of NAME takes at most BYTES with alloca
-    #[arg(long, value_name = "NAME=BYTES", value_parser = named_number)]
+    #[arg(long, value_name = "NAME=BYTES", value_parser = named_bytes)]
     alloca: Vec<(Pattern, u64)>,
     /// NAME, which is not in the input, needs at most BYTES with all that it calls
-    #[arg(long, value_name = "NAME=BYTES", value_parser = named_number)]
+    #[arg(long, value_name = "NAME=BYTES", value_parser = named_bytes)]
     frame: Vec<(Pattern, u64)>,
     /// The calls that CALLER makes through pointers go only to these functions
     #[arg(long, value_name = "CALLER=TARGET,...", value_parser = targets)]
@@ -67,7 +68,7 @@ struct FactArgs {
     #[arg(long, value_name = "NAME")]
     const_table: Vec<Pattern>,
     /// The stack limit that the program sets [default: 1024]
-    #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u64).range(..=MAX_LIMIT))]
+    #[arg(long, value_name = "BYTES", value_parser = stack_limit)]
     stack_limit: Option<u64>,
 }
 
@@ -79,7 +80,8 @@ impl SharedArgs {
 
     pub fn config(&self) -> Result<Config, Error> {
         let found = || config::find(&std::env::current_dir().ok()?);
-        let path = self.config.clone().or_else(found).filter(|_| !self.no_config);
+        let in_environment = std::env::var_os("CUSTACK_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let path = self.config.clone().or(in_environment).or_else(found).filter(|_| !self.no_config);
         path.map_or(Ok(Config::default()), |path| Ok(Config::load(&path)?))
     }
 
@@ -122,16 +124,28 @@ fn named(text: &str) -> Result<(Pattern, &str), String> {
     Ok((pattern(name)?, value.trim()))
 }
 
-fn named_number(text: &str) -> Result<(Pattern, u64), String> {
+/// A size, such as `8192`, `8K` or `0x2000`.
+pub fn bytes(text: &str) -> Result<u64, String> {
+    text.parse().map(|Bytes(bytes)| bytes).map_err(|error| error.to_string())
+}
+
+/// A size that the driver accepts as a stack limit.
+pub fn stack_limit(text: &str) -> Result<u64, String> {
+    Some(bytes(text)?).filter(|&limit| limit <= MAX_LIMIT).ok_or(format!("the driver allows at most {MAX_LIMIT} bytes"))
+}
+
+fn named_bytes(text: &str) -> Result<(Pattern, u64), String> {
     let (name, value) = named(text)?;
-    let number: u32 = value.parse().map_err(|_| format!("the value must be a whole number, up to {}", u32::MAX))?;
-    Ok((name, number.into()))
+    Ok((name, bytes(value)?))
 }
 
 fn depth(text: &str) -> Result<(Pattern, u64), String> {
-    Some(named_number(text)?)
-        .filter(|(_, depth)| *depth > 0)
-        .ok_or("a function that is called has depth 1 or more".into())
+    let (name, value) = named(text)?;
+    match value.parse::<u32>() {
+        Ok(0) => Err("a function that is called has depth 1 or more".into()),
+        Ok(depth) => Ok((name, depth.into())),
+        Err(_) => Err(format!("the value must be a whole number, up to {}", u32::MAX)),
+    }
 }
 
 fn targets(text: &str) -> Result<(Pattern, Vec<Pattern>), String> {

@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "THREADS", value_parser = block_size)]
     block_size: Option<u32>,
     /// The dynamic shared memory of a block, for occupancy
-    #[arg(long, value_name = "BYTES", default_value_t)]
+    #[arg(long, value_name = "BYTES", default_value_t, value_parser = super::options::bytes)]
     dynamic_shared: u64,
     #[command(flatten)]
     shared: SharedArgs,

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use custack_analysis::MAX_LIMIT;
 use custack_model::names::Pattern;
 
 use super::error::{Error, Result};
@@ -19,7 +18,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_launches: Option<u32>,
     /// The stack limit to measure under [default: what an eighth of the free GPU memory allows, up to 65536]
-    #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u32).range(1..=MAX_LIMIT as i64))]
+    #[arg(long, value_name = "BYTES", value_parser = stack_limit)]
     stack_limit: Option<u32>,
     /// How long to wait for a kernel before letting the program go on without measuring it
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..))]
@@ -95,4 +94,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         0 => EXIT_ERROR.into(),
         status => status.into(),
     })
+}
+
+fn stack_limit(text: &str) -> std::result::Result<u32, String> {
+    let limit = u32::try_from(super::options::stack_limit(text)?).ok();
+    limit.filter(|&limit| limit > 0).ok_or("nothing can be measured under a limit of 0".into())
 }

@@ -1,14 +1,14 @@
 //! What the commands share: an analysis that reports on standard error, and standard output.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use custack_analysis::Settings;
 use custack_model::names::{self, printable};
-use custack_report::{Options, Report};
+use custack_report::{InputError, Options, Report};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::error::{EXIT_ERROR, Error, Result, complain, warn};
@@ -75,11 +75,28 @@ pub fn read(inputs: &[PathBuf], options: &Options) -> Result<Report> {
     let report = analyse_with(options, |pipeline, visit| vec![Pipeline { progress, ..pipeline }.run(inputs, visit)]);
     drop(bar);
     report.account.notes.iter().for_each(warn);
-    let mut errors: Vec<_> = report.account.errors.iter().map(ToString::to_string).collect();
+    let mut errors: Vec<_> = report.account.errors.iter().map(describe_error).collect();
     if report.account.items == 0 && errors.is_empty() {
         errors.push("the input has no code for that architecture".into());
     }
     tell(errors, report.account.items == 0).map(|()| report)
+}
+
+/// A source file is the commonest wrong input, so its error has the commands to run instead.
+fn describe_error(error: &InputError) -> String {
+    const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "cuh", "c", "cc", "cpp", "cxx", "h", "hpp"];
+    let InputError::Image(image) = error else { return error.to_string() };
+    let path = Path::new(&*image.location.input);
+    if !path.extension().is_some_and(|found| SOURCE_EXTENSIONS.iter().any(|it| found == *it)) {
+        return error.to_string();
+    }
+    let quoted = |path: &Path| names::shell_quote(&printable(&path.to_string_lossy())).to_string();
+    let (source, cubin) = (quoted(path), quoted(&path.with_extension("cubin")));
+    format!(
+        "{}: it is source code, so compile it first, with your own flags: \
+        nvcc -x cu -cubin -lineinfo -arch=sm_90 {source} -o {cubin} && custack {cubin}",
+        image.location
+    )
 }
 
 /// Prints errors. If they are fatal, the last is returned to end the command.

@@ -41,6 +41,30 @@ fn every_command_takes_the_nearest_file_and_the_command_line_outranks_it() {
 }
 
 #[test]
+fn sizes_and_architectures_are_taken_as_people_type_them_and_check_names_its_file() {
+    let (project, input) =
+        (Project::new("stack-limit = '8K'\n[[budget]]\nstack = '2 KiB'"), repo("examples/bvh.cubin"));
+    let summary = |flags: &str| {
+        stdout(project.command(&format!("check --depth traverse=3 {flags}"), &[&input]).env("CUSTACK_CONFIG", ""))
+    };
+    assert_has(&summary("--arch SM_90"), "limit of 8192, with custack.toml");
+    assert_has(&summary("--no-config --stack-limit 0x1000"), "limit of 4096, with no custack.toml");
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_source_file_gets_the_commands_that_compile_and_explain_it() {
+    let project = Project::new("");
+    fs::copy(repo("examples/bvh.cu"), project.path("my bvh.cu")).unwrap();
+    let error = project.run("explain", &["my bvh.cu".as_ref()]).stderr;
+    let words = shlex::split(error.split_once("flags: ").unwrap().1).unwrap();
+    let (compile, explain) = words.split_at(words.iter().position(|word| word == "&&").unwrap());
+    let nvcc = crate::support::tool("13.5", &compile[0]);
+    stdout(std::process::Command::new(nvcc).args(&compile[1..]).current_dir(project.path("")));
+    assert_has(&project.run("explain", &[explain[2].as_ref()]).stdout, "bvh::traverse");
+}
+
+#[test]
 #[ignore = "needs CUDA"]
 fn a_mistake_is_an_error_at_its_line() {
     for (text, line, cause) in [

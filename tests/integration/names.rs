@@ -56,7 +56,11 @@ fn short_names_and_templates_are_the_same_before_and_after_demangling() {
         (HIT, "scene::Group<float>::hit", "scene::Group::hit"),
         ("_ZThn16_NK5scene5GroupIdE3hitERK3Ray", "scene::Group<double>::hit", "scene::Group::hit"),
         ("_Z4stepILi3EEvPf", "step<3>", "step"),
-        ("_Z6renderI38AMaterialWithAVeryLongNameIndeedItIsSoEvT_", "render<… AMaterialWithAVeryLongNameIndeedItIsSo …>", "render"),
+        (
+            "_Z6renderI38AMaterialWithAVeryLongNameIndeedItIsSoEvT_",
+            "render<… AMaterialWithAVeryLongNameIndeedItIsSo …>",
+            "render",
+        ),
         ("_ZN4cuda3std3__44swapIiEEvRT_", "cuda::std::swap<int>", "cuda::std::swap"),
         ("_ZN12_GLOBAL__N_14walkEi", "walk", "walk"),
         ("_ZZ4mainENKUliE0_clEi", "main::{lambda#2}::operator()", "main::{lambda#2}::operator()"),

@@ -113,8 +113,13 @@ impl NamePool {
             return name.clone();
         }
         let symbol: Arc<str> = symbol.into();
-        let name =
-            Name { symbol: symbol.clone(), is_full: self.is_full, plain: OnceLock::new(), qualified: OnceLock::new(), family: OnceLock::new() };
+        let name = Name {
+            symbol: symbol.clone(),
+            is_full: self.is_full,
+            plain: OnceLock::new(),
+            qualified: OnceLock::new(),
+            family: OnceLock::new(),
+        };
         known.entry(symbol).or_insert(Arc::new(name)).clone()
     }
 

@@ -9,7 +9,7 @@ use super::host::{CodeHost, problems, prose};
 use super::text;
 
 /// Writes one annotation for each finding, then the summary.
-pub fn write(out: &mut impl Write, report: &Report, host: &CodeHost) -> io::Result<()> {
+pub fn write(out: &mut impl Write, report: &Report, config: Option<&str>, host: &CodeHost) -> io::Result<()> {
     for (_, finding) in problems(report) {
         let level = if finding.severity == Severity::Error { "error" } else { "warning" };
         write!(out, "::{level} ")?;
@@ -20,7 +20,7 @@ pub fn write(out: &mut impl Write, report: &Report, host: &CodeHost) -> io::Resu
         writeln!(out, "title=custack {}::{}", finding.code, data(&prose(&finding)))?;
     }
     let mut summary = anstream::StripStream::new(Vec::new());
-    text::write_summary(&mut summary, report)?;
+    text::write_summary(&mut summary, report, config)?;
     out.write_all(&summary.into_inner())
 }
 

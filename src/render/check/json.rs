@@ -13,6 +13,7 @@ use crate::wording::{self, Finding, Label};
 #[derive(Serialize)]
 struct Document<'r> {
     passed: bool,
+    config: Option<&'r str>,
     #[serde(flatten)]
     failing: json::Document<'r>,
     accepted: Vec<Passing>,
@@ -32,7 +33,7 @@ struct Passing {
     reasons: Vec<String>,
 }
 
-pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
+pub fn write(out: &mut impl Write, report: &Report, config: Option<&str>) -> io::Result<()> {
     let passing = |diagnostic: &Diagnostic| {
         let Finding { code, message, functions, labels, .. } = wording::describe(report, diagnostic);
         Passing { code, message, functions, labels, reasons: reasons(diagnostic) }
@@ -42,6 +43,7 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     };
     let document = Document {
         passed: report.passed(),
+        config,
         failing: json::Document::new(report, report.failures().collect(), wording::describe_failure),
         accepted: ruled(|ruling| matches!(ruling, Ruling::Accepted(_))).map(passing).collect(),
         in_baseline: ruled(|ruling| *ruling == Ruling::InBaseline).map(passing).collect(),

@@ -9,10 +9,11 @@ use custack_report::{Diagnostic, Report, Ruling, Severity, Suppression};
 
 use super::host::problems;
 use crate::render::finding;
+use crate::render::source::shown_path;
 use crate::wording::{self, Finding, english, verdict};
 
 /// Writes what fails and what is unused, then one line that sums up. With `verbose`, what passes comes first.
-pub fn write(out: &mut impl Write, report: &Report, verbose: bool) -> io::Result<()> {
+pub fn write(out: &mut impl Write, report: &Report, config: Option<&str>, verbose: bool) -> io::Result<()> {
     for diagnostic in report.diagnostics.iter().filter(|it| !it.fails() && (verbose || it.code() == Code::NotAnalysed))
     {
         let mut finding = Finding { severity: Severity::Note, ..wording::describe(report, diagnostic) };
@@ -28,7 +29,7 @@ pub fn write(out: &mut impl Write, report: &Report, verbose: bool) -> io::Result
         }
     }
     problems(report).try_for_each(|(_, problem)| finding::write(out, &problem))?;
-    write_summary(out, report)
+    write_summary(out, report, config)
 }
 
 /// The reason of each exception, or the marker, that accepts a diagnostic.
@@ -41,8 +42,8 @@ pub fn reasons(diagnostic: &Diagnostic) -> Vec<String> {
     suppressions.iter().map(reason).collect()
 }
 
-/// Writes whether the check passed, and what that does not vouch for.
-pub fn write_summary(out: &mut impl Write, report: &Report) -> io::Result<()> {
+/// Writes whether the check passed, under which `config` file, and what that does not vouch for.
+pub fn write_summary(out: &mut impl Write, report: &Report, config: Option<&str>) -> io::Result<()> {
     for caveat in verdict::caveats(report) {
         writeln!(out, "note: {caveat}")?;
     }
@@ -65,5 +66,10 @@ pub fn write_summary(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let counts: String = counts.iter().filter(|(number, _)| *number > 0).map(|(_, text)| format!("; {text}")).collect();
     let (colour, word) = if report.passed() { (AnsiColor::Green, "passed") } else { (AnsiColor::Red, "failed") };
     let (style, scope) = (colour.on_default().bold(), verdict::scope(&report.account));
-    writeln!(out, "{style}{word}{style:#}: {scope} under a stack limit of {}{counts}", report.settings.limit())
+    let config = config.map_or("no custack.toml".into(), shown_path);
+    writeln!(
+        out,
+        "{style}{word}{style:#}: {scope} under a stack limit of {}, with {config}{counts}",
+        report.settings.limit()
+    )
 }

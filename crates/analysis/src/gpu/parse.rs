@@ -53,8 +53,10 @@ impl Words {
     fn of(text: &str) -> Self {
         let text = text.to_lowercase().replace("mobile", "laptop");
         let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '.');
-        let mut model: Vec<_> =
-            words.filter(|word| !word.is_empty() && !FILLERS.split(' ').any(|it| it == *word)).map(Into::into).collect();
+        let mut model: Vec<_> = words
+            .filter(|word| !word.is_empty() && !FILLERS.split(' ').any(|it| it == *word))
+            .map(Into::into)
+            .collect();
         let multiprocessors = take_quantity(&mut model, &["sms", "multiprocessors"]);
         let gigabytes = take_quantity(&mut model, &["gb", "gib"]);
         Self { model, multiprocessors, gigabytes }

@@ -90,7 +90,8 @@ pub fn distinct_names(symbols: &[&str], is_full: bool) -> Vec<String> {
 /// What to append to a name for each of these distinct stable keys.
 pub fn digest_suffixes(keys: &[&str]) -> Vec<String> {
     let digests: Vec<_> = keys.iter().map(|key| digest(key)).collect();
-    let suffices = |&digits: &usize| digests.iter().map(|it| &it[..digits]).collect::<FxHashSet<_>>().len() == keys.len();
+    let suffices =
+        |&digits: &usize| digests.iter().map(|it| &it[..digits]).collect::<FxHashSet<_>>().len() == keys.len();
     let digits = (MIN_DIGEST_DIGITS..64).find(suffices).unwrap_or(64);
     digests.iter().map(|digest| Qualifier::Digest(digest[..digits].into()).to_string()).collect()
 }
@@ -129,7 +130,8 @@ fn parameters(symbol: &str) -> Option<String> {
     let text = readable(symbol, Detail::Declaration);
     let list = tidy(Name::parse(&text).segments.last()?.parameters?);
     // A pattern would take these for wildcards.
-    let is_literal = !list.contains('[') && list.split('*').skip(1).all(|rest| rest.is_empty() || rest.starts_with(','));
+    let is_literal =
+        !list.contains('[') && list.split('*').skip(1).all(|rest| rest.is_empty() || rest.starts_with(','));
     is_literal.then(|| format!("({list})"))
 }
 

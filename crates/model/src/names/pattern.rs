@@ -48,13 +48,21 @@ impl FromStr for Pattern {
         let segments = Name::parse(text).segments;
         let has_parameters = segments.last().is_some_and(|last| last.parameters.is_some());
         // A shortened name may hold pointer types, and is no glob for that.
-        let glob = if text.contains('…') && !text.starts_with('*') && !text.ends_with('*') { None } else { glob(text)? };
+        let glob =
+            if text.contains('…') && !text.starts_with('*') && !text.ends_with('*') { None } else { glob(text)? };
         let required = match &glob {
             Some(_) => spelled_words(text.split('[').next().unwrap_or_default()).collect(),
             None => segments.iter().flat_map(|segment| spelled_words(&segment.label()).collect::<Vec<_>>()).collect(),
         };
         let detail = if has_parameters { Detail::Declaration } else { Detail::Name };
-        Ok(Self { text: restore_underscores(text).into(), glob, required, detail, qualifier, is_as_compiled: stem.is_some() })
+        Ok(Self {
+            text: restore_underscores(text).into(),
+            glob,
+            required,
+            detail,
+            qualifier,
+            is_as_compiled: stem.is_some(),
+        })
     }
 }
 

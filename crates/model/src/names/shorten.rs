@@ -30,8 +30,11 @@ pub fn user_functor(symbol: &str) -> Option<String> {
 }
 
 fn functor_of(name: &Name) -> Option<String> {
-    let text =
-        if functor::is_library(name) { functor::find(&name.segments, name.root()) } else { elided_functor(name.segments.last()?, name) }?;
+    let text = if functor::is_library(name) {
+        functor::find(&name.segments, name.root())
+    } else {
+        elided_functor(name.segments.last()?, name)
+    }?;
     // A framework's lambda may stand for a functor, which its function was given.
     let functor = Name::parse(text);
     let is_lambda = functor.segments.last().is_some_and(Segment::is_lambda);

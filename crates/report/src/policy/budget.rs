@@ -3,8 +3,9 @@
 use custack_analysis::AnalysedModule;
 use custack_analysis::occupancy::{Launch, Occupancy};
 use custack_model::{Frame, FunctionId, ModuleKind};
+use toml::Spanned;
 
-use super::config::Budget;
+use super::config::{Budget, Bytes};
 use super::rules::{Policy, PolicyUse};
 use crate::diagnostic::{Figure, UnknownFigure};
 use crate::record::RecordId;
@@ -64,15 +65,16 @@ impl PolicyUse {
 
 /// Each bound of the budget, and where it stands.
 fn bounds(budget: &Budget) -> impl Iterator<Item = (Figure, u64, usize)> {
-    let most = [
-        (Figure::Stack, &budget.stack),
-        (Figure::Registers, &budget.registers),
-        (Figure::Spills, &budget.spills),
-        (Figure::Shared, &budget.shared),
+    let size =
+        |figure, most: &Option<Spanned<Bytes>>| most.as_ref().map(|it| (figure, it.get_ref().0, it.span().start));
+    let bounds = [
+        size(Figure::Stack, &budget.stack),
+        budget.registers.as_ref().map(|most| (Figure::Registers, *most.get_ref(), most.span().start)),
+        size(Figure::Spills, &budget.spills),
+        size(Figure::Shared, &budget.shared),
+        budget.occupancy.as_ref().map(|least| (Figure::Occupancy, least.get_ref().0, least.span().start)),
     ];
-    let most =
-        most.into_iter().filter_map(|(figure, most)| most.as_ref().map(|it| (figure, *it.get_ref(), it.span().start)));
-    most.chain(budget.occupancy.as_ref().map(|least| (Figure::Occupancy, least.get_ref().0, least.span().start)))
+    bounds.into_iter().flatten()
 }
 
 fn measure(figure: Figure, code: &AnalysedModule, id: FunctionId, budget: &Budget) -> Result<u64, UnknownFigure> {
@@ -93,8 +95,10 @@ fn measure(figure: Figure, code: &AnalysedModule, id: FunctionId, budget: &Budge
             Err(UnknownFigure::NoBlockSize)
         }
         (Figure::Occupancy, _) => {
-            let launch =
-                Launch { block_size: budget.block_size, dynamic_shared_bytes: budget.dynamic_shared.unwrap_or(0) };
+            let launch = Launch {
+                block_size: budget.block_size,
+                dynamic_shared_bytes: budget.dynamic_shared.map_or(0, |it| it.0),
+            };
             let occupancy = module.arch.and_then(|arch| Occupancy::of(arch, resources, launch));
             // As it is printed, so that a budget can be copied from `custack resources`.
             occupancy.map(|it| it.percent().round() as u64).ok_or(UnknownFigure::UnknownArch)

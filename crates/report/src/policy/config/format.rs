@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::bytes::Bytes;
 use super::values::{ArchName, Filled, Name, OneOrMany, PathGlob, Percent, Positive};
 
 /// The findings that an exception can accept.
@@ -33,9 +34,9 @@ pub struct File {
     #[schemars(range(min = 1, max = 1))]
     pub version: Option<u32>,
     /// The bytes of stack that the program sets with cudaLimitStackSize. The default is 1024.
-    #[schemars(with = "Option<u64>")]
-    pub stack_limit: Option<Spanned<u64>>,
-    /// The GPU for which the memory cost of a limit is given, such as "h100".
+    #[schemars(with = "Option<Bytes>")]
+    pub stack_limit: Option<Spanned<Bytes>>,
+    /// The GPU for which the memory cost of a limit is given, such as "h100" or "sm_86, 38 SMs, 8 GB".
     #[schemars(with = "Option<String>")]
     pub gpu: Option<Spanned<String>>,
     /// Tables of function pointers that keep their initialisers.
@@ -48,11 +49,11 @@ pub struct File {
     #[schemars(with = "BTreeMap<String, Positive>")]
     pub nesting: ByName<Positive>,
     /// For a function that calls alloca, the most bytes that one call of it asks for.
-    #[schemars(with = "BTreeMap<String, u32>")]
-    pub alloca: ByName<u32>,
+    #[schemars(with = "BTreeMap<String, Bytes>")]
+    pub alloca: ByName<Bytes>,
     /// For a function that is not in the input, the most bytes of stack that it and its callees use.
-    #[schemars(with = "BTreeMap<String, u32>")]
-    pub frame: ByName<u32>,
+    #[schemars(with = "BTreeMap<String, Bytes>")]
+    pub frame: ByName<Bytes>,
     /// For a function that calls through pointers, every function that those calls can reach.
     #[schemars(with = "BTreeMap<String, Vec<Name>>")]
     pub calls: ByName<Vec<Spanned<Name>>>,
@@ -97,17 +98,17 @@ pub struct Budget {
     #[serde(default)]
     pub arch: OneOrMany<ArchName>,
     /// The most bytes of stack for each thread.
-    #[schemars(with = "Option<u64>")]
-    pub stack: Option<Spanned<u64>>,
+    #[schemars(with = "Option<Bytes>")]
+    pub stack: Option<Spanned<Bytes>>,
     /// The most registers for each thread.
     #[schemars(with = "Option<u64>")]
     pub registers: Option<Spanned<u64>>,
     /// The most bytes of spill stores, and of spill loads.
-    #[schemars(with = "Option<u64>")]
-    pub spills: Option<Spanned<u64>>,
+    #[schemars(with = "Option<Bytes>")]
+    pub spills: Option<Spanned<Bytes>>,
     /// The most bytes of static shared memory for each block.
-    #[schemars(with = "Option<u64>")]
-    pub shared: Option<Spanned<u64>>,
+    #[schemars(with = "Option<Bytes>")]
+    pub shared: Option<Spanned<Bytes>>,
     /// The least theoretical occupancy, in per cent.
     #[schemars(with = "Option<Percent>")]
     pub occupancy: Option<Spanned<Percent>>,
@@ -115,7 +116,7 @@ pub struct Budget {
     #[schemars(range(min = 1, max = 1024))]
     pub block_size: Option<u32>,
     /// The bytes of dynamic shared memory for each block, for the occupancy.
-    pub dynamic_shared: Option<u64>,
+    pub dynamic_shared: Option<Bytes>,
     /// Why the budget is there. It is printed when the budget is broken.
     pub reason: Option<Filled>,
 }

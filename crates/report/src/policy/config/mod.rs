@@ -2,6 +2,7 @@
 
 #![expect(clippy::mutable_key_type, reason = "a name is ordered by its text, not by the cache in its glob")]
 
+mod bytes;
 mod format;
 mod values;
 
@@ -11,6 +12,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+pub use bytes::Bytes;
 use custack_analysis::occupancy::MAX_BLOCK_SIZE;
 use custack_analysis::{Gpu, MAX_LIMIT};
 use custack_model::names::Pattern;
@@ -112,7 +114,7 @@ impl Config {
         self.file = toml::from_str(text)?;
         let File { gpu, stack_limit, depth, nesting, alloca, frame, calls, allow, budget, .. } = &self.file;
         self.gpu = gpu.as_ref().map(|name| name.get_ref().parse().map_err(|error| fault(name, error))).transpose()?;
-        if let Some(limit) = stack_limit.as_ref().filter(|limit| *limit.get_ref() > MAX_LIMIT) {
+        if let Some(limit) = stack_limit.as_ref().filter(|limit| limit.get_ref().0 > MAX_LIMIT) {
             return Err(fault(limit, format!("the driver allows at most {MAX_LIMIT} bytes")));
         }
         let mut names = depth.keys().chain(nesting.keys()).chain(alloca.keys()).chain(frame.keys()).chain(calls.keys());
@@ -139,9 +141,14 @@ impl Config {
         &self.file.budget
     }
 
+    /// The file that it was read from.
+    pub fn path(&self) -> Option<&str> {
+        Some(self.path.as_str()).filter(|path| !path.is_empty())
+    }
+
     /// The stack limit that the program sets.
     pub fn stack_limit(&self) -> Option<u64> {
-        self.file.stack_limit.as_ref().map(|limit| *limit.get_ref())
+        self.file.stack_limit.as_ref().map(|limit| limit.get_ref().0)
     }
 
     /// Its facts, in the order of their lines.
@@ -150,8 +157,8 @@ impl Config {
         let mut claims = Vec::new();
         claims.extend(depth.iter().map(|(name, depth)| (name, Claim::Depth(depth.get().into()))));
         claims.extend(nesting.iter().map(|(name, total)| (name, Claim::Nesting(total.get().into()))));
-        claims.extend(alloca.iter().map(|(name, &bytes)| (name, Claim::Alloca(bytes.into()))));
-        claims.extend(frame.iter().map(|(name, &bytes)| (name, Claim::Frame(bytes.into()))));
+        claims.extend(alloca.iter().map(|(name, &bytes)| (name, Claim::Alloca(bytes.0))));
+        claims.extend(frame.iter().map(|(name, &bytes)| (name, Claim::Frame(bytes.0))));
         claims.extend(calls.iter().map(|(name, to)| (name, Claim::Calls(to.iter().map(pattern).cloned().collect()))));
         claims.extend(const_tables.iter().map(|name| (name, Claim::ConstTable)));
         claims.sort_by_key(|(name, _)| name.span().start);
@@ -184,7 +191,8 @@ impl Exception {
 
 impl Budget {
     fn check(&self) -> Result<(), String> {
-        let has_bound = [&self.stack, &self.registers, &self.spills, &self.shared].iter().any(|it| it.is_some());
+        let has_bound =
+            self.registers.is_some() || [&self.stack, &self.spills, &self.shared].iter().any(|it| it.is_some());
         match (&self.occupancy, self.block_size, self.dynamic_shared) {
             (None, None, None) if !has_bound => {
                 Err("this budget sets none of stack, registers, spills, shared and occupancy".into())
