@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use soundness::compile::Build;
-use soundness::trial::Trial;
+use soundness::trial::{Family, Trial};
 
 use crate::support;
 
@@ -21,7 +21,7 @@ fn check(build: &str, seeds: Range<u64>) {
     let mode = build.rsplit('/').next().unwrap();
     let (mut found, mut causes) = (Vec::new(), 0);
     for seed in seeds {
-        let (text, trial) = soundness::generate(seed);
+        let (text, trial) = soundness::generate_calls(seed);
         let source = support::source(&format!("seed{seed}.cu"), &text);
         found.extend(faults(&support::cubin(&source, build, &Build::usable_flags(mode, &trial.flags)), &trial));
         causes += trial.causes.len();
@@ -76,6 +76,18 @@ fn hopper() {
 fn blackwell() {
     check("13.5/sm_100/rdc", 31..34);
     check("13.5/sm_120/release", 34..40);
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn chains_of_objects_are_covered_whoever_changes_their_links() {
+    let chains =
+        (0..35).map(|seed| (seed, soundness::generate(seed))).filter(|(_, (_, it))| it.family == Family::Objects);
+    let builds = ["12.4/sm_70/release", "13.0/sm_90/release", "13.0/sm_90/debug", "13.5/sm_120/rdc"];
+    let found = chains.zip(builds.iter().cycle()).flat_map(|((seed, (text, trial)), build)| {
+        faults(&support::cubin(&support::source(&format!("chain{seed}.cu"), &text), build, &[]), &trial)
+    });
+    assert_eq!(found.collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]

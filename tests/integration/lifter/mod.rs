@@ -2,6 +2,7 @@
 //!
 //! `tests/fixtures/lifter/results.jsonl` has an H200's results for the functions of [`SEED`]. See `docs/soundness.md`.
 
+mod damage;
 mod writes;
 
 use std::fs;

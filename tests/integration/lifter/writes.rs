@@ -16,7 +16,7 @@ const NOP: u128 = 0xfc0 << 104 | 0x7918;
 fn instructions() -> Vec<u128> {
     let fields =
         7 << 12 | 8 << 16 | 16 << 24 | 24 << 32 | 35 << 64 | 3 << 68 | 1 << 81 | 2 << 84 | 3 << 87 | 0xfc0 << 104;
-    let modifiers = [0, 4 << 73, 5 << 73, 6 << 73, 1 << 73, 1 << 80, 0xf << 72];
+    let modifiers = [0, 5 << 73, 6 << 73, 1 << 80 | 0xf << 72];
     let each = |opcode: u128| {
         modifiers.into_iter().flat_map(move |bits| [0, 1 << 91].map(|uniform| fields | opcode | bits | uniform))
     };

@@ -45,7 +45,7 @@ impl Case {
             ..Run::default()
         };
         let (runs, known_exception) = (SIZES.map(run).into(), self.known_exception.clone());
-        (self.source.clone(), Trial { flags: Vec::new(), causes: Vec::new(), runs, known_exception })
+        (self.source.clone(), Trial { runs, known_exception, ..Trial::default() })
     }
 }
 

@@ -91,6 +91,11 @@ impl Gpu {
         Ok(address)
     }
 
+    pub fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        call!(self, cuMemcpyDtoD_v2(to => u64, from => u64, bytes => usize));
+        Ok(())
+    }
+
     pub fn allocate(&self, bytes: usize) -> Result<u64> {
         let mut address = 0;
         call!(self, cuMemAlloc_v2(&mut address => *mut u64, bytes => usize));

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use crate::compile::stdout;
-use crate::trial::{self, Files, KERNEL, Peaks, Run, Trial};
+use crate::trial::{self, Family, Files, KERNEL, Peaks, Run, Trial};
 
 /// What was found of one trial.
 #[derive(Default)]
@@ -20,6 +20,10 @@ pub struct Verdict {
     pub unbounded: Option<String>,
     /// For each measured run, custack's bound under the run's facts.
     pub comparisons: Vec<Comparison>,
+    /// What kind of program it is.
+    pub family: Family,
+    /// Whether the kernel has a bound with no facts.
+    pub needs_no_facts: bool,
     /// Why the trial has no peaks.
     pub unmeasured: Option<String>,
 }
@@ -67,7 +71,7 @@ pub fn stored(custack: &Path, files: &Files) -> Result<Verdict> {
 
 /// Judges a build of `trial`. A run with no peak is held against the least that it can use.
 pub fn cubin(custack: &Path, cubin: &Path, trial: &Trial, peaks: &[u64]) -> Verdict {
-    let mut judge = Judge { custack, cubin, verdict: Verdict::default() };
+    let mut judge = Judge { custack, cubin, verdict: Verdict { family: trial.family, ..Verdict::default() } };
     let outcome = judge.trial(trial, peaks);
     let mut verdict = judge.verdict;
     if let Some(reason) = &trial.known_exception {
@@ -87,6 +91,7 @@ struct Judge<'a> {
 impl Judge<'_> {
     fn trial(&mut self, trial: &Trial, peaks: &[u64]) -> Result<()> {
         let unaided = self.explain(&[])?;
+        self.verdict.needs_no_facts = unaided.stack_bytes.is_some();
         for (index, run) in trial.runs.iter().enumerate() {
             self.run(run, peaks.get(index).copied(), unaided.stack_bytes)?;
         }
@@ -111,12 +116,15 @@ impl Judge<'_> {
         }
         let needed = peak.unwrap_or(run.least_bytes);
         self.check_covers(unaided_bound, needed, &[]);
-        if !run.few_facts.is_empty() && run.few_facts != run.facts {
-            self.check_covers(self.explain(&run.few_facts)?.stack_bytes, needed, &run.few_facts);
+        for facts in [&run.few_facts, &run.nesting_facts] {
+            if !facts.is_empty() && *facts != run.facts {
+                self.check_covers(self.explain(facts)?.stack_bytes, needed, facts);
+            }
         }
         let (aided, facts) = (self.explain(&run.facts)?, run.facts.join(" "));
         self.check_covers(aided.stack_bytes, needed, &run.facts);
         match (aided.stack_bytes, peak) {
+            (None, _) if matches!(self.verdict.family, Family::Bounded | Family::NearlyBounded) => {}
             (None, _) => self.verdict.unbounded = Some(format!("{:?} with [{facts}]", aided.causes)),
             (Some(bound), Some(peak)) => self.verdict.comparisons.push(Comparison { bound, peak, facts }),
             (Some(_), None) => {}

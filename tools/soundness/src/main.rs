@@ -1,5 +1,6 @@
 //! Builds, measures and judges a folder of trials.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -9,7 +10,7 @@ use clap::{Args, Parser};
 use rayon::prelude::*;
 use soundness::arithmetic::Agreement;
 use soundness::compile::{Build, MODES};
-use soundness::judge::{self, Verdict};
+use soundness::judge::{self, Comparison, Verdict};
 use soundness::trial::Files;
 use soundness::{arithmetic, cases, measure};
 
@@ -145,19 +146,33 @@ fn judge_all(folder: &Path, custack: &Path, loosest: usize) -> Result<ExitCode> 
             run.facts
         );
     }
-    let measured = verdicts.iter().filter(|verdict| verdict.unmeasured.is_none()).count();
-    let faulty = verdicts.iter().filter(|verdict| !verdict.faults.is_empty()).count();
-    let unbounded =
-        verdicts.iter().filter(|verdict| verdict.unmeasured.is_none() && verdict.unbounded.is_some()).count();
-    println!("{} builds, {faulty} with faults; {measured} measured, of which {unbounded} got no bound", trials.len());
-    if let Some(last) = comparisons.len().checked_sub(1) {
-        let exact = comparisons.iter().filter(|(_, run)| run.bound == run.peak).count();
-        let [median, high, worst] =
-            [50, 90, 100].map(|percentile| comparisons[last * percentile / 100].1.excess_percent());
+    for family in verdicts.iter().map(|verdict| verdict.family).collect::<BTreeSet<_>>() {
+        summarise(&format!("{family:?}"), verdicts.iter().filter(|verdict| verdict.family == family).collect());
+    }
+    summarise("All", verdicts.iter().collect());
+    Ok(if verdicts.iter().all(|verdict| verdict.faults.is_empty()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn summarise(name: &str, verdicts: Vec<&Verdict>) {
+    let count = |test: fn(&Verdict) -> bool| verdicts.iter().filter(|verdict| test(verdict)).count();
+    println!(
+        "{name}: {} builds, {} with faults, {} with a bound unaided; {} measured, of which {} got no bound with their facts",
+        verdicts.len(),
+        count(|verdict| !verdict.faults.is_empty()),
+        count(|verdict| verdict.needs_no_facts),
+        count(|verdict| verdict.unmeasured.is_none()),
+        count(|verdict| verdict.unmeasured.is_none() && verdict.unbounded.is_some()),
+    );
+    let judged = verdicts.iter().filter(|verdict| verdict.excused.is_empty());
+    let mut excesses: Vec<_> =
+        judged.flat_map(|verdict| &verdict.comparisons).map(Comparison::excess_percent).collect();
+    excesses.sort_by(f64::total_cmp);
+    if let Some(last) = excesses.len().checked_sub(1) {
+        let exact = excesses.iter().filter(|&&excess| excess == 0.0).count();
+        let [median, high, worst] = [50, 90, 100].map(|percentile| excesses[last * percentile / 100]);
         println!(
-            "{} runs, {exact} exact; overestimate: median {median:.1}%, 90th percentile {high:.1}%, worst {worst:.1}%",
-            comparisons.len()
+            "  {} runs, {exact} exact; overestimate: median {median:.1}%, 90th percentile {high:.1}%, worst {worst:.1}%",
+            excesses.len()
         );
     }
-    Ok(if faulty == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use crate::driver::{Gpu, Handle};
-use crate::trial::{self, Files, KERNEL, Peaks, Run, Trial};
+use crate::trial::{self, Files, HostCopy, KERNEL, Peaks, Place, Run, Trial};
 
 /// The stack limit while measuring, all of which is painted.
 pub(crate) const STACK_BYTES: u32 = 32 * 1024;
@@ -69,8 +69,13 @@ impl Bench {
         let trial: Trial = trial::load(&files.trial())?;
         let module = self.gpu.load(&fs::read(files.cubin())?)?;
         let probe = self.gpu.kernel(module, &CString::new(KERNEL)?)?.context("no kernel named probe")?;
-        if let Some(setup) = self.gpu.kernel(module, c"_Z5setupPi")? {
-            self.gpu.run(setup, 1, 1, self.out, 0)?;
+        for symbol in [c"_Z5setupPi", c"_Z6changePi"] {
+            if let Some(kernel) = self.gpu.kernel(module, symbol)? {
+                self.gpu.run(kernel, 1, 1, self.out, 0)?;
+            }
+        }
+        for HostCopy { from, to } in &trial.host_copies {
+            self.gpu.copy(self.address(module, to)?, self.address(module, from)?, size_of::<u64>())?;
         }
         // A first launch may make the driver move the stacks, to make room for printf or malloc.
         self.launch(module, probe, &trial.runs[0])?;
@@ -78,6 +83,14 @@ impl Bench {
         let peaks = trial.runs.iter().map(|run| self.peak(module, probe, run)).collect::<Result<_>>()?;
         self.gpu.unload(module)?;
         Ok(peaks)
+    }
+
+    fn address(&self, module: Handle, place: &Place) -> Result<u64> {
+        let start = match &place.variable {
+            Some(variable) => self.gpu.global(module, &CString::new(variable.as_str())?)?,
+            None => self.out,
+        };
+        Ok(start + place.offset)
     }
 
     fn peak(&self, module: Handle, probe: Handle, run: &Run) -> Result<u64> {

@@ -1,7 +1,7 @@
 //! What is known of a program, and what a GPU measured, as kept in a folder of trials.
 //!
 //! Each trial is `NAME.cubin` and `NAME.trial.json`, and once measured `NAME.peaks.json`. Its kernel is
-//! `probe(int *out, int n)`. A kernel `setup(int *out)`, if there is one, runs once before it.
+//! `probe(int *out, int n)`. The kernels `setup(int *out)` and `change(int *out)`, if it has them, run once before it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,16 +14,52 @@ use serde::{Deserialize, Serialize};
 pub const KERNEL: &str = "_Z5probePii";
 
 /// What is true of a program, however it is built.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
+    /// What kind of program it is.
+    pub family: Family,
     /// nvcc flags besides those of the mode.
     pub flags: Vec<String>,
     /// The causes that no compiler can optimise away.
     pub causes: Vec<Cause>,
+    /// What the host does after those two kernels.
+    pub host_copies: Vec<HostCopy>,
     /// The runs to measure.
     pub runs: Vec<Run>,
     /// How the program breaks an assumption of `docs/size-limits.md`, if it does. Its bounds may then be too low.
     pub known_exception: Option<String>,
+}
+
+/// The kinds of program, which are counted apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Family {
+    /// A call graph whose depths the user states.
+    #[default]
+    Calls,
+    /// A recursion whose depth the code bounds.
+    Bounded,
+    /// The same with a flaw, which may leave it without a bound.
+    NearlyBounded,
+    /// A chain of objects.
+    Objects,
+}
+
+/// A pointer that the host copies from one place on the GPU to another.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostCopy {
+    /// Where it is read.
+    pub from: Place,
+    /// Where it is written.
+    pub to: Place,
+}
+
+/// An address that the host knows.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    /// `None` stands for the kernels' `out`.
+    pub variable: Option<String>,
+    /// The bytes from its start.
+    pub offset: u64,
 }
 
 /// A function that must be blamed.
@@ -40,10 +76,12 @@ pub struct Cause {
 pub struct Run {
     /// The launches, each of one thread.
     pub launches: Vec<Launch>,
-    /// Flags for custack that hold for the run, and are enough for a bound.
+    /// Flags for custack that hold for the run, and are enough for a bound unless that takes a proof.
     pub facts: Vec<String>,
     /// Fewer flags: one depth for each true cycle. A false cycle may leave them without a bound.
     pub few_facts: Vec<String>,
+    /// Flags that limit several functions together, with no depth for any one.
+    pub nesting_facts: Vec<String>,
     /// The bytes of the arrays that are live at once: a floor for the peak on any GPU.
     pub least_bytes: u64,
     /// The peak on record, for a run that checks the harness.
@@ -57,6 +95,11 @@ pub struct Launch {
     pub n: u32,
     /// What the global `trace` holds afterwards if the kernel took the intended path.
     pub trace: Option<u32>,
+}
+
+/// The two arguments that state a fact to custack.
+pub(crate) fn fact(flag: &str, name: &str, value: usize) -> [String; 2] {
+    [flag.to_owned(), format!("{name}={value}")]
 }
 
 /// The peak of each run in bytes, or why the trial could not be measured.

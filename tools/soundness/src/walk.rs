@@ -5,8 +5,8 @@
 
 use fastrand::Rng;
 
-use crate::program::{Node, Program, Signature};
-use crate::trial::{Launch, Run};
+use crate::program::{Kind, Node, Program, Signature};
+use crate::trial::{Launch, Run, fact};
 use crate::{one_in, pick};
 
 /// No call back up the chain is made past this estimate, which keeps runs inside the painted stack.
@@ -98,7 +98,6 @@ fn append(route: &mut Vec<u32>, path: &[Step], amounts: &[u32]) -> Launch {
 
 fn describe(program: &Program, paths: &[Vec<Step>], amounts: &[u32]) -> Run {
     let mut run = Run::default();
-    let fact = |flag: &str, name: &str, value: usize| [flag.to_owned(), format!("{name}={value}")];
     for (index, node) in program.nodes.iter().enumerate() {
         let name = program.qualified_name(index);
         let depth = paths.iter().map(|path| path.iter().filter(|step| step.node == index).count()).fold(1, usize::max);
@@ -115,7 +114,14 @@ fn describe(program: &Program, paths: &[Vec<Step>], amounts: &[u32]) -> Run {
             let name = format!("{name}@compiled");
             run.facts.extend(fact("--alloca", &name, bytes));
             run.few_facts.extend(fact("--alloca", &name, bytes));
+            run.nesting_facts.extend(fact("--alloca", &name, bytes));
         }
+    }
+    // These patterns match every function with a step on the route, and no other.
+    for (pattern, is_free) in [("node*", true), ("Node*::*", false)] {
+        let matches = |step: &&Step| step.node > 0 && (program.nodes[step.node].kind == Kind::Free) == is_free;
+        let most = paths.iter().map(|path| path.iter().filter(matches).count()).fold(0, usize::max);
+        run.nesting_facts.extend(fact("--nesting", pattern, most).into_iter().filter(|_| most > 0));
     }
     let least_bytes = |path: &Vec<Step>| path.iter().map(|&step| live_bytes(program, step, amounts)).sum();
     run.least_bytes = paths.iter().map(least_bytes).fold(0, u64::max);

@@ -27,7 +27,7 @@ pub fn write(program: &Program, route: &[u32], rng: &mut Rng) -> String {
     let Writer { globals, preparations, .. } = writer;
     let preparations = preparations.join("\n  ");
 
-    let mut parts = vec![include_str!("prelude.cuh").to_owned()];
+    let mut parts = vec![include_str!("../prelude.cuh").to_owned(), include_str!("prelude.cuh").to_owned()];
     let (space, element) = (pick(rng, &["__device__", "__constant__"]), pick(rng, &["short", "unsigned char", "int"]));
     parts.push(format!("{space} {element} route[] = {{{}}};", join(route.iter().map(u32::to_string), ", ")));
     let signatures: BTreeSet<_> = program.nodes.iter().map(|node| node.signature).collect();

@@ -1,6 +1,6 @@
 //! Comparisons, and the instructions that choose between values.
 
-use custack_model::body::Binary::{Add, And, MaxS, MaxU, MinS, MinU, Or, Xor};
+use custack_model::body::Binary::{Add, And, MaxS, MaxU, MinS, MinU, Or, Sub, Xor};
 use custack_model::body::Comparison::{self, Eq, LeS, LeU, LtS, LtU, Ne};
 use custack_model::body::{Op, Value, Width};
 
@@ -26,30 +26,37 @@ impl Machine<'_> {
                 self.build.select(is_negative, negated, value)
             }
             // IMNMX, UIMNMX
-            0x017 | 0x085 if sm < 120 || self.field(77, 4) == NEVER => {
+            0x017 | 0x085 if !self.at.has_wide_integers() || self.field(77, 4) == NEVER => {
                 let [a, b] = self.sources(width_if(self.flag(74)));
                 self.extreme(a, b, self.flag(73))
             }
-            // VIMNMX, UVIMNMX, VIMNMX3 and VIADDMNMX, on whole words
-            _ if sm < 90 || self.field(73, 2) != 0 || self.flag(76) => return None,
-            operation @ (0x048 | 0x04a) if operation == 0x048 || sm >= 120 => {
-                let [a, b] = self.sources(Width::W32);
-                self.extreme(a, b, self.flag(72))
-            }
+            _ => self.combined_extreme()?,
+        };
+        self.write(value)
+    }
+
+    /// The minima and maxima that came with sm_90, on whole words. They can also raise a negative result to 0.
+    fn combined_extreme(&mut self) -> Option<Value> {
+        let (is_signed, clamps) = (self.flag(72), self.flag(76));
+        (self.at.sm >= 90 && self.field(73, 2) == 0 && (is_signed || !clamps)).then_some(())?;
+        let [a, b] = match self.at.operation() {
+            // VIMNMX, UVIMNMX
+            0x048 => self.sources(Width::W32),
+            0x04a if self.at.is_uniform() => self.sources(Width::W32),
+            // VIMNMX3
             0x00f => {
                 let [a, b, c] = self.sources(Width::W32);
-                let of_two = self.extreme(a, b, self.flag(72));
-                self.extreme(of_two, c, self.flag(72))
+                [self.extreme(a, b, is_signed), c]
             }
-            0x046 => {
+            // VIADDMNMX
+            0x046 if !self.is_negated(2) => {
                 let [a, b, c] = self.sources(Width::W32);
-                let b = if self.is_negated(1) { self.build.negate(b) } else { b };
-                let sum = self.build.binary(Add, a, b);
-                (!self.is_negated(2)).then(|| self.extreme(sum, c, self.flag(72)))?
+                [self.build.binary(if self.is_negated(1) { Sub } else { Add }, a, b), c]
             }
             _ => return None,
         };
-        self.write(value)
+        let value = self.extreme(a, b, is_signed);
+        Some(if clamps { self.build.binary_with(MaxS, value, 0) } else { value })
     }
 
     fn choose(&mut self) -> Value {

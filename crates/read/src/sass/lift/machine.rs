@@ -4,6 +4,7 @@ use custack_model::body::{self, Binary, Builder, Op, Space, Value, Width};
 
 use super::convention::Footprint;
 use super::division::Divisions;
+use super::products::Products;
 use super::sums::Carries;
 use super::{Context, Part};
 use crate::sass::instruction::{Operand, Register};
@@ -22,6 +23,7 @@ pub const TRUE: u64 = 7;
 pub struct Notes {
     pub carries: Carries,
     pub divisions: Divisions,
+    pub products: Products,
     /// The stack pointer on entry.
     pub entry_stack: Option<Value>,
     /// How far below that the frame starts, once it is reserved.
@@ -44,6 +46,13 @@ pub struct Machine<'m> {
     pub relocation: Option<(Value, Part)>,
     /// They are written once every operand has been read.
     pub results: Vec<(Register, Value)>,
+}
+
+impl Encoded {
+    /// Whether the architecture adds and compares 64-bit integers in one instruction.
+    pub fn has_wide_integers(&self) -> bool {
+        self.sm == 107 || self.sm >= 120
+    }
 }
 
 pub fn width_of(register: Register) -> Width {

@@ -12,6 +12,7 @@ mod division;
 mod machine;
 mod memory;
 mod opaque;
+mod products;
 mod sums;
 
 use std::ops::Range;

@@ -11,10 +11,16 @@ use crate::sass::volta::Encoded;
 pub fn may_write_memory(encoded: &Encoded, operation: Operation) -> bool {
     let is_texture = matches!(encoded.operation(), 0x160..=0x171);
     (matches!(operation, Operation::Store(..) | Operation::Unknown) && !is_texture)
+        || has_odd_results(encoded.operation())
         || matches!(
             encoded.operation(),
             0x044 | 0x17f | 0x185..=0x188 | 0x18a..=0x18e | 0x1a2..=0x1a9 | 0x1ae | 0x1b0..=0x1b7 | 0x1ba | 0x1bd
         )
+}
+
+/// SYNCS, USETMAXREG and UTCATOMSWS, of whose results the decoder knows only that none is the stack pointer.
+fn has_odd_results(operation: u16) -> bool {
+    matches!(operation, 0x1b1 | 0x1c8 | 0x1e3)
 }
 
 /// Whether its result is a float, or comes from the hardware. No address or count passes through those.
@@ -32,7 +38,7 @@ impl Machine<'_> {
             // A texture's four channels go to two pairs of registers.
             let pairs = [16, 64].map(|field| result(self.at.bits.register(field), 2));
             written = pairs.into_iter().flatten().collect();
-        } else if instruction.operation == Operation::Unknown {
+        } else if instruction.operation == Operation::Unknown || has_odd_results(operation) {
             return self.forget_everything();
         } else if writes_memory {
             let operands = self.all_registers();
@@ -121,9 +127,9 @@ impl Machine<'_> {
             0x004 | 0x084 => return self.picked_predicates().map(|(register, _)| register).collect(),
             0x00b..=0x00d | 0x010 | 0x01c..=0x01f | 0x02a | 0x034 | 0x053 | 0x085 | 0x08c | 0x090 | 0x097 => &[81, 84],
             0x09c..=0x09f => &[81, 84],
-            0x017 if sm >= 120 => &[81, 84],
+            0x017 if self.at.has_wide_integers() => &[81, 84],
             0x048 if sm < 120 => &[81, 84],
-            0x035 if sm >= 120 => &[81],
+            0x035 if self.at.has_wide_integers() => &[81],
             0x180 | 0x184 if sm < 80 && self.flag(87) => &[81],
             0x18d if sm >= 100 => &[81],
             0x006 | 0x011 | 0x012 | 0x014 | 0x015 | 0x025 | 0x027 | 0x02f | 0x086 | 0x091 | 0x092 | 0x0a5 | 0x0a6 => {

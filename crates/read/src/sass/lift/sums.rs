@@ -119,7 +119,7 @@ impl Machine<'_> {
         }
     }
 
-    fn as_number(&mut self, bit: Value, width: Width) -> Value {
+    pub fn as_number(&mut self, bit: Value, width: Width) -> Value {
         let [one, zero] = [1, 0].map(|number| self.build.constant(width, number));
         self.build.select(bit, one, zero)
     }
@@ -215,27 +215,33 @@ impl Machine<'_> {
         [first, if gives_two { second } else { clear }]
     }
 
+    /// The two words that were added, if `carry` is from their plain sum.
+    pub fn terms_of(&mut self, carry: Value) -> Option<[Value; 2]> {
+        let carries = sorted([carry, self.truth(false)]);
+        let ([a, b, c], _) = *self.notes.carries.0.get(&carries)?;
+        let is_plain = [a, b, c].iter().all(|term| !term.is_negated) && self.build[c.value].constant() == Some(0);
+        is_plain.then_some([a.value, b.value])
+    }
+
     fn multiply_wide(&mut self, keeps_high: bool) -> Option<()> {
-        let (is_signed, is_extended) = (self.flag(73), self.flag(EXTENDED));
-        let factors = self.sources(Width::W32);
-        let product = self.division_step(factors).unwrap_or_else(|| {
-            let [a, b] = factors.map(|factor| self.build.extend(factor, is_signed));
-            self.build.binary(Mul, a, b)
-        });
-        let term = self.term(2, Width::W64);
-        let mut total;
-        if is_extended {
+        let is_signed = self.flag(73);
+        let (factors, term) = (self.sources(Width::W32), self.term(2, Width::W64));
+        let product = self.division_step(factors).unwrap_or_else(|| self.product(factors, is_signed));
+        let total = if self.flag(EXTENDED) {
             let (addend, [carry, _]) = (self.addend(term), self.carries_in(false));
-            let carry = self.as_number(carry, Width::W64);
-            total = self.build.binary(Add, product, addend);
-            total = self.build.binary(Add, total, carry);
+            self.high_product(factors, addend, carry).filter(|_| !is_signed).unwrap_or_else(|| {
+                let (sum, carry) = (self.build.binary(Add, product, addend), self.as_number(carry, Width::W64));
+                self.build.binary(Add, sum, carry)
+            })
         } else {
-            total = self.build.binary(if term.is_negated { Sub } else { Add }, product, term.value);
+            let total = self.build.binary(if term.is_negated { Sub } else { Add }, product, term.value);
             if !is_signed && !term.is_negated {
                 let carry = self.build.compare(Comparison::LtU, total, term.value);
+                self.note_middle(factors, term.value, total, carry);
                 self.write_predicate(81, carry);
             }
-        }
+            total
+        };
         self.write(if keeps_high { self.build.high(total) } else { total })
     }
 }
