@@ -66,6 +66,7 @@ impl Outcome<'_> {
         match self.status() {
             Status::Fixed | Status::WouldFix => format!("{kernels} in {files}"),
             Status::Unchanged if !self.plan.out_of_reach.is_empty() => "no figure could be raised".into(),
+            Status::Unchanged if !self.report.limit.is_complete => "no figure needs to be raised".into(),
             Status::Unchanged => {
                 format!("every figure covers its bound, in {}", wording::verdict::scope(&self.report.account))
             }

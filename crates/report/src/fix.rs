@@ -4,6 +4,7 @@ use custack_analysis::{Gpu, MAX_LIMIT};
 use custack_model::CompilerStack;
 use custack_read::patch::Edit;
 
+use crate::account::NotAnalysed;
 use crate::limit::Limit;
 use crate::record::{Basis, FunctionRecord};
 use crate::report::Report;
@@ -15,7 +16,7 @@ pub struct FixPlan<'r> {
     pub raises: Vec<Raise<'r>>,
     /// Those whose bound the driver or the GPU can't give them.
     pub too_large: Vec<Raise<'r>>,
-    /// The kernels that overflow and have no figure to raise: PTX, and code that has yet to be linked.
+    /// The kernels that may overflow and have no figure to raise: PTX, and code that has yet to be linked.
     pub out_of_reach: Vec<&'r FunctionRecord>,
     /// Whether some of the chosen code has no bound, or was not read.
     pub lacks_bounds: bool,
@@ -58,13 +59,18 @@ impl<'r> FixPlan<'r> {
         let (raises, too_large) = report.records.iter().filter_map(raise).partition(fits);
         // An image that can't be read may hold any kernel, but with a filter the user has chosen a part on purpose.
         let is_partial = !settings.kernels.is_empty() || !settings.archs.is_empty();
+        let is_chosen = |image: &NotAnalysed| image.kernels.map_or(!is_partial, |kernels| kernels > 0);
+        // PTX that no ptxas has sized holds nothing up, since it has no figure to raise.
+        let may_overflow =
+            |kernel: &FunctionRecord| kernel.overflows() || (kernel.basis == Basis::Ptx && !kernel.causes.is_empty());
+        let kernels = || report.records.iter().filter(|record| record.is_kernel);
         Self {
             raises,
             too_large,
-            out_of_reach: report.records.iter().filter(|kernel| kernel.overflows() && !kernel.is_fixable()).collect(),
-            lacks_bounds: account.unbounded_kernels > 0
-                || account.has_errors()
-                || (!account.not_analysed.is_empty() && !is_partial),
+            out_of_reach: kernels().filter(|kernel| !kernel.is_fixable() && may_overflow(kernel)).collect(),
+            lacks_bounds: kernels().any(FunctionRecord::is_unbounded)
+                || account.not_analysed.iter().any(is_chosen)
+                || account.has_errors(),
         }
     }
 

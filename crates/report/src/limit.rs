@@ -45,7 +45,7 @@ impl Limit {
 
     /// The limit that would give `kernel` its stack where no figure is recorded.
     pub fn for_kernel(kernel: &FunctionRecord, gpu: Option<Gpu>) -> Self {
-        let limit = Self::of(std::iter::once(kernel), true, gpu);
+        let limit = Self::of(std::iter::once(kernel), kernel.stack_bytes.is_some(), gpu);
         Self { least_bytes: Self::covering(kernel.usage.min_bytes), ..limit }
     }
 

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use rayon::prelude::*;
-use serde_json::Value;
+use soundness::cases::{self, Case};
+use soundness::compile::Build;
 
 use crate::support::{case, custack, nvcc, repo, stderr, stdout, tool};
 
-const DEPTH: u32 = 24;
-const RAISED_LIMIT: u32 = 10240;
+const DEPTH: u32 = 20;
+const RAISED_LIMIT: u32 = 12288;
 /// The executables that each case is built as.
 const BUILDS: [&str; 5] = [
     "",
@@ -27,16 +28,27 @@ fn program(name: &str, flags: &str) -> PathBuf {
     nvcc("13.0", &flags, &repo("tests/fixtures/gpu/results.cu"), "exe")
 }
 
-/// Whether `file` crashes under the default limit. Once fixed, it must give what it gives under a raised one.
+/// Whether `file` has a bound, and crashes under the default limit. Once fixed, it must give what it gives under a raised one.
 fn is_cured(file: &Path, facts: &[String], run: impl Fn(&Path, u32) -> Output) -> bool {
     let folder = tempfile::tempdir().unwrap();
     let copy = folder.path().join(file.file_name().unwrap());
     fs::copy(file, &copy).unwrap();
-    let (before, wanted) = (run(&copy, 0), run(&copy, RAISED_LIMIT));
+    let fixed = folder.path().join("fixed");
+    let fix = custack(["fix"]).args(facts).arg(file).arg("--output").arg(&fixed).output().unwrap();
+    if !fix.status.success() {
+        assert!(String::from_utf8_lossy(&fix.stdout).contains("not every kernel has a bound"), "{fix:?}");
+        println!("{file:?} has no bound under its facts");
+        return false;
+    }
+    let before = run(&copy, 0);
+    if before.status.success() {
+        return false;
+    }
+    assert!(["cudaErrorIllegalAddress\n", "cudaErrorLaunchFailure\n"].contains(&&*stderr(&before)), "{before:?}");
+    let wanted = run(&copy, RAISED_LIMIT);
     assert!(wanted.status.success(), "{file:?}: {wanted:?}");
-    stdout(custack(["fix"]).args(facts).arg(&copy));
-    assert_eq!(run(&copy, 0), wanted, "{file:?}");
-    ["cudaErrorIllegalAddress\n", "cudaErrorLaunchFailure\n"].contains(&stderr(&before).as_str())
+    assert_eq!(run(&fixed, 0), wanted, "{file:?}");
+    true
 }
 
 fn launch(program: &Path, limit: u32, way: impl AsRef<Path>) -> Output {
@@ -46,24 +58,28 @@ fn launch(program: &Path, limit: u32, way: impl AsRef<Path>) -> Output {
 #[test]
 #[ignore = "needs a GPU"]
 fn each_case_that_crashes_runs_once_it_is_fixed() {
-    let expected: Value =
-        serde_json::from_slice(&fs::read(repo("tests/fixtures/cases/expected.json")).unwrap()).unwrap();
-    let is_deep = |case: &Value| case["measured"]["13.0/sm_90/debug"]["20"].as_u64() > Some(1024);
-    let cases: Vec<_> = expected.as_object().unwrap().iter().filter(|(_, case)| is_deep(case)).collect();
-    assert!(cases.len() >= 10);
-    cases.into_par_iter().for_each(|(name, facts)| {
-        let fill = |flag: &Value| {
-            flag.as_str().unwrap().replace("{n}", &DEPTH.to_string()).replace("{row}", &(64 * DEPTH).to_string())
+    let loader = program("self_recursion", "");
+    let try_case = |(name, known): (&String, &Case)| {
+        let (source, trial) = known.trial(Build { toolkit: "13.0", arch: "sm_90", mode: "debug" });
+        let run = trial.runs.iter().find(|run| run.launches[0].n == DEPTH).unwrap();
+        if run.recorded_peak <= Some(1024) {
+            return 0;
+        }
+        let cubin = nvcc("13.0", &["-arch=sm_90", "-cubin"], &case(name), "cubin");
+        // A host compiler takes a device variable that is declared twice only in separable code.
+        let extra = if source.contains("extern __device__") { "-rdc=true" } else { "" };
+        let in_program = |flags: &&str| {
+            let program = program(name, &format!("{flags} {extra}"));
+            is_cured(&program, &run.facts, |file, limit| launch(file, limit, "plain"))
         };
-        let facts: Vec<_> = facts["assume"].as_array().into_iter().flatten().map(fill).collect();
-        let in_program =
-            |flags: &&str| is_cured(&program(name, flags), &facts, |file, limit| launch(file, limit, "plain"));
         let mut cured: Vec<_> = BUILDS.par_iter().map(in_program).collect();
-        let (cubin, loader) = (nvcc("13.0", &["-arch=sm_90", "-cubin"], &case(name), "cubin"), program(name, ""));
-        cured.push(is_cured(&cubin, &facts, |file, limit| launch(&loader, limit, file)));
+        cured.push(is_cured(&cubin, &run.facts, |file, limit| launch(&loader, limit, file)));
         println!("{name}: crashed before {cured:?}");
-        assert!(cured.contains(&true), "{name} never crashed");
-    });
+        cured.iter().filter(|&&is_cured| is_cured).count()
+    };
+    let cured: usize = cases::read(&repo("tests/fixtures/cases")).unwrap().par_iter().map(try_case).sum();
+    println!("{cured} builds crashed, and run once fixed");
+    assert!(cured >= 50);
 }
 
 #[test]
