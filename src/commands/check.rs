@@ -11,7 +11,8 @@ use super::error::{Error, Result, warn};
 use super::options::{Inputs, SharedArgs};
 use super::output::PendingFile;
 use super::session::{self, print};
-use crate::render::check::{CodeHost, github, json, sarif, text};
+use crate::render::check::{CodeHost, github, json, one_line, sarif, text};
+use crate::render::one_line::Dialect;
 use crate::wording::english;
 
 #[derive(clap::Args)]
@@ -45,6 +46,10 @@ enum Format {
     /// Findings as a compiler prints them
     #[default]
     Text,
+    /// One line a finding, as GCC prints it, for editors
+    Gcc,
+    /// The same as Visual Studio prints it
+    Msvc,
     /// One document, for programs
     Json,
     /// SARIF 2.1.0, for code scanning
@@ -72,8 +77,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         update_baseline(&mut report, path, file)?;
     }
     let (host, config) = (CodeHost::new(&args.source_root), config_path.as_deref());
-    print(args.format == Format::Text, |out| match args.format {
+    print(matches!(args.format, Format::Text | Format::Gcc | Format::Msvc), |out| match args.format {
         Format::Text => text::write(out, &report, config, args.verbose),
+        Format::Gcc => one_line::write(out, &report, config, Dialect::Gcc),
+        Format::Msvc => one_line::write(out, &report, config, Dialect::Msvc),
         Format::Json => json::write(out, &report, config),
         Format::Sarif => sarif::write(out, &report, &host, &inputs[0].to_string_lossy()),
         Format::Github => github::write(out, &report, config, &host),

@@ -8,6 +8,7 @@ use custack_report::{Options, Report, Severity};
 use super::error::{Error, Result};
 use super::options::{Inputs, SharedArgs};
 use super::session::{self, print};
+use crate::render::one_line::{self, Dialect};
 use crate::render::{self, html};
 use crate::wording;
 
@@ -27,6 +28,10 @@ enum Format {
     /// Findings as a compiler prints them
     #[default]
     Text,
+    /// One line a finding, as GCC prints it, for editors
+    Gcc,
+    /// The same as Visual Studio prints it
+    Msvc,
     /// One document, for programs
     Json,
     /// One page for a browser, with every kernel and a drawing of its stack
@@ -47,6 +52,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let limit = if is_for_a_build { sure_limit(report)? } else { report.limit.least_bytes };
     print(args.format == Format::Text, |out| match args.format {
         Format::Text => render::text::write(out, report),
+        Format::Gcc => one_line::write_report(out, Dialect::Gcc, report),
+        Format::Msvc => one_line::write_report(out, Dialect::Msvc, report),
         Format::Json => render::json::write(out, report),
         Format::Html => html::write(out, html::Page { inputs, report, sort: Default::default(), top: None }),
         Format::Config => render::config::write(out, report),

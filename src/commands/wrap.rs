@@ -12,6 +12,7 @@ use custack_report::{Options, Ruling, Severity};
 use super::error::{Error, Result, complain, warn};
 use super::options::SharedArgs;
 use crate::render;
+use crate::render::one_line::{self, Dialect};
 use crate::wording::{self, Finding};
 use crate::wrap::{Ending, Gate, GateError, Job, Product, child};
 
@@ -23,6 +24,9 @@ pub struct Args {
     /// Write each kernel's bound into the output, so that it needs no stack limit
     #[arg(long)]
     fix: bool,
+    /// Print each finding in one line, as this compiler would [default: with its source]
+    #[arg(long, value_enum, env = "CUSTACK_WRAP_FORMAT")]
+    format: Option<Dialect>,
     /// The compiler and its arguments, after any launchers such as ccache
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -41,7 +45,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let settings = args.shared.settings_with(&config);
     let options = Options { settings, policy: Some(Policy::for_build_step(config)), ..Options::default() };
     let gate = Gate { words, job: &job, options: &options, deny: args.deny, fix: args.fix };
-    match gate.run(tell).map_err(failed)? {
+    match gate.run(|product, fails| tell(product, fails, args.format)).map_err(failed)? {
         Ending::Compiler(status) => Ok(child::end_like(status)),
         Ending::Rejected { deleted } => {
             let flag = if args.deny { "--deny" } else { "-Werror" };
@@ -53,7 +57,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 /// Prints what is not accepted.
-fn tell(Product { report, errors, fix_error }: &Product, fails: bool) {
+fn tell(Product { report, errors, fix_error }: &Product, fails: bool, dialect: Option<Dialect>) {
     for error in errors {
         warn(format!("custack could not judge this step: {error}"));
     }
@@ -72,7 +76,11 @@ fn tell(Product { report, errors, fix_error }: &Product, fails: bool) {
 
     let mut text = Vec::new();
     for finding in failing.chain(alarms.chain(idle).map(|it| wording::describe_in_build(report, it))) {
-        render::finding::write(&mut text, &finding).expect("memory can be written to");
+        let written = match dialect {
+            Some(dialect) => one_line::write(&mut text, dialect, &finding, None),
+            None => render::finding::write(&mut text, &finding),
+        };
+        written.expect("memory can be written to");
     }
     // In one write, so that the jobs of a parallel build don't mix their lines.
     let _ = anstream::stderr().write_all(&text);

@@ -11,6 +11,7 @@ pub mod html;
 pub mod json;
 pub mod limit;
 mod logs;
+pub mod one_line;
 pub mod resources;
 #[cfg(target_os = "linux")]
 pub mod run;

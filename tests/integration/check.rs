@@ -200,6 +200,30 @@ fn awkward_project() -> (Project, PathBuf) {
 
 #[test]
 #[ignore = "needs CUDA"]
+fn a_finding_takes_one_line_in_the_forms_of_gcc_and_visual_studio() {
+    let (project, input) = awkward_project();
+    let source = project.path("my src%/a:b.cu");
+    let (nvcc, include) = (support::tool("13.5", "nvcc"), repo("include"));
+    let compile =
+        [&*nvcc, "-cubin".as_ref(), "-lineinfo".as_ref(), "-DTRACE".as_ref(), "-I".as_ref(), &include, &source];
+    for (command, inputs, level) in
+        [("explain", &[&*input][..], "warning"), ("check", &[&input], "error"), ("wrap", &compile, "warning")]
+    {
+        let first_line = |form| {
+            let ran = project.run(&format!("{command} --format {form}"), inputs);
+            (if command == "wrap" { ran.stderr } else { ran.stdout }).lines().next().unwrap().to_owned()
+        };
+        let (gcc, msvc, file) = (first_line("gcc"), first_line("msvc"), source.display());
+        assert!(gcc.starts_with(&format!("{file}:36: {level}: `")) && gcc.ends_with(" [recursion]"), "{gcc}");
+        assert!(msvc.starts_with(&format!("{file}(36): {level} recursion: `")), "{msvc}");
+    }
+    let without_lines = built("self_recursion");
+    let text = project.run("explain --format gcc", &[&without_lines]).stdout;
+    assert!(text.starts_with(&format!("{}: warning: `descend`", without_lines.display())), "{text}");
+}
+
+#[test]
+#[ignore = "needs CUDA"]
 fn sarif_is_valid_and_annotations_point_into_the_checkout() {
     let (project, input) = awkward_project();
     let annotations = project.run("check --format github", &[&input]).stdout;
@@ -216,7 +240,16 @@ fn sarif_is_valid_and_annotations_point_into_the_checkout() {
         (&"my%20src%25/a%3Ab.cu".into(), &36.into())
     );
     assert_eq!(strings(&run["results"], "ruleId"), ["recursion", "budget", "unused"]);
-    assert!(run["tool"]["driver"]["rules"].as_array().unwrap().iter().all(|rule| rule["help"]["text"].is_string()));
+    for rule in run["tool"]["driver"]["rules"].as_array().unwrap() {
+        let length = |part: &str| rule[part]["text"].as_str().unwrap().len();
+        assert!(length("help") > 0 && (1..=1000).contains(&length("fullDescription")), "{rule}");
+    }
+    let fingerprint = |input: &std::path::Path| {
+        let sarif = Project::new("").run("check --format sarif", &[input]).json();
+        sarif["runs"][0]["results"][0]["partialFingerprints"]["primaryLocationLineHash"].as_str().unwrap().to_owned()
+    };
+    assert_eq!(fingerprint(&input), fingerprint(&scene(&["TRACE"])));
+    assert_ne!(fingerprint(&input), fingerprint(&built("self_recursion")));
 
     let validates = |texts: &[&str]| {
         let files = texts.iter().enumerate().map(|(index, text)| source(&format!("{index}.json"), text));

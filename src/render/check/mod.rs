@@ -3,6 +3,7 @@
 pub mod github;
 mod host;
 pub mod json;
+pub mod one_line;
 pub mod sarif;
 pub mod text;
 

@@ -5,15 +5,19 @@ use std::io::{self, Write};
 use std::path::{Component, Path};
 
 use custack_model::Code;
-use custack_report::{Diagnostic, Kind, Report, Severity};
+use custack_report::{Diagnostic, Report, Severity};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::host::{CodeHost, problems, prose};
-use crate::glossary;
+use crate::glossary::{self, Block, Term};
+use crate::render::one_line::input;
 use crate::wording::{Finding, verdict};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+/// GitHub takes no longer description of a rule.
+const MAX_DESCRIPTION: usize = 1000;
 const ROOT_ID: &str = "%SRCROOT%";
 /// All but the unreserved characters of a URI.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -51,9 +55,24 @@ fn rule(code: Code) -> Value {
     let mut rule = json!({"id": code});
     if let Some(term) = glossary::terms().find(|term| term.name() == code.to_string()) {
         rule["shortDescription"] = json!({"text": term.summary()});
+        rule["fullDescription"] = json!({"text": description(term)});
         rule["help"] = json!({"text": term.markdown, "markdown": term.markdown});
     }
     rule
+}
+
+/// As many of the term's first paragraphs as GitHub takes.
+fn description(term: Term) -> String {
+    let mut text = term.summary();
+    for block in term.blocks().into_iter().skip(1) {
+        match block {
+            Block::Paragraph(more) if text.len() + more.len() < MAX_DESCRIPTION && !more.ends_with(':') => {
+                text = format!("{text} {}", more.replace('\n', " "));
+            }
+            _ => break,
+        }
+    }
+    text
 }
 
 fn result(diagnostic: &Diagnostic, finding: &Finding, host: &CodeHost, binary: &Path, fingerprint: &str) -> Value {
@@ -63,6 +82,7 @@ fn result(diagnostic: &Diagnostic, finding: &Finding, host: &CodeHost, binary: &
         place["logicalLocations"] =
             json!([{"kind": "function", "fullyQualifiedName": name.qualified(), "decoratedName": name.symbol()}]);
     }
+    let hash: String = Sha256::digest(fingerprint)[..8].iter().map(|byte| format!("{byte:02x}")).collect();
     json!({
         "ruleId": finding.code,
         "level": if finding.severity == Severity::Error { "error" } else { "warning" },
@@ -70,15 +90,9 @@ fn result(diagnostic: &Diagnostic, finding: &Finding, host: &CodeHost, binary: &
         "message": {"text": prose(finding).replace('[', r"\[").replace(']', r"\]").replace('{', "{{").replace('}', "}}")},
         "locations": [place],
         "relatedLocations": lines,
-        "partialFingerprints": {"custack/v1": fingerprint},
+        // GitHub reads only the second. Left to itself it hashes the line, which for a binary is new in each build.
+        "partialFingerprints": {"custack/v1": fingerprint, "primaryLocationLineHash": format!("{hash}:1")},
     })
-}
-
-fn input<'r>(report: &'r Report, diagnostic: &'r Diagnostic) -> Option<&'r str> {
-    match &diagnostic.kind {
-        Kind::NotAnalysed(images) => Some(&images[0].location.input),
-        _ => diagnostic.kernels.first().map(|&id| &*report[id].location.input),
-    }
 }
 
 fn location(path: &Path, line: u64) -> Value {
