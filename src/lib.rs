@@ -23,6 +23,8 @@ mod pipeline;
 mod render;
 #[cfg(target_os = "linux")]
 mod run;
+#[cfg(target_os = "linux")]
+mod signal_relay;
 mod wording;
 mod wrap;
 

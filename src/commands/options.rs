@@ -36,14 +36,30 @@ pub struct SharedArgs {
     /// The GPU to choose the code and give memory costs for, such as H100 or 'sm_86, 38 SMs, 8 GB' [default: all code, on typical GPUs]
     #[arg(long, value_name = "NAME")]
     gpu: Option<Gpu>,
+    #[command(flatten)]
+    config: ConfigArgs,
+    #[command(flatten)]
+    facts: FactArgs,
+}
+
+/// Which `custack.toml` to read.
+#[derive(clap::Args)]
+pub struct ConfigArgs {
     /// The project's settings [default: $CUSTACK_CONFIG, or the nearest custack.toml in the working folder or above it]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Read no custack.toml
     #[arg(long)]
     no_config: bool,
-    #[command(flatten)]
-    facts: FactArgs,
+}
+
+impl ConfigArgs {
+    pub fn load(&self) -> Result<Config, Error> {
+        let found = || config::find(&std::env::current_dir().ok()?);
+        let in_environment = std::env::var_os("CUSTACK_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let path = self.config.clone().or(in_environment).or_else(found).filter(|_| !self.no_config);
+        path.map_or(Ok(Config::default()), |path| Ok(Config::load(&path)?))
+    }
 }
 
 #[derive(clap::Args)]
@@ -79,10 +95,7 @@ impl SharedArgs {
     }
 
     pub fn config(&self) -> Result<Config, Error> {
-        let found = || config::find(&std::env::current_dir().ok()?);
-        let in_environment = std::env::var_os("CUSTACK_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let path = self.config.clone().or(in_environment).or_else(found).filter(|_| !self.no_config);
-        path.map_or(Ok(Config::default()), |path| Ok(Config::load(&path)?))
+        self.config.load()
     }
 
     /// Where the two differ, the command line holds.

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use custack_model::names::Pattern;
 
 use super::error::{Error, Result};
+use super::options::ConfigArgs;
 
 #[derive(clap::Args)]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
@@ -20,6 +21,9 @@ pub struct Args {
     /// The stack limit to measure under [default: what an eighth of the free GPU memory allows, up to 65536]
     #[arg(long, value_name = "BYTES", value_parser = stack_limit)]
     stack_limit: Option<u32>,
+    /// Exit with 1 if a kernel overflows without custack, or the run does not bear out custack.toml or a marker
+    #[arg(long)]
+    deny: bool,
     /// How long to wait for a kernel before letting the program go on without measuring it
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..))]
     timeout: u64,
@@ -38,6 +42,8 @@ pub struct Args {
     /// Show names whole, with their template arguments and parameters
     #[arg(long)]
     full_names: bool,
+    #[command(flatten)]
+    config: ConfigArgs,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     program: Vec<OsString>,
@@ -65,7 +71,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
     // Made first, so that a bad path does not cost a whole run.
     let file = args.output.as_deref().filter(|path| *path != "-").map(super::output::PendingFile::new).transpose()?;
+    let config = args.config.load()?;
     let options = run::Options {
+        facts: config.facts().into_iter().collect(),
+        stated_limit: config.stack_limit(),
         kernels: args.kernels.clone(),
         max_launches: args.max_launches,
         stack_limit: args.stack_limit,
@@ -76,7 +85,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let mut command = std::process::Command::new(&args.program[0]);
     command.args(&args.program[1..]);
-    let report = run::measure(command, &options).map_err(|reason| Error::Message(printable(&reason).into()))?;
+    let report =
+        run::measure(command, &options).map_err(|reason| Error::Message(printable(&reason.to_string()).into()))?;
 
     let mut bytes = Vec::new();
     match args.format {
@@ -90,8 +100,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let own_status = written.map_or_else(Error::report, |()| ExitCode::SUCCESS);
     Ok(match report.exit_status {
-        0 if report.troubles.is_empty() => own_status,
-        0 => EXIT_ERROR.into(),
+        0 if !report.troubles.is_empty() => EXIT_ERROR.into(),
+        0 if args.deny && !report.passed() => ExitCode::FAILURE,
+        0 => own_status,
         status => status.into(),
     })
 }

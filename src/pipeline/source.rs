@@ -2,20 +2,37 @@
 
 use std::path::{Path, PathBuf};
 
-use custack_read::input::{self, Scanned};
+use custack_read::input::{self, Bundle, Content, Image, Scanned};
+
+use super::{Item, Pipeline};
 
 /// The inputs of a run.
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     Paths(&'a [PathBuf]),
     Memory { name: &'a str, bytes: &'a [u8] },
+    Bundle { name: &'a str, bundle: &'a Bundle<'a> },
+}
+
+impl Pipeline<'_> {
+    /// As [`Self::run_bytes`], for a cubin whose PTX is known.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    pub fn run_bundle<T: Send>(self, name: &str, bundle: &Bundle, visit: impl Fn(Item) -> T + Sync) -> Scanned<T> {
+        self.run_source(Source::Bundle { name, bundle }, &visit)
+    }
 }
 
 impl Source<'_> {
-    pub fn scan<T: Send>(self, options: &input::Options, visit: impl Fn(input::Image) -> T + Sync) -> Scanned<T> {
+    pub fn scan<T: Send>(self, options: &input::Options, visit: impl Fn(Image) -> T + Sync) -> Scanned<T> {
         match self {
             Self::Paths(paths) => input::scan(paths, options, visit),
             Self::Memory { name, bytes } => input::scan_bytes(name, bytes, options, visit),
+            Self::Bundle { name, bundle } => input::scan_bytes(name, bundle.cubin, options, |image| match image {
+                Image { origin, arch, selection, content: Content::Cubin(_) } => {
+                    visit(Image { origin, arch, selection, content: Content::Cubin(bundle.clone()) })
+                }
+                _ => visit(image),
+            }),
         }
     }
 
@@ -23,7 +40,7 @@ impl Source<'_> {
     pub fn can_be_read_again(self) -> bool {
         match self {
             Self::Paths(paths) => paths.iter().all(|path| path != Path::new("-") && (path.is_file() || path.is_dir())),
-            Self::Memory { .. } => true,
+            Self::Memory { .. } | Self::Bundle { .. } => true,
         }
     }
 }

@@ -35,6 +35,10 @@ pub fn write_text(out: &mut impl Write, report: &RunReport, all: bool) -> io::Re
         write_kernel_problems(out, kernel)?;
     }
     write_gaps(out, &report.kernels)?;
+    for difference in &report.differences {
+        headline(out, ERROR, &difference.message)?;
+        difference.stated.iter().try_for_each(|fact| detail(out, "stated", fact))?;
+    }
     for note in &report.notes {
         headline(out, WARNING, note)?;
     }
@@ -77,14 +81,14 @@ fn write_table(out: &mut impl Write, kernels: &[KernelRun], all: bool) -> io::Re
     Ok(())
 }
 
-/// A kernel's facts all have one kind and one value.
+/// A kernel's facts all have one value.
 fn implied(kernel: &KernelRun) -> String {
     let about = if kernel.implied_is_unique { "" } else { "~" };
     kernel.implied.first().map(|fact| format!("{} {about}{}", fact.kind.name(), fact.value)).unwrap_or_default()
 }
 
 fn write_kernel_problems(out: &mut impl Write, kernel: &KernelRun) -> io::Result<()> {
-    let name = kernel.symbol.as_ref().map_or("a graph".into(), |_| format!("`{}`", kernel.name));
+    let name = kernel.subject();
     if let Some(overflow) = kernel.overflow {
         let (peak, available) = (overflow.peak_bytes, overflow.available_bytes);
         let text = format!("{name} overflows its stack without custack: it used {peak} bytes, and gets {available}");
@@ -96,15 +100,10 @@ fn write_kernel_problems(out: &mut impl Write, kernel: &KernelRun) -> io::Result
             in any other, look for a write out of bounds, or report a fault of custack's";
         detail(out, "note", causes)?;
     }
-    if let Some((peak, marked)) =
-        kernel.peak_bytes.zip(kernel.marked_stack_bytes).filter(|(peak, marked)| peak > marked)
-    {
-        headline(out, ERROR, &format!("{name} used {peak} bytes, above the {marked} that its source's markers allow"))?;
-    }
     for unmeasured in &kernel.unmeasured {
         if let Gap::Failed(error) = &unmeasured.gap {
             headline(out, ERROR, &format!("a launch of {name} failed ({error})"))?;
-            write_suspicion(out, kernel)?;
+            write_suspicion(out, kernel, error)?;
             if !kernel.findings.is_empty() {
                 writeln!(out)?;
             }
@@ -115,9 +114,16 @@ fn write_kernel_problems(out: &mut impl Write, kernel: &KernelRun) -> io::Result
 }
 
 /// Whether the stack can be why a launch failed.
-fn write_suspicion(out: &mut impl Write, kernel: &KernelRun) -> io::Result<()> {
+fn write_suspicion(out: &mut impl Write, kernel: &KernelRun, error: &str) -> io::Result<()> {
     let limit = kernel.measuring_limit_bytes;
     match kernel.stack_bytes {
+        _ if error.contains("HARDWARE_STACK_ERROR") => detail(
+            out,
+            "help",
+            &format!(
+                "that is a stack error: it outgrew {limit} bytes, so try a higher --stack-limit, or it corrupted its stack"
+            ),
+        ),
         Some(bound) if bound <= limit => detail(
             out,
             "note",
@@ -138,7 +144,7 @@ fn write_gaps(out: &mut impl Write, kernels: &[KernelRun]) -> io::Result<()> {
         let gap = &alike[0].0.gap;
         let launches = launch_count(alike.iter().map(|(unmeasured, _)| unmeasured.launches).sum());
         let names = some_names(alike.iter().map(|&(_, name)| name));
-        let level = if matches!(gap, Gap::Captured | Gap::Capped | Gap::NotSelected) { NOTE } else { WARNING };
+        let level = if *gap == Gap::Captured || gap.is_by_request() { NOTE } else { WARNING };
         headline(out, level, &format!("no peak for {launches} of {names}: {gap}"))?;
     }
     Ok(())

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use custack_analysis::Facts;
 use custack_model::names::Pattern;
 
 /// What to measure, and how.
@@ -13,6 +14,10 @@ pub struct Options {
     pub max_launches: Option<u32>,
     /// The limit to measure under, in place of what the free memory comfortably allows.
     pub stack_limit: Option<u32>,
+    /// The facts of `custack.toml`, which the run puts to the test.
+    pub facts: Facts,
+    /// The limit that `custack.toml` says the program sets.
+    pub stated_limit: Option<u64>,
     /// How long to wait for a kernel before giving up on measuring it.
     pub timeout: Duration,
     /// Whether names are shown whole.

@@ -10,39 +10,44 @@ use std::time::Duration;
 use std::{io, thread};
 
 use custack_inject::protocol::SOCKET_VARIABLE;
-use custack_inject::{LIBRARY, SignalRelay, check_loadable};
+use custack_inject::{LIBRARY, check_loadable};
+use tempfile::TempDir;
+
+use super::error::RunError;
+use crate::signal_relay::SignalRelay;
 
 /// The driver loads the library that this names into every process that starts CUDA.
 const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
+const LIBRARY_FILE: &str = "libcustack_inject.so";
+const SOCKET_FILE: &str = "socket";
 /// How often to look for new processes and for the program's end.
 const POLL: Duration = Duration::from_millis(10);
 
 /// Runs `command` to its end. `serve` gets each process's connection, on a thread of its own, and reads it to its end.
-///
-/// The error says why the program could not be started.
-pub fn supervise(mut command: Command, serve: impl Fn(&UnixStream) + Sync) -> Result<ExitStatus, String> {
+pub fn supervise(mut command: Command, serve: impl Fn(&UnixStream) + Sync) -> Result<ExitStatus, RunError> {
     if LIBRARY.is_empty() {
-        return Err("this build of custack has no `run`: NVIDIA's driver needs a build for glibc".into());
+        return Err(RunError::NoLibrary);
     }
     if std::env::var_os(INJECTION_VARIABLE).is_some_and(|path| !path.is_empty()) {
-        return Err(format!("{INJECTION_VARIABLE} is set, and the driver loads only one tool: unset it"));
+        return Err(RunError::OtherTool(INJECTION_VARIABLE));
     }
-    let unusable = |error: &dyn std::fmt::Display| {
-        format!("cannot unpack the measuring library in {} ({error}): set TMPDIR", std::env::temp_dir().display())
-    };
-    // No other user may swap the library, or talk to the socket.
-    let private = Permissions::from_mode(0o700);
-    let folder = tempfile::Builder::new().prefix("custack").permissions(private).tempdir().map_err(|e| unusable(&e))?;
-    let (library, socket) = (folder.path().join("libcustack_inject.so"), folder.path().join("socket"));
-    fs::write(&library, LIBRARY).map_err(|error| unusable(&error))?;
-    check_loadable(&library).map_err(|error| unusable(&error))?;
-    let listener = UnixListener::bind(&socket).map_err(|error| unusable(&error))?;
-    listener.set_nonblocking(true).map_err(|error| unusable(&error))?;
-
+    let (folder, listener) = unpack().map_err(RunError::TemporaryFolder)?;
+    command.env(INJECTION_VARIABLE, folder.path().join(LIBRARY_FILE));
+    command.env(SOCKET_VARIABLE, folder.path().join(SOCKET_FILE));
     let name = command.get_program().display().to_string();
-    command.env(INJECTION_VARIABLE, &library).env(SOCKET_VARIABLE, &socket);
-    let (child, _relay) = SignalRelay::spawn(&mut command).map_err(|error| format!("cannot run {name}: {error}"))?;
-    serve_until_exit(child, &listener, &serve).map_err(|error| format!("cannot wait for {name}: {error}"))
+    let (child, _relay) = SignalRelay::spawn(&mut command).map_err(|error| RunError::Start(name.clone(), error))?;
+    serve_until_exit(child, &listener, &serve).map_err(|error| RunError::Wait(name, error))
+}
+
+/// A folder with the library and a socket. No other user may swap the one, or talk to the other.
+fn unpack() -> io::Result<(TempDir, UnixListener)> {
+    let folder = tempfile::Builder::new().prefix("custack").permissions(Permissions::from_mode(0o700)).tempdir()?;
+    let library = folder.path().join(LIBRARY_FILE);
+    fs::write(&library, LIBRARY)?;
+    check_loadable(&library).map_err(io::Error::other)?;
+    let listener = UnixListener::bind(folder.path().join(SOCKET_FILE))?;
+    listener.set_nonblocking(true)?;
+    Ok((folder, listener))
 }
 
 fn serve_until_exit(

@@ -18,10 +18,47 @@ pub struct RunReport {
     pub kernels: Vec<KernelRun>,
     /// The limit to set.
     pub advice: Advice,
+    /// Where the run contradicts `custack.toml` or a marker, or could not put them to the test.
+    pub differences: Vec<Difference>,
     /// Why some processes, or some of their work, were not measured.
     pub troubles: Vec<String>,
     /// What else bears on the result.
     pub notes: Vec<String>,
+}
+
+impl RunReport {
+    /// Whether a launch was measured, no kernel is known or feared to overflow, and all that was stated of them held.
+    pub fn passed(&self) -> bool {
+        let is_sound = |kernel: &KernelRun| {
+            kernel.overflow.is_none() && !kernel.unmeasured.iter().any(|it| it.gap.may_hide_overflow())
+        };
+        self.kernels.iter().any(|kernel| kernel.measured_launches > 0)
+            && self.kernels.iter().all(is_sound)
+            && self.differences.is_empty()
+    }
+}
+
+/// Something that was stated, and that the run does not bear out.
+#[derive(Debug, Serialize)]
+pub struct Difference {
+    /// What is at odds.
+    pub code: DifferenceCode,
+    /// One sentence.
+    pub message: String,
+    /// The lines of `custack.toml` that may be at fault.
+    pub stated: Vec<String>,
+}
+
+/// The kinds of [`Difference`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DifferenceCode {
+    /// A peak is above the bound under the facts and markers.
+    StaleFact,
+    /// The program does not have the limit that is stated.
+    StackLimit,
+    /// A launch whose bound rests on facts gave no peak.
+    Unconfirmed,
 }
 
 /// A GPU, and what the advice does to its memory.
@@ -62,6 +99,8 @@ pub struct KernelRun {
     pub stack_bytes: Option<u64>,
     /// The bound that the markers in its source give it, where it needs them.
     pub marked_stack_bytes: Option<u64>,
+    /// The bound that those and the facts of `custack.toml` give it, where they make a difference.
+    pub stated_stack_bytes: Option<u64>,
     /// The static need, as in `144 + 96 × depth`. Null if its image could not be analysed.
     pub formula: Option<String>,
     /// What `explain` says of it, if it has no static bound or went wrong.
@@ -69,12 +108,22 @@ pub struct KernelRun {
     /// Each cause of those findings in a line, with its code.
     #[serde(skip)]
     pub causes: Vec<(Code, String)>,
+    /// The facts of `custack.toml` that bound those causes, each in a line.
+    #[serde(skip)]
+    pub stated_facts: Vec<String>,
     /// The facts under which the static bound just covers the peak.
     pub implied: Vec<ImpliedFact>,
     /// Whether the peak singles those facts out. If not, others would cover it as well.
     pub implied_is_unique: bool,
     /// The stack that it needs for this input: its bound under the advice's facts, and no less than its peak.
     pub needs_bytes: Option<u64>,
+}
+
+impl KernelRun {
+    /// What a sentence calls it.
+    pub fn subject(&self) -> String {
+        self.symbol.as_ref().map_or("a graph".into(), |_| format!("`{}`", self.name))
+    }
 }
 
 /// A launch that outgrew its own stack.
@@ -146,6 +195,8 @@ pub enum Gap {
     DeviceLaunch,
     #[error("another stream was being captured, which waiting for the GPU would have broken")]
     DuringCapture,
+    #[error("its context is shared with graphics (CiG), where a launch may be only recorded")]
+    Graphics,
     #[error("recorded into a graph, whose launches are measured as a whole")]
     Captured,
     #[error("past --max-launches")]
@@ -158,6 +209,11 @@ impl Gap {
     /// Whether such a launch may have gone deeper than any stack that it had.
     pub fn may_hide_overflow(&self) -> bool {
         matches!(self, Self::Failed(_) | Self::Full | Self::PaintLost)
+    }
+
+    /// Whether the user asked for it.
+    pub fn is_by_request(&self) -> bool {
+        matches!(self, Self::Capped | Self::NotSelected)
     }
 
     /// Whether the kernel ran at all.

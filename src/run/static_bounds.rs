@@ -2,14 +2,18 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use custack_analysis::{CauseKind, Settings};
-use custack_model::{Arch, Claim, ClaimKind, Fact, FactSource};
+use custack_analysis::{Facts, Settings};
+use custack_model::{Arch, ClaimKind, Fact, FactSource};
+use custack_read::input::{Bundle, SourcePtx};
 use custack_report::graph::{Root, RootSelector, TreeSize, Walker};
 use custack_report::{Detail, FunctionRecord, Options, Report};
 
 use super::report::ImpliedFact;
-use crate::analyse::analyse_bytes;
+use crate::analyse::analyse_with;
 use crate::wording::stack;
+
+/// From this architecture on, a function that recurses saves its return address in its frame.
+const FIRST_SM_WITH_SAVED_RETURNS: u16 = 70;
 
 /// What the plan for a kernel depends on.
 #[derive(Clone, Copy)]
@@ -20,7 +24,17 @@ pub struct Outline {
     pub bound: Option<u64>,
     /// The bound that the markers in its source give it.
     pub marked_bound: Option<u64>,
+    /// The bound that those and the user's facts give it.
+    pub stated_bound: Option<u64>,
+    /// The most stack that it can pass over without a write, if it lacks only depths.
+    pub stride: Option<u64>,
     pub launches_from_device: bool,
+}
+
+/// A cubin that the driver loaded, and the PTX that it was made from.
+pub struct LoadedImage<'a> {
+    pub cubin: Vec<u8>,
+    pub ptx: Option<&'a [u8]>,
 }
 
 /// Whether this function of the driver's launches a kernel or a graph.
@@ -28,23 +42,40 @@ pub fn is_device_launch(symbol: &str) -> bool {
     symbol.contains("Launch")
 }
 
-/// The kernels of an image, by symbol. Their calls are followed only if the image `imports_launch`.
-pub fn outlines(cubin: &[u8], imports_launch: bool) -> HashMap<String, Outline> {
-    let analyse = |ignores_markers, graphs| {
-        let settings = Settings { all: true, ignores_markers, ..Settings::default() };
-        analyse_bytes("", cubin, &Options { settings, detail: Detail { graphs, ..Detail::default() }, policy: None })
-    };
-    // A marker states a depth that only this run can confirm, so it is not taken on trust.
-    let plain = analyse(true, imports_launch.then_some(RootSelector::ALL));
-    let marked = (plain.account.unbounded_kernels > 0).then(|| analyse(false, None));
-    let outline = |(id, kernel): (_, &FunctionRecord)| Outline {
-        arch: kernel.arch,
-        registers: kernel.resources.registers,
-        bound: kernel.stack_bytes,
-        marked_bound: marked.as_ref().and_then(|marked| marked[id].stack_bytes),
-        launches_from_device: kernel.call_graph.as_ref().is_some_and(launches_from_device),
-    };
-    plain.iter().filter(|(_, record)| record.is_kernel).map(|it| (it.1.name.symbol().into(), outline(it))).collect()
+impl LoadedImage<'_> {
+    /// Analyses every kernel that `settings` choose. `name` stands for the image's path.
+    fn analyse(&self, name: &str, settings: Settings, detail: Detail) -> Report {
+        let bundle = Bundle { ptx: self.ptx.map(SourcePtx::text), ..Bundle::new(&self.cubin) };
+        let options = Options { settings: Settings { all: true, ..settings }, detail, policy: None };
+        analyse_with(&options, |pipeline, visit| vec![pipeline.run_bundle(name, &bundle, visit)])
+    }
+
+    /// Its kernels, by symbol. Their calls are followed only if the image `imports_launch`.
+    pub fn outlines(&self, facts: &Facts, imports_launch: bool) -> HashMap<String, Outline> {
+        // Facts and markers are what the run is to confirm, so the measuring relies on neither.
+        let detail = Detail { graphs: imports_launch.then_some(RootSelector::ALL), ..Detail::default() };
+        let plain = self.analyse("", Settings { ignores_markers: true, ..Settings::default() }, detail);
+        let under = |facts| self.analyse("", Settings { facts, ..Settings::default() }, Detail::default());
+        let marked = (plain.account.unbounded_kernels > 0).then(|| under(Facts::default()));
+        let stated = facts.iter().next().map(|_| under(facts.clone()));
+        let outline = |id, kernel: &FunctionRecord| Outline {
+            arch: kernel.arch,
+            registers: kernel.resources.registers,
+            bound: kernel.stack_bytes,
+            marked_bound: marked.as_ref().and_then(|report| report[id].stack_bytes),
+            stated_bound: stated.as_ref().or(marked.as_ref()).and_then(|report| report[id].stack_bytes),
+            stride: stride(kernel),
+            launches_from_device: kernel.call_graph.as_ref().is_some_and(launches_from_device),
+        };
+        let kernels = plain.iter().filter(|(_, record)| record.is_kernel);
+        kernels.map(|(id, kernel)| (kernel.name.symbol().into(), outline(id, kernel))).collect()
+    }
+}
+
+/// Each way round a cycle writes a return address. So what lies between two writes goes round no cycle more than
+/// twice, which is depth 3.
+fn stride(kernel: &FunctionRecord) -> Option<u64> {
+    (kernel.lacks_only_depths() && kernel.arch?.sm >= FIRST_SM_WITH_SAVED_RETURNS).then(|| kernel.usage.at(3))
 }
 
 fn launches_from_device(root: &Root) -> bool {
@@ -58,7 +89,7 @@ fn launches_from_device(root: &Root) -> bool {
 pub struct KernelCode<'a> {
     /// The path of the program, which stands for that of the image.
     program: &'a str,
-    cubin: &'a [u8],
+    image: &'a LoadedImage<'a>,
     kernel: FunctionRecord,
     /// What `explain` says of this kernel alone.
     pub report: Report,
@@ -73,64 +104,96 @@ pub struct Implied {
 }
 
 impl<'a> KernelCode<'a> {
-    /// `stack_limit` is the one that the program sets.
-    pub fn read(program: &'a str, cubin: &'a [u8], symbol: &str, stack_limit: Option<u64>) -> Option<Self> {
-        let kernels = vec![symbol.parse().ok()?];
-        let settings = Settings { kernels, stack_limit, all: true, ignores_markers: true, ..Settings::default() };
-        let report = analyse_bytes(program, cubin, &Options { settings, ..Options::default() });
+    /// `stack_limit` is the one that the program sets. Of the user's `facts`, those that a peak can imply are left out.
+    pub fn read(
+        program: &'a str,
+        image: &'a LoadedImage,
+        symbol: &str,
+        facts: &Facts,
+        stack_limit: Option<u64>,
+    ) -> Option<Self> {
+        let facts = facts.iter().filter(|(_, fact)| Measure::of(fact.claim.kind()).is_none());
+        let settings = Settings {
+            kernels: vec![symbol.parse().ok()?],
+            facts: facts.map(|(_, fact)| fact.clone()).collect(),
+            stack_limit,
+            ignores_markers: true,
+            ..Settings::default()
+        };
+        let report = image.analyse(program, settings, Detail::default());
         let kernel = report.records.iter().find(|record| record.name.symbol() == symbol)?.clone();
-        Some(Self { program, cubin, kernel, report })
+        Some(Self { program, image, kernel, report })
     }
 
-    /// The formula of a kernel with no bound, as in `144 + 96 × depth`.
+    /// The formula of a kernel with no bound of its own, as in `144 + 96 × depth`.
     pub fn formula(&self) -> String {
         let usage = &self.kernel.usage;
         let known = usage.main_formula(None).map_or(usage.min_bytes.to_string(), |it| stack::formula(&self.kernel, it));
-        let kinds: BTreeSet<_> = self.unknowns().into_iter().map(|(kind, _)| kind).collect();
-        let alloca = if kinds.contains(&Some(ClaimKind::Alloca)) { " + alloca" } else { "" };
-        let rest = if kinds.is_empty() || kinds.contains(&None) { " + unknown" } else { "" };
-        format!("{known}{alloca}{rest}")
+        let measures = self.measures();
+        let alloca = if measures.contains(&Some(Measure::Bytes)) { " + alloca" } else { "" };
+        let lacks_more = measures.contains(&None) || measures.is_empty() && self.kernel.stack_bytes.is_none();
+        format!("{known}{alloca}{}", if lacks_more { " + unknown" } else { "" })
     }
 
-    /// The functions that lack a fact, each with the kind of fact, if a peak can imply it.
-    fn unknowns(&self) -> BTreeSet<(Option<ClaimKind>, &str)> {
-        let mut unknowns = BTreeSet::new();
+    /// Whether a fact is about one of the functions that leave the kernel without a bound.
+    pub fn is_cause_named_by(&self, fact: &Fact) -> bool {
+        self.kernel.causes.iter().flat_map(|cause| &cause.functions).any(|name| fact.subject.matches(name.symbol()))
+    }
+
+    /// What a peak can tell of each fact that is missing.
+    fn measures(&self) -> BTreeSet<Option<Measure>> {
+        let mut measures = BTreeSet::new();
         for cause in self.kernel.open_causes() {
-            let kind = match cause.kind {
-                CauseKind::Recursion | CauseKind::IndirectRecursion => Some(ClaimKind::Depth),
-                CauseKind::Alloca => Some(ClaimKind::Alloca),
-                _ => None,
-            };
-            unknowns.extend(cause.unstated.iter().map(|name| (kind, name.qualified())));
+            measures.extend(cause.remedies.iter().map(|&(kind, _)| Measure::of(kind)));
+            if cause.remedies.is_empty() {
+                measures.insert(None);
+            }
         }
-        unknowns
+        measures
     }
 
-    /// One peak fixes one figure. So several functions get the same one, and a depth beside an alloca gets none.
+    /// One peak fixes one figure. So several facts get the same one, and a depth beside an alloca gets none.
     pub fn implied_by(&self, peak: u64) -> Option<Implied> {
-        let unknowns = self.unknowns();
-        let kind = unknowns.first()?.0.filter(|&kind| unknowns.iter().all(|other| other.0 == Some(kind)))?;
-        let facts =
-            |value| Vec::from_iter(unknowns.iter().map(|&(_, name)| ImpliedFact { kind, name: name.into(), value }));
+        let [Some(measure)] = Vec::from_iter(self.measures())[..] else { return None };
+        let missing: BTreeSet<_> = self.kernel.open_causes().flat_map(|cause| &cause.remedies).collect();
+        let facts = |value| {
+            Vec::from_iter(missing.iter().map(|(kind, name)| ImpliedFact { kind: *kind, name: name.clone(), value }))
+        };
         let bound = |value| self.bound_under(&facts(value));
-        let lowest = u64::from(kind == ClaimKind::Depth);
-        let least = first_value(lowest, |value| bound(value) >= Some(peak))?;
+        let least = first_value(u64::from(measure == Measure::Levels), |value| bound(value) >= Some(peak))?;
         // A deeper path that does not recurse hides the first levels, which may have been reached all the same.
         let covering = bound(least);
         let greatest = first_value(least, |value| bound(value) > covering).map(|next| next - 1);
-        let is_unique = unknowns.len() == 1 && (kind == ClaimKind::Alloca || greatest == Some(least));
+        let is_unique = missing.len() == 1 && (measure == Measure::Bytes || greatest == Some(least));
         Some(Implied { facts: facts(greatest.unwrap_or(least)), is_unique })
     }
 
     pub fn bound_under(&self, facts: &[ImpliedFact]) -> Option<u64> {
-        let measured = |fact: &ImpliedFact| {
-            let claim =
-                if fact.kind == ClaimKind::Depth { Claim::Depth(fact.value) } else { Claim::Alloca(fact.value) };
+        let measured = facts.iter().filter_map(|fact| {
+            let claim = fact.kind.with_number(fact.value)?;
             Some(Fact { subject: fact.name.parse().ok()?, claim, source: FactSource::Measurement })
-        };
-        let settings = Settings { facts: facts.iter().filter_map(measured).collect(), ..self.report.settings.clone() };
-        let report = analyse_bytes(self.program, self.cubin, &Options { settings, ..Options::default() });
+        });
+        let settings = &self.report.settings;
+        let facts = settings.facts.iter().map(|(_, fact)| fact.clone()).chain(measured).collect();
+        let report = self.image.analyse(self.program, Settings { facts, ..settings.clone() }, Detail::default());
         report.records.iter().find(|record| record.name.symbol() == self.kernel.name.symbol())?.stack_bytes
+    }
+}
+
+/// What the number of a fact counts, for the facts that a peak can imply.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Measure {
+    Levels,
+    Bytes,
+}
+
+impl Measure {
+    fn of(kind: ClaimKind) -> Option<Self> {
+        match kind {
+            ClaimKind::Depth | ClaimKind::Nesting => Some(Self::Levels),
+            ClaimKind::Alloca => Some(Self::Bytes),
+            ClaimKind::Frame | ClaimKind::Calls | ClaimKind::ConstTable => None,
+        }
     }
 }
 

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use custack_analysis::{DEFAULT_LIMIT, round_limit};
-use custack_model::{Arch, Code, names};
+use custack_analysis::{DEFAULT_LIMIT, Facts, round_limit};
+use custack_model::{Arch, Code, Fact, FactSource, names};
 use custack_report::{Diagnostic, Kind, Limit};
 use rayon::prelude::*;
 
+use super::differences;
 use super::options::Options;
+use super::recording::{Record, Recording};
 use super::report::{Advice, Gap, Gpu, ImpliedFact, KernelRun, Overflow, RunReport, Unmeasured};
-use super::session::{Record, Recording};
 use super::static_bounds::KernelCode;
 use crate::render::source::shown_path;
 use crate::wording::{self, english, how_to_set_limit};
@@ -18,12 +19,15 @@ use crate::wording::{self, english, how_to_set_limit};
 pub fn judge(recording: &Recording, options: &Options, exit_status: u8) -> RunReport {
     let records = &recording.kernels;
     let mut kernels: Vec<_> = records.par_iter().map(|record| describe(record, recording, options)).collect();
-    let facts = merge(kernels.iter().flat_map(|kernel| &kernel.implied));
+    // Facts that hold for this run stay as the user has stated them, with their margin.
+    let lacking = kernels.iter().zip(records).filter(|(_, record)| record.stated_bound() < deepest(record, recording));
+    let facts = merge(lacking.flat_map(|(kernel, _)| &kernel.implied), &options.facts);
     kernels
         .par_iter_mut()
         .zip(records)
-        .for_each(|(kernel, record)| kernel.needs_bytes = need(record, recording, &facts));
-    let advice = advise(&kernels, recording, &facts);
+        .for_each(|(kernel, record)| kernel.needs_bytes = need(record, recording, options, &facts));
+    let advice = advise(&kernels, recording, options, &facts);
+    let differences = differences::find(&kernels, recording, options.stated_limit);
     kernels.sort_by(|a, b| (b.peak_bytes, &a.name, &a.symbol).cmp(&(a.peak_bytes, &b.name, &b.symbol)));
     RunReport {
         exit_status,
@@ -31,6 +35,7 @@ pub fn judge(recording: &Recording, options: &Options, exit_status: u8) -> RunRe
         program_limit_bytes: recording.limit_set.map(|bytes| round_limit(bytes.into())),
         kernels,
         advice,
+        differences,
         troubles: recording.troubles.iter().cloned().collect(),
         notes: notes(recording, options),
     }
@@ -57,22 +62,26 @@ fn describe(record: &Record, recording: &Recording, options: &Options) -> Kernel
             .outline
             .and_then(|outline| outline.marked_bound)
             .filter(|_| record.bound().is_none()),
+        stated_stack_bytes: record.stated_bound(),
         formula: record.bound().map(|bytes| bytes.to_string()),
         findings: Vec::new(),
         causes: Vec::new(),
+        stated_facts: Vec::new(),
         implied: Vec::new(),
         implied_is_unique: false,
         needs_bytes: None,
     };
     let needs_explaining = record.overflow.is_some() || record.gaps.keys().any(Gap::may_hide_overflow);
     if record.bound().is_none() || needs_explaining {
-        with_code(record, recording, |code| {
+        with_code(record, recording, options, |code| {
             let implied = deepest(record, recording).and_then(|peak| code.implied_by(peak)).unwrap_or_default();
             kernel.formula.get_or_insert_with(|| code.formula());
             kernel.findings = code.report.diagnostics.iter().map(|it| wording::describe(&code.report, it)).collect();
             kernel.causes = code.report.diagnostics.iter().filter_map(cause_in_a_line).collect();
+            let stated = options.facts.iter().filter(|(_, fact)| code.is_cause_named_by(fact));
+            kernel.stated_facts = stated.filter_map(|(_, fact)| fact_in_a_line(fact)).collect();
             kernel.implied = implied.facts;
-            kernel.implied_is_unique = implied.is_unique && !record.gaps.contains_key(&Gap::Captured);
+            kernel.implied_is_unique = implied.is_unique && !record.is_in_graphs();
         });
     }
     kernel
@@ -88,11 +97,22 @@ fn cause_in_a_line(diagnostic: &Diagnostic) -> Option<(Code, String)> {
     Some((diagnostic.code(), subject + &place.unwrap_or_default()))
 }
 
+fn fact_in_a_line(fact: &Fact) -> Option<String> {
+    let FactSource::Config(place) = &fact.source else { return None };
+    let (kind, number) = (fact.claim.kind().name(), fact.claim.number()?);
+    Some(format!("{kind} {number} for `{}` ({}:{})", fact.subject, shown_path(&place.file), place.line))
+}
+
 /// Analyses a kernel. Its image is dropped again, since there may be many large ones.
-fn with_code<T>(record: &Record, recording: &Recording, work: impl FnOnce(&KernelCode) -> T) -> Option<T> {
-    let cubin = recording.images.read(record.image?).ok()?;
+fn with_code<T>(
+    record: &Record,
+    recording: &Recording,
+    options: &Options,
+    work: impl FnOnce(&KernelCode) -> T,
+) -> Option<T> {
+    let image = recording.images.read(record.image?).ok()?;
     let limit = recording.limit_set.map(|_| record.program_limit.into());
-    Some(work(&KernelCode::read(&recording.program, &cubin, record.symbol.as_deref()?, limit)?))
+    Some(work(&KernelCode::read(&recording.program, &image, record.symbol.as_deref()?, &options.facts, limit)?))
 }
 
 /// How deep a kernel is known to have gone at most, in the launches that were measured. In a graph, it went no deeper
@@ -101,35 +121,39 @@ fn deepest(record: &Record, recording: &Recording) -> Option<u64> {
     if record.gaps.keys().any(Gap::may_hide_overflow) {
         return None;
     }
-    let graphs = recording.kernels.iter().find(|other| other.symbol.is_none());
-    let in_graphs = match graphs.filter(|_| record.symbol.is_some() && record.gaps.contains_key(&Gap::Captured)) {
+    let in_graphs = match recording.graphs().filter(|_| record.is_in_graphs()) {
         Some(graphs) => Some(deepest(graphs, recording)?),
         None => None,
     };
     record.peak.map(u64::from).max(in_graphs)
 }
 
-/// The highest value for each function.
-fn merge<'a>(facts: impl Iterator<Item = &'a ImpliedFact>) -> Vec<ImpliedFact> {
+/// The highest value for each function, and no less than what is stated for it already.
+fn merge<'a>(facts: impl Iterator<Item = &'a ImpliedFact>, stated: &Facts) -> Vec<ImpliedFact> {
     let mut highest = BTreeMap::new();
     for fact in facts {
         let kept = highest.entry((fact.kind, &fact.name)).or_insert(fact);
         *kept = fact.max(kept);
     }
-    highest.into_values().cloned().collect()
+    let raised = |fact: &ImpliedFact| {
+        let alike = stated.iter().filter(|(_, it)| it.claim.kind() == fact.kind && it.subject.to_string() == fact.name);
+        ImpliedFact { value: alike.filter_map(|(_, it)| it.claim.number()).fold(fact.value, u64::max), ..fact.clone() }
+    };
+    highest.into_values().map(raised).collect()
 }
 
-fn need(record: &Record, recording: &Recording, facts: &[ImpliedFact]) -> Option<u64> {
+fn need(record: &Record, recording: &Recording, options: &Options, facts: &[ImpliedFact]) -> Option<u64> {
     if let Some(bound) = record.bound() {
-        return Some(bound.max(record.peak.unwrap_or(0).into()));
+        let peak = u64::from(record.peak.unwrap_or(0));
+        return Some(record.stated_bound().filter(|&stated| stated >= peak).unwrap_or(bound).max(peak));
     }
     let peak = deepest(record, recording)?;
     // A peak misses the part of the last frame that was never written, which the bound counts.
-    let bound = with_code(record, recording, |code| code.bound_under(facts)).flatten();
-    Some(peak.max(bound.unwrap_or(0)))
+    let bound = with_code(record, recording, options, |code| code.bound_under(facts)).flatten();
+    Some(peak.max(bound.max(record.stated_bound()).unwrap_or(0)))
 }
 
-fn advise(kernels: &[KernelRun], recording: &Recording, facts: &[ImpliedFact]) -> Advice {
+fn advise(kernels: &[KernelRun], recording: &Recording, options: &Options, facts: &[ImpliedFact]) -> Advice {
     let (mut at_least, mut unknown, mut sampled) = (0, Vec::new(), false);
     for (kernel, record) in kernels.iter().zip(&recording.kernels) {
         let known = kernel.needs_bytes.or(kernel.peak_bytes);
@@ -147,11 +171,18 @@ fn advise(kernels: &[KernelRun], recording: &Recording, facts: &[ImpliedFact]) -
     let limit_bytes = (saw_all && unknown.is_empty()).then_some(at_least_bytes);
     let neediest = kernels.iter().max_by_key(|kernel| kernel.needs_bytes).and_then(|kernel| kernel.symbol.as_deref());
     let how = limit_bytes.map(|bytes| how_to_set_limit(names::front_end(neediest.unwrap_or_default()), bytes));
-    Advice { limit_bytes, at_least_bytes, unknown, sampled, how, config: config(limit_bytes, facts) }
+    Advice {
+        limit_bytes,
+        at_least_bytes,
+        unknown,
+        sampled,
+        how,
+        config: config(limit_bytes, options.stated_limit, facts),
+    }
 }
 
-fn config(limit: Option<u64>, facts: &[ImpliedFact]) -> String {
-    let limit = limit.filter(|&bytes| bytes > DEFAULT_LIMIT);
+fn config(limit: Option<u64>, stated_limit: Option<u64>, facts: &[ImpliedFact]) -> String {
+    let limit = limit.filter(|&bytes| bytes != stated_limit.map_or(DEFAULT_LIMIT, round_limit));
     let mut text = limit.map(|bytes| format!("stack-limit = {bytes}\n")).unwrap_or_default();
     for table in facts.chunk_by(|a, b| a.kind == b.kind) {
         let _ = writeln!(text, "{}[{}]", if text.is_empty() { "" } else { "\n" }, table[0].kind.name());

@@ -22,7 +22,7 @@ pub fn hand_over(mut command: Command) -> io::Result<ExitStatus> {
 /// Runs `command` to its end, and meanwhile passes on the signals that would end this process.
 pub fn supervise(command: &mut Command) -> io::Result<Output> {
     #[cfg(target_os = "linux")]
-    let (child, _relay) = custack_inject::SignalRelay::spawn_relaying_all(command)?;
+    let (child, _relay) = crate::signal_relay::SignalRelay::spawn_relaying_all(command)?;
     #[cfg(not(target_os = "linux"))]
     let child = command.spawn()?;
     child.wait_with_output()

@@ -7,7 +7,7 @@ use std::process::{Command, Output};
 use serde_json::{Value, json};
 
 use crate::support::run::{kernel, reasons, run};
-use crate::support::{case, cubin, nvcc, repo, stdout, tool};
+use crate::support::{case, cubin, nvcc, repo, source, stdout, tool};
 
 /// The peak of self_recursion.cu at depth 20.
 const PEAK: u64 = 2064;
@@ -91,6 +91,60 @@ fn every_way_to_launch_gives_the_same_peak() {
         assert!(output.status.success(), "{way}: {output:?}");
         assert_eq!((&kernel(&report, name)["peak_bytes"], reasons(kernel(&report, name))), (&json!(PEAK), vec![]));
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_later_launch_is_read_as_deep_as_it_went_past_unwritten_frames() {
+    let measure = |way| run(&["--stack-limit", "32768"], Command::new(launches()).args([way, "20"])).1;
+    // A first launch is read over the whole stack.
+    let whole = &measure("hollow")["kernels"][0]["peak_bytes"];
+    assert!(whole.as_u64() > Some(26_000), "{whole}");
+    let report = measure("deepening");
+    let sparse = kernel(&report, "sparse");
+    assert_eq!((&sparse["peak_bytes"], &sparse["measured_launches"]), (whole, &json!(5)));
+    assert_eq!(kernel(&report, "probe")["peak_bytes"], PEAK);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn no_launch_is_charged_with_what_others_left_behind() {
+    for filter in [&[][..], &["--kernel", "needle"], &["--kernel", "needle", "--kernel", "probe"]] {
+        let flags = [&["--stack-limit", "8192"], filter].concat();
+        let (_, report) = run(&flags, Command::new(launches()).args(["littered", "20"]));
+        let needle = kernel(&report, "needle");
+        assert_eq!((&needle["peak_bytes"], &needle["measured_launches"]), (&json!(PEAK), &json!(10)), "{filter:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_stale_depth_or_limit_fails_the_run() {
+    for (depth, limit, status) in [("20", "4096", 0), ("21", "4096", 1), ("20", "3072", 1)] {
+        let config = source("custack.toml", "stack-limit = 4096\n[depth]\ndescend = 20");
+        let flags = ["--stack-limit", "8192", "--deny", "--config", config.to_str().unwrap()];
+        let (output, report) = run(&flags, Command::new(launches()).args(["plain", depth, limit]));
+        assert_eq!(output.status.code(), Some(status), "{report:#}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_static_side_is_that_of_explain_where_it_takes_the_ptx() {
+    let program = program("prototypes", &["-arch=sm_90"]);
+    let explained = &crate::support::json(&["explain", "--all"], &program)["kernels"][0]["stack_bytes"];
+    let (_, report) = run(&["--stack-limit", "4096"], Command::new(&program).arg("launch"));
+    assert!(explained.is_u64());
+    assert_eq!(&kernel(&report, "probe")["stack_bytes"], explained);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_capture_is_followed_through_calls_that_fail() {
+    let (output, report) = measure(&[], "miscapture");
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(reasons(kernel(&report, "shallow")), ["during-capture"]);
+    assert_eq!(kernel(&report, "probe")["peak_bytes"], PEAK);
 }
 
 #[test]

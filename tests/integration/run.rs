@@ -7,10 +7,13 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use custack_inject::protocol::{Device, Event, Kernel, Launch, Outcome, Plan, SOCKET_VARIABLE, Settings, Wire};
+use custack_inject::protocol::{
+    Device, Event, Kernel, Launch, LimitRules, Outcome, Plan, SOCKET_VARIABLE, Settings, Wire,
+};
 use serde_json::{Value, json};
 
 use crate::support;
+use crate::support::project::{assert_has, strings};
 use crate::support::run::{command, kernel, reasons};
 use crate::support::{case, cubin, repo, source, stderr, stdout, tool};
 
@@ -118,12 +121,14 @@ fn a_failed_launch_is_named_with_its_static_side() {
     let (_, text) = play(&[], |process| {
         one_launch("self_recursion", failed())(process);
         one_launch("plain_chain", failed())(process);
+        one_launch("plain_chain", Outcome::Failed("CUDA_ERROR_HARDWARE_STACK_ERROR, 714".into()))(process);
     });
     for statement in [
         "error: a launch of `probe` failed (CUDA_ERROR_ILLEGAL_ADDRESS, 700)",
         "it may have outgrown even 32768 bytes",
         "warning[recursion]: `descend` calls itself",
         "it needs at most 160 bytes and had 32768, so the stack is not the cause",
+        "that is a stack error",
         "No limit can be advised",
     ] {
         assert!(text.contains(statement), "{statement}: {text}");
@@ -142,6 +147,7 @@ fn the_measured_peaks_imply_the_depths_that_made_them() {
         ("aligned_frame", "20", "depth", 20),
         ("table_reentrant", "20", "depth", 20),
         ("virtual_composite", "20", "depth", 20),
+        ("nested_wrappers", "20", "nesting", 20),
         ("alloca_kernel", "20", "alloca", 1280),
         ("alloca_callee", "20", "alloca", 1280),
     ] {
@@ -156,7 +162,9 @@ fn the_measured_peaks_imply_the_depths_that_made_them() {
 #[test]
 #[ignore = "needs CUDA"]
 fn the_printed_lines_pass_check_and_cover_every_cycle() {
-    for (name, peak) in [("nested_cycles", 3200), ("virtual_composite", 1072), ("alloca_callee", 1328)] {
+    for (name, peak) in
+        [("nested_cycles", 3200), ("virtual_composite", 1072), ("nested_wrappers", 3040), ("alloca_callee", 1328)]
+    {
         let report = play_json(&[], one_launch(name, Outcome::Peak(peak)));
         let config = source("custack.toml", report["advice"]["config"].as_str().unwrap());
         stdout(support::custack(["check"]).arg(built(name)).current_dir(config.parent().unwrap()));
@@ -178,12 +186,112 @@ fn a_marker_in_the_source_is_checked_and_not_trusted() {
     assert!(text.contains("depth 20") && text.contains("above the 912 that its source's markers allow"), "{text}");
 }
 
+/// The status and the report of `run --deny` under a `custack.toml`, for a program that sets `limit`.
+fn hold(config: &str, limit: Option<u32>, script: impl FnOnce(&mut Process)) -> (i32, Value) {
+    let config = source("custack.toml", config);
+    let (status, text) = play(&["--deny", "--format", "json", "--config", config.to_str().unwrap()], |process| {
+        if let Some(limit) = limit {
+            process.limit = limit;
+            process.tell(Event::LimitSet(limit));
+        }
+        script(process);
+    });
+    (status, serde_json::from_str(&text).unwrap())
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn what_the_configuration_states_is_held_against_the_run() {
+    let config = "stack-limit = 4096\n[depth]\ndescend = 20";
+    for (limit, outcome, codes) in [
+        (Some(4096), Outcome::Peak(2064), &[][..]),
+        (Some(4096), Outcome::Peak(432), &[]),
+        (Some(4096), Outcome::Peak(2160), &["stale-fact"]),
+        (Some(4096), Outcome::TimedOut, &["unconfirmed"]),
+        (Some(8192), Outcome::Peak(432), &["stack-limit"]),
+        (None, Outcome::Peak(432), &["stack-limit"]),
+    ] {
+        let (status, report) = hold(config, limit, one_launch("self_recursion", outcome.clone()));
+        assert_eq!(strings(&report["differences"], "code"), codes, "{limit:?} {outcome:?}");
+        assert_eq!(status, i32::from(!codes.is_empty()));
+        let lines = report["advice"]["config"].as_str().unwrap();
+        assert_eq!(lines.contains("[depth]"), codes == ["stale-fact"], "{lines}");
+        if codes == ["stale-fact"] {
+            assert_has(lines, "\"descend\" = 21");
+            assert_has(report["differences"][0]["stated"][0].as_str().unwrap(), "custack.toml:3)");
+        } else if outcome != Outcome::TimedOut {
+            assert_eq!(report["advice"]["limit_bytes"], 2064);
+        }
+    }
+
+    let (_, late) = hold(config, None, |process| {
+        one_launch("self_recursion", Outcome::Peak(432))(process);
+        process.tell(Event::LimitSet(4096));
+    });
+    assert_has(&late["differences"].to_string(), "needs 2064 bytes, but was launched under a limit of 1024");
+
+    let (_, in_graph) = hold(config, Some(4096), |process| {
+        one_launch("self_recursion", Outcome::Captured)(process);
+        let graphs = process.meet(None, 0);
+        process.launch(&graphs, Outcome::Peak(2160));
+    });
+    assert_has(&in_graph["differences"].to_string(), "a graph used 2160 bytes, above the 2064");
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn with_nothing_stated_only_an_overflow_or_an_empty_run_is_denied() {
+    for (outcome, status) in [(Outcome::Peak(432), 0), (Outcome::Peak(2064), 1), (Outcome::Full, 1)] {
+        assert_eq!(hold("", None, one_launch("self_recursion", outcome)).0, status);
+    }
+    assert_eq!(hold("", None, one_launch("self_recursion", Outcome::Captured)).0, 1);
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_reading_may_end_early_only_where_each_level_writes() {
+    play(&[], |process| {
+        assert_eq!(process.probe("self_recursion").stride, Some(144 + 96 * 3));
+        assert_eq!(process.probe("alloca_callee").stride, None);
+        process.load(&cubin(&case("self_recursion"), "12.4/sm_60/release", &[]));
+        assert_eq!(process.meet(Some(PROBE), 0).stride, None);
+    });
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn the_ptx_in_the_program_narrows_its_pointer_calls_as_in_explain() {
+    let (text, libraries) = (repo("tests/fixtures/gpu/prototypes.cu"), tool("13.0", "../lib"));
+    let program = support::nvcc("13.0", &["-arch=sm_90", &format!("-L{}", libraries.display())], &text, "exe");
+    let explained = &support::json(&["explain", "--all"], &program)["kernels"][0]["stack_bytes"];
+    let folder = tempfile::tempdir().unwrap();
+    stdout(Command::new(tool("13.5", "cuobjdump")).args(["-xelf", "all"]).arg(&program).current_dir(&folder));
+    let mut running = Command::new(&program).stdin(Stdio::piped()).spawn().unwrap();
+    let bound = |id: Option<u32>| {
+        let mut bound = None;
+        play(&[], |process| {
+            if let Some(id) = id {
+                process.tell(Event::Started(id));
+            }
+            fs::read_dir(&folder).unwrap().for_each(|file| process.load(&file.unwrap().path()));
+            bound = process.meet(Some(PROBE), 0).bound;
+        });
+        json!(bound)
+    };
+    assert_ne!(&bound(None), explained);
+    assert_eq!(&bound(Some(running.id())), explained);
+    running.wait().unwrap();
+}
+
 #[test]
 #[ignore = "needs CUDA"]
 fn a_reading_that_cannot_be_trusted_gives_no_peak_and_no_limit() {
-    for (outcome, reason) in
-        [(Outcome::Full, "full"), (Outcome::PaintLost, "paint-lost"), (Outcome::Uncovered, "uncovered")]
-    {
+    for (outcome, reason) in [
+        (Outcome::Full, "full"),
+        (Outcome::PaintLost, "paint-lost"),
+        (Outcome::Uncovered, "uncovered"),
+        (Outcome::Graphics, "graphics"),
+    ] {
         let report = play_json(&[], one_launch("self_recursion", outcome));
         let probe = kernel(&report, "probe");
         assert_eq!((&probe["peak_bytes"], reasons(probe)), (&Value::Null, vec![reason]));
@@ -325,7 +433,9 @@ fn the_carried_library_starts_as_the_driver_starts_it() {
     let listener = UnixListener::bind(&socket).unwrap();
     let heard = std::thread::spawn(move || {
         let (mut process, _) = listener.accept().unwrap();
-        Settings { stack_limit: None, timeout_ms: 1, cupti: Vec::new() }.send(&mut process).unwrap();
+        let rules = LimitRules { default: 1024, max: 4096, step: 16 };
+        Settings { stack_limit: None, timeout_ms: 1, cupti: Vec::new(), rules }.send(&mut process).unwrap();
+        assert!(matches!(Event::take(&mut process).unwrap(), Event::Started(_)));
         Event::take(&mut process).unwrap()
     });
     let script = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).InitializeInjection())";

@@ -18,6 +18,7 @@ impl Connection {
         let path = std::env::var_os(SOCKET_VARIABLE).ok_or(io::ErrorKind::NotFound)?;
         let mut socket = UnixStream::connect(path)?;
         let settings = Settings::take(&mut socket)?;
+        Event::Started(std::process::id()).send(&mut socket)?;
         Ok((Self { socket: Mutex::new(socket), images_sent: Mutex::new(0) }, settings))
     }
 
@@ -36,6 +37,6 @@ impl Connection {
     pub fn plan(&self, kernel: Kernel) -> Plan {
         let socket = &mut *lock(&self.socket);
         let answer = Event::Kernel(kernel).send(socket).and_then(|()| Plan::take(socket));
-        answer.unwrap_or(Plan { kernel: 0, launches: Some(0), bound: None, imports: Vec::new() })
+        answer.unwrap_or(Plan { kernel: 0, launches: Some(0), bound: None, stride: None, imports: Vec::new() })
     }
 }

@@ -2,27 +2,32 @@
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
+use std::{fmt, io};
 
 use crate::connection::Connection;
 use crate::ffi::cupti::Target;
 use crate::ffi::driver::{self, Driver, LoadedKernel};
-use crate::limit::{DEFAULT_LIMIT, Headroom};
+use crate::limit::Headroom;
 use crate::module_images;
-use crate::painter::{Paint, Painter};
-use crate::protocol::{Device, Event, Kernel, Launch, Outcome, Plan, Settings};
+use crate::painter::{Coat, Painter, Reach};
+use crate::protocol::{Device, Event, Kernel, Launch, LimitRules, Outcome, Plan, Settings};
 use crate::waiter::Waiter;
 
-/// How far past a kernel's static bound the paint goes.
-const PAST_THE_BOUND: u32 = 256;
+/// How far a reading goes past what the static analysis allows.
+const SLACK: u32 = 256;
 
 pub struct Context {
     driver: &'static Driver,
-    link: &'static Connection,
+    connection: &'static Connection,
     device: Device,
+    /// Launches in a context that is shared with graphics (CiG) may be recorded, and run later unseen.
+    is_for_graphics: bool,
+    rules: LimitRules,
     timeout: Duration,
     idle: Waiter<driver::Result<()>>,
     /// By their imports. An error is the outcome of every launch that needs this painter.
     painters: HashMap<Vec<String>, Result<Painter, Outcome>>,
+    coat: Coat,
     kernels: HashMap<Target, Tracked>,
     given_up: HashSet<Target>,
     headroom: Headroom,
@@ -38,40 +43,63 @@ struct Tracked {
     plan: Plan,
     /// The stack that the driver reserves for it unasked.
     reserved: u32,
-    /// A reading of the whole stack agreed with the plan's bound.
-    bound_confirmed: bool,
+    /// A reading of the whole stack has given a peak, and none has contradicted the plan.
+    is_confirmed: bool,
+}
+
+/// Paint that is ready for a launch.
+pub struct Paint {
+    painter: Painter,
+    reach: Reach,
+}
+
+/// Why a context is not measured.
+pub enum Unusable {
+    /// The error of a driver call, in words.
+    Driver(String),
+    NoThread(io::Error),
+}
+
+impl fmt::Display for Unusable {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Driver(error) => write!(out, "a context is not measured: {error}"),
+            Self::NoThread(error) => write!(out, "a context is not measured: cannot start a thread ({error})"),
+        }
+    }
 }
 
 impl Context {
+    /// `wait` waits for all the work of the context, on any thread.
     pub fn new(
-        handle: driver::Context,
         driver: &'static Driver,
-        link: &'static Connection,
+        connection: &'static Connection,
         settings: &Settings,
-    ) -> Result<Self, String> {
-        let describe = |error| driver.describe(error);
-        let device = driver.device().map_err(describe)?;
-        let limit = driver.stack_limit().map_err(describe)?;
+        wait: impl Fn() -> driver::Result<()> + Send + 'static,
+    ) -> Result<Self, Unusable> {
+        let unusable = |error| Unusable::Driver(driver.describe(error));
+        let device = driver.device().map_err(unusable)?;
         let headroom = match settings.stack_limit {
             Some(bytes) => Headroom::Chosen(bytes),
-            None => Headroom::comfortable(driver.free_memory().map_err(describe)?, device.slots()),
+            None => Headroom::comfortable(driver.free_memory().map_err(unusable)?, device.slots()),
         };
-        let idle =
-            Waiter::new(move || crate::hooks::unobserved(|| driver.within(handle, || driver.synchronize()).flatten()));
         Ok(Self {
             driver,
-            link,
+            connection,
             device,
+            is_for_graphics: driver.is_for_graphics(),
+            rules: settings.rules,
             timeout: Duration::from_millis(settings.timeout_ms.into()),
-            idle: idle.map_err(|error| error.to_string())?,
+            idle: Waiter::new(wait).map_err(Unusable::NoThread)?,
             painters: HashMap::new(),
+            coat: Coat::BARE,
             given_up: HashSet::new(),
             kernels: HashMap::new(),
             headroom,
-            program_limit: DEFAULT_LIMIT,
+            program_limit: settings.rules.default,
             // Not `limit`, which a green context shares with one that may have been raised.
-            limit_alone: DEFAULT_LIMIT,
-            limit,
+            limit_alone: settings.rules.default,
+            limit: driver.stack_limit().map_err(unusable)?,
         })
     }
 
@@ -81,8 +109,16 @@ impl Context {
 
     /// Notes that the program has set the limit. The next launch raises it again.
     pub fn limit_was_set(&mut self, bytes: u32) {
-        let bytes = bytes.next_multiple_of(16);
-        (self.program_limit, self.limit_alone, self.limit) = (bytes, bytes, bytes);
+        let bytes = self.rules.round(bytes);
+        (self.program_limit, self.limit_alone) = (bytes, bytes);
+        self.note_limit(bytes);
+    }
+
+    /// Another limit means other stacks.
+    fn note_limit(&mut self, bytes: u32) {
+        if std::mem::replace(&mut self.limit, bytes) != bytes {
+            self.coat = Coat::BARE;
+        }
     }
 
     /// A new kernel may get the handle of one that is unloaded.
@@ -92,10 +128,13 @@ impl Context {
 
     /// Raises the limit as far as is wanted and the memory allows.
     pub fn raise_limit(&mut self) {
-        while self.headroom.limit(self.limit_alone) > self.limit && self.idle.wait(self.timeout) == Some(Ok(())) {
-            let wanted = self.headroom.limit(self.limit_alone);
+        while let wanted = self.headroom.limit(self.limit_alone, self.rules)
+            && wanted > self.limit
+            && !self.is_for_graphics
+            && self.idle.wait(self.timeout) == Some(Ok(()))
+        {
             match (self.driver.set_stack_limit(wanted), self.headroom.halved()) {
-                (Ok(()), _) => self.limit = wanted,
+                (Ok(()), _) => self.note_limit(wanted),
                 (Err(_), Some(less)) => self.headroom = less,
                 (Err(_), None) => return,
             }
@@ -111,14 +150,17 @@ impl Context {
             let image = loaded.as_ref().and_then(|loaded| module_images::image_of(loaded.module));
             let LoadedKernel { registers, stack: reserved, .. } = loaded.unwrap_or_default();
             let symbol = target.as_ref().map(|(_, symbol)| symbol.clone());
-            let plan = self.link.plan(Kernel { symbol, image, registers, reserved, device: self.device.clone() });
-            self.kernels.insert(target.clone(), Tracked { plan, reserved, bound_confirmed: false });
+            let plan = self.connection.plan(Kernel { symbol, image, registers, reserved, device: self.device.clone() });
+            self.kernels.insert(target.clone(), Tracked { plan, reserved, is_confirmed: false });
         }
-        self.limit_alone = self.limit_alone.max(self.kernels[target].reserved.next_multiple_of(16));
+        self.limit_alone = self.limit_alone.max(self.rules.round(self.kernels[target].reserved));
     }
 
     /// Paints the stacks for a launch of a kernel that was met, or says why it won't be measured.
     pub fn prepare(&mut self, target: &Target) -> Result<Paint, Outcome> {
+        if self.is_for_graphics {
+            return Err(Outcome::Graphics);
+        }
         self.raise_limit();
         if self.kernels[target].plan.launches == Some(0) {
             return Err(Outcome::Skipped);
@@ -128,16 +170,19 @@ impl Context {
         self.wait_for_idle(target)?.map_err(unmeasurable)?;
 
         let kernel = &self.kernels[target];
-        let painter = (self.painters.entry(kernel.plan.imports.clone()))
-            .or_insert_with_key(|imports| Painter::new(driver, &self.device, imports).map_err(unmeasurable));
+        let imports = kernel.plan.imports.clone();
+        let painter = self.painters.entry(imports.clone());
+        let painter = painter.or_insert_with(|| Painter::new(driver, &self.device, &imports).map_err(unmeasurable));
+        let painter = painter.clone()?;
         // The driver raises the limit by itself too, as for a graph's kernels.
-        self.limit = driver.stack_limit().map_err(unmeasurable)?;
-        let paint = painter.clone()?.paint(kernel.depth_to_paint(self.limit)).map_err(unmeasurable)?;
-        paint.ok_or_else(|| {
+        self.note_limit(driver.stack_limit().map_err(unmeasurable)?);
+        let reach = self.kernels[target].reach(self.limit);
+        if !self.coat.restore(reach, self.limit, |reach| painter.sweep(reach)).map_err(unmeasurable)? {
             // Part of the GPU is withheld from this context, and each try would wait in vain.
-            *painter = Err(Outcome::Uncovered);
-            Outcome::Uncovered
-        })
+            self.painters.insert(imports, Err(Outcome::Uncovered));
+            return Err(Outcome::Uncovered);
+        }
+        Ok(Paint { painter, reach })
     }
 
     /// Waits for a launch that was prepared, and reads the paint.
@@ -145,7 +190,10 @@ impl Context {
         let outcome = match self.wait_for_idle(target) {
             Err(outcome) => outcome,
             Ok(Err(error)) => Outcome::Failed(self.driver.describe(error)),
-            Ok(Ok(())) => paint.read().unwrap_or_else(|error| Outcome::Unmeasurable(self.driver.describe(error))),
+            Ok(Ok(())) => match paint.painter.sweep(paint.reach) {
+                Ok(tally) => tally.outcome(),
+                Err(error) => Outcome::Unmeasurable(self.driver.describe(error)),
+            },
         };
         if let Some(kernel) = self.kernels.get_mut(target) {
             kernel.learn(&outcome);
@@ -165,26 +213,33 @@ impl Context {
         })
     }
 
-    pub fn report(&self, target: &Target, outcome: Outcome) {
+    /// Ends a launch of a kernel that was met, whether or not it was measured.
+    pub fn report(&mut self, target: &Target, outcome: Outcome) {
+        if !matches!(outcome, Outcome::Peak(_)) {
+            self.coat.wear(self.kernels[target].plan.bound);
+        }
         let Self { program_limit, limit_alone, limit, .. } = *self;
         let (kernel, limit) = (self.kernels[target].plan.kernel, limit.max(limit_alone));
-        self.link.tell(&Event::Launch(Launch { kernel, program_limit, limit_alone, limit, outcome }));
+        self.connection.tell(&Event::Launch(Launch { kernel, program_limit, limit_alone, limit, outcome }));
     }
 }
 
 impl Tracked {
-    fn depth_to_paint(&self, limit: u32) -> u32 {
-        let bound = self.plan.bound.filter(|_| self.bound_confirmed);
-        bound.map_or(limit, |bound| bound.saturating_add(PAST_THE_BOUND).min(limit)) / 16 * 16
+    fn reach(&self, limit: u32) -> Reach {
+        let trusted = |bytes: Option<u32>| {
+            bytes.filter(|_| self.is_confirmed).map_or(limit, |bytes| bytes.saturating_add(SLACK).min(limit))
+        };
+        let depth = trusted(self.plan.bound);
+        Reach { depth, stride: trusted(self.plan.stride).min(depth) }
     }
 
     fn learn(&mut self, outcome: &Outcome) {
         let plan = &mut self.plan;
         plan.launches = plan.launches.map(|left| left.saturating_sub(1));
         match *outcome {
-            Outcome::Peak(peak) if plan.bound.is_some_and(|bound| peak <= bound) => self.bound_confirmed = true,
-            // Kernels that it launches itself are no part of its bound.
-            Outcome::Peak(_) | Outcome::Full | Outcome::PaintLost => plan.bound = None,
+            Outcome::Peak(peak) if plan.bound.is_none_or(|bound| peak <= bound) => self.is_confirmed = true,
+            // Something writes to the stack that the static analysis does not know of.
+            Outcome::Peak(_) | Outcome::Full | Outcome::PaintLost => (plan.bound, plan.stride) = (None, None),
             _ => {}
         }
     }
@@ -195,13 +250,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_bound_is_relied_on_only_while_the_readings_agree_with_it() {
-        let plan = Plan { kernel: 0, launches: Some(2), bound: Some(160), imports: Vec::new() };
-        let mut kernel = Tracked { plan, reserved: 160, bound_confirmed: false };
-        assert_eq!(kernel.depth_to_paint(4096), 4096);
-        kernel.learn(&Outcome::Peak(160));
-        assert_eq!((kernel.depth_to_paint(4096), kernel.depth_to_paint(256)), (416, 256));
-        kernel.learn(&Outcome::Peak(164));
-        assert_eq!((kernel.depth_to_paint(4096), kernel.plan.launches), (4096, Some(0)));
+    fn a_plan_is_relied_on_only_while_the_readings_agree_with_it() {
+        let whole = Reach { depth: 4096, stride: 4096 };
+        for (bound, stride, reach, surprise) in [
+            (Some(160), None, Reach { depth: 416, stride: 416 }, Outcome::Peak(164)),
+            (None, Some(432), Reach { depth: 4096, stride: 688 }, Outcome::Full),
+        ] {
+            let plan = Plan { kernel: 0, launches: Some(2), bound, stride, imports: Vec::new() };
+            let mut kernel = Tracked { plan, reserved: 160, is_confirmed: false };
+            assert_eq!(kernel.reach(4096), whole);
+            kernel.learn(&Outcome::Peak(160));
+            assert_eq!((kernel.reach(4096), kernel.reach(256)), (reach, Reach { depth: 256, stride: 256 }));
+            kernel.learn(&surprise);
+            assert_eq!((kernel.reach(4096), kernel.plan.launches), (whole, Some(0)));
+        }
     }
 }

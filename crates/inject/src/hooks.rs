@@ -3,15 +3,15 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
+use crate::captures::Captures;
 use crate::connection::Connection;
-use crate::context::Context;
+use crate::context::{Context, Paint};
 use crate::ffi::cupti::{self, Call, Notice, Target};
 use crate::ffi::driver::{self, Driver, Error, Stream};
-use crate::painter::Paint;
 use crate::protocol::{Event, Outcome, Settings};
 use crate::{lock, module_images};
 
@@ -25,11 +25,10 @@ thread_local! {
 
 struct Process {
     driver: Driver,
-    link: Connection,
+    connection: Connection,
     settings: Settings,
     gates: Mutex<BTreeMap<driver::Context, &'static Gate>>,
-    /// Stream captures under way. Waiting for the GPU would invalidate them.
-    captures: AtomicU32,
+    captures: Captures,
     fault_told: AtomicBool,
 }
 
@@ -64,25 +63,31 @@ impl<T> Slot<T> {
 
 /// Connects to `custack` and starts to listen to CUPTI. Whatever fails, the program runs on.
 pub fn install() {
-    let Ok((link, settings)) = Connection::connect() else { return };
+    let Ok((connection, settings)) = Connection::connect() else { return };
     let driver = match Driver::load() {
         Ok(driver) => driver,
-        Err(reason) => return link.tell(&Event::Trouble(reason)),
+        Err(reason) => return connection.tell(&Event::Trouble(reason.to_string())),
     };
-    let (gates, captures, fault_told) = Default::default();
-    let process = PROCESS.get_or_init(|| Process { driver, link, settings, gates, captures, fault_told });
+    let process = PROCESS.get_or_init(|| Process {
+        driver,
+        connection,
+        settings,
+        gates: Mutex::default(),
+        captures: Captures::default(),
+        fault_told: AtomicBool::new(false),
+    });
     let mut errors = Vec::new();
     for path in &process.settings.cupti {
         match cupti::subscribe(path, notify) {
             Ok(()) => return,
-            Err(error) => errors.push(error),
+            Err(error) => errors.push(error.to_string()),
         }
     }
-    process.link.tell(&Event::NoCupti(errors.join("\n")));
+    process.connection.tell(&Event::NoCupti(errors.join("\n")));
 }
 
 /// Makes driver calls that are not taken for the program's.
-pub fn unobserved<T>(work: impl FnOnce() -> T) -> T {
+fn unobserved<T>(work: impl FnOnce() -> T) -> T {
     let before = UNOBSERVED.replace(true);
     let result = work();
     UNOBSERVED.set(before);
@@ -93,7 +98,7 @@ fn notify(notice: Notice<'_>) {
     let Some(process) = PROCESS.get() else { return };
     match notice {
         // These two also come in the middle of a launch, so they must not wait for a gate.
-        Notice::ModuleLoaded(cubin) => module_images::image_loaded(process.link.send_image(cubin)),
+        Notice::ModuleLoaded(cubin) => module_images::image_loaded(process.connection.send_image(cubin)),
         Notice::ModuleUnloading => {
             lock(&process.gates).values().for_each(|gate| gate.module_unloaded.store(true, SeqCst))
         }
@@ -114,7 +119,7 @@ impl Process {
             Call::BeginCapture(stream) => {
                 // The gate is held until the capture counts, so no other thread is measuring then.
                 let _gate = self.enter(stream, |context| self.raise_limit(context));
-                self.captures.fetch_add(1, SeqCst);
+                self.captures.begin(stream);
             }
             Call::InstantiateGraph | Call::LaunchOnManyDevices => {
                 self.enter(Stream::default(), |context| self.raise_limit(context));
@@ -125,12 +130,18 @@ impl Process {
 
     fn after(&'static self, call: Call<'_>, result: driver::Result<()>) {
         match (call, result) {
-            (Call::Launch(_, target), _) => self.end_launch(&target, result),
-            (Call::LaunchOnManyDevices, _) => {
-                self.link.tell(&Event::Trouble("cuLaunchCooperativeKernelMultiDevice is not measured".into()));
+            (Call::Launch(stream, target), _) => {
+                self.end_launch(&target, result);
+                // A launch that differs from the graph ends a recapture.
+                if result.is_err() {
+                    self.forget_if_ended(stream);
+                }
             }
-            (Call::BeginCapture(_), Err(_)) | (Call::EndCapture, Ok(())) => self.end_capture(),
-            (Call::EndCapture, Err(error)) if error.ends_capture() => self.end_capture(),
+            (Call::LaunchOnManyDevices, _) => {
+                self.connection.tell(&Event::Trouble("cuLaunchCooperativeKernelMultiDevice is not measured".into()));
+            }
+            (Call::EndCapture(stream), Ok(())) => self.captures.end(stream),
+            (Call::BeginCapture(stream) | Call::EndCapture(stream), Err(_)) => self.forget_if_ended(stream),
             (Call::SetStackLimit(bytes), _) => self.end_setting_limit(bytes as u32, result),
             (Call::GotModule(module), _) => _ = module_images::image_of(module),
             (Call::GotFunction(function), _) => _ = self.driver.module_of(function).map(module_images::image_of),
@@ -141,9 +152,9 @@ impl Process {
             _ => {}
         }
         match result {
-            Err(Error::OUT_OF_MEMORY) => self.link.tell(&Event::OutOfMemory),
+            Err(Error::OUT_OF_MEMORY) => self.connection.tell(&Event::OutOfMemory),
             Err(error) if error.is_fault() && !self.fault_told.swap(true, SeqCst) => {
-                self.link.tell(&Event::Fault(self.driver.describe(error)));
+                self.connection.tell(&Event::Fault(self.driver.describe(error)));
             }
             _ => {}
         }
@@ -152,10 +163,13 @@ impl Process {
     fn begin_launch(&'static self, stream: Stream, target: &Target) {
         let held = self.enter(stream, |context| {
             context.meet(target);
-            match self.captures.load(SeqCst) {
-                0 => context.prepare(target),
-                _ if self.driver.is_capturing(stream) => Err(Outcome::Captured),
-                _ => Err(Outcome::DuringCapture),
+            // The driver is asked even with no capture known: CUPTI reports no call that is newer than itself.
+            if self.driver.is_capturing(stream) {
+                Err(Outcome::Captured)
+            } else if self.captures.any() {
+                Err(Outcome::DuringCapture)
+            } else {
+                context.prepare(target)
             }
         });
         LAUNCHING.with(|slot| slot.keep(held));
@@ -181,18 +195,21 @@ impl Process {
             && let (Some(context), Ok(())) = (held.context.as_mut(), result)
         {
             context.limit_was_set(bytes);
-            self.link.tell(&Event::LimitSet(bytes));
+            self.connection.tell(&Event::LimitSet(bytes));
         }
     }
 
     fn raise_limit(&self, context: &mut Context) {
-        if self.captures.load(SeqCst) == 0 {
+        if !self.captures.any() {
             context.raise_limit();
         }
     }
 
-    fn end_capture(&self) {
-        self.captures.update(SeqCst, SeqCst, |count| count.saturating_sub(1));
+    /// Some errors end a capture and others leave it going, so the driver is asked.
+    fn forget_if_ended(&self, stream: Stream) {
+        if self.captures.has(stream) && !self.driver.is_capturing(stream) {
+            self.captures.end(stream);
+        }
     }
 
     /// Does `work` in the stream's context, and returns with its gate held.
@@ -203,8 +220,11 @@ impl Process {
         let mut held = lock(&gate.context);
         let result = self.driver.within(handle, || {
             if held.is_none() {
-                let complain = |error| self.link.tell(&Event::Trouble(format!("a context is not measured: {error}")));
-                *held = Context::new(handle, &self.driver, &self.link, &self.settings).map_err(complain).ok();
+                let wait = move || unobserved(|| self.driver.within(handle, || self.driver.synchronize()).flatten());
+                match Context::new(&self.driver, &self.connection, &self.settings, wait) {
+                    Ok(context) => *held = Some(context),
+                    Err(reason) => self.connection.tell(&Event::Trouble(reason.to_string())),
+                }
             }
             let context = held.as_mut()?;
             if gate.module_unloaded.swap(false, SeqCst) {

@@ -6,10 +6,11 @@
 //! The driver loads the library because `CUDA_INJECTION64_PATH` names it, and CUPTI tells it of each driver call.
 //! It decides and sums up nothing: it reports to `custack` over a socket, in the messages of [`protocol`].
 //!
-//! `hooks` → `context` → `painter`, `waiter`, `limit`, `link`, `origins` → `ffi`, which holds all the unsafe code.
+//! `hooks` follows the program's calls, `context` measures its launches, and `ffi` holds all the unsafe code.
 
 #![cfg(target_os = "linux")]
 
+mod captures;
 mod connection;
 mod context;
 #[allow(unsafe_code)]
@@ -21,9 +22,8 @@ mod painter;
 pub mod protocol;
 mod waiter;
 
-pub use ffi::driver::find_gpu;
-pub use ffi::library::check_loadable;
-pub use ffi::signals::SignalRelay;
+pub use ffi::driver::{NoGpu, find_gpu};
+pub use ffi::library::{LoadError, check_loadable};
 pub use painter::painter_ptx;
 
 /// This crate as a shared library. It is empty for a target without glibc.

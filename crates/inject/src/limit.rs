@@ -1,13 +1,10 @@
 //! Which stack limit to measure under.
 
-/// The driver's limit until a program sets one.
-pub const DEFAULT_LIMIT: u32 = 1024;
-/// The largest limit that the driver accepts.
-const MAX_LIMIT: u32 = 523_712;
+use crate::protocol::LimitRules;
 
 /// The stacks may take one part in this many of the free memory.
 const MEMORY_SHARE: u64 = 8;
-/// Painting takes time in proportion to the limit.
+/// A kernel's first launch takes time in proportion to the limit.
 const MOST_ROOM: u64 = 64 * 1024;
 
 /// How far the limit is raised.
@@ -27,14 +24,14 @@ impl Headroom {
     }
 
     /// The limit for a program that has `alone` bytes without custack. It is never less than that.
-    pub fn limit(self, alone: u32) -> u32 {
+    pub fn limit(self, alone: u32, rules: LimitRules) -> u32 {
         let wanted = match self {
             Self::Chosen(bytes) => bytes,
             // Small frames all get one limit, since each change reallocates the stacks.
             Self::Spare(bytes) if alone <= bytes / 2 => bytes,
             Self::Spare(bytes) => alone.saturating_add(bytes),
         };
-        wanted.min(MAX_LIMIT).max(alone).next_multiple_of(16)
+        rules.round(wanted.min(rules.max).max(alone))
     }
 
     /// What to try when the memory does not suffice.
@@ -52,26 +49,27 @@ mod tests {
     use super::*;
 
     const H100_SLOTS: u32 = 132 * 2048;
+    const RULES: LimitRules = LimitRules { default: 1024, max: 500_000, step: 16 };
 
     #[test]
     fn the_default_takes_an_eighth_of_the_free_memory_at_most() {
         assert_eq!(Headroom::comfortable(79 << 30, H100_SLOTS), Headroom::Spare(38 * 1024));
         assert_eq!(Headroom::comfortable(1 << 40, H100_SLOTS), Headroom::Spare(64 * 1024));
-        assert_eq!(Headroom::comfortable(1 << 20, H100_SLOTS).limit(DEFAULT_LIMIT), DEFAULT_LIMIT);
+        assert_eq!(Headroom::comfortable(1 << 20, H100_SLOTS).limit(RULES.default, RULES), RULES.default);
     }
 
     #[test]
     fn the_limit_is_raised_and_never_lowered() {
-        assert_eq!(Headroom::Spare(32768).limit(8000), 32768);
-        assert_eq!(Headroom::Spare(32768).limit(65536), 98304);
-        assert_eq!(Headroom::Spare(32768).limit(520_000), MAX_LIMIT);
-        assert_eq!(Headroom::Chosen(4090).limit(1024), 4096);
-        assert_eq!(Headroom::Chosen(4096).limit(8000), 8000);
+        assert_eq!(Headroom::Spare(32768).limit(8000, RULES), 32768);
+        assert_eq!(Headroom::Spare(32768).limit(65536, RULES), 98304);
+        assert_eq!(Headroom::Spare(32768).limit(490_000, RULES), RULES.max);
+        assert_eq!(Headroom::Chosen(4090).limit(1024, RULES), 4096);
+        assert_eq!(Headroom::Chosen(4096).limit(8000, RULES), 8000);
     }
 
     #[test]
     fn halving_ends_at_what_the_program_has_alone() {
-        let last = std::iter::successors(Some(Headroom::Chosen(MAX_LIMIT)), |room| room.halved()).last();
-        assert_eq!(last.unwrap().limit(DEFAULT_LIMIT), DEFAULT_LIMIT);
+        let last = std::iter::successors(Some(Headroom::Chosen(RULES.max)), |room| room.halved()).last();
+        assert_eq!(last.unwrap().limit(RULES.default, RULES), RULES.default);
     }
 }

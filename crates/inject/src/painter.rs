@@ -1,6 +1,7 @@
-//! Paints the stacks of one context, and reads how much of the paint a launch wore off.
-
-use std::sync::atomic::{AtomicU32, Ordering};
+//! Keeps the stacks of one context painted, and reads how much of the paint a launch wore off.
+//!
+//! The paint stays from one launch to the next, and each reading restores what it finds worn. So a launch costs time in
+//! proportion to the stack that it can have reached, and not to the limit.
 
 use crate::ffi::driver::{Driver, Result, Sweeper};
 use crate::protocol::{Device, Outcome};
@@ -21,6 +22,15 @@ pub fn painter_ptx(imports: &[String]) -> String {
     include_str!("painter.ptx").to_owned() + &imports.iter().enumerate().map(import).collect::<String>()
 }
 
+/// The part of each stack that a launch can write to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reach {
+    /// How far down it can go.
+    pub depth: u32,
+    /// The most that it can pass over without a write. Below this much whole paint, all the paint is whole.
+    pub stride: u32,
+}
+
 #[derive(Clone, Copy)]
 pub struct Painter {
     sweeper: Sweeper,
@@ -33,46 +43,64 @@ impl Painter {
         Ok(Self { sweeper: driver.load_sweeper(&painter_ptx(imports))?, slots: device.slots() })
     }
 
-    /// Paints the top `depth` bytes, a multiple of 16 within the limit. Yields nothing unless every slot was reached.
-    pub fn paint(self, depth: u32) -> Result<Option<Paint>> {
-        static SEED: AtomicU32 = AtomicU32::new(0x27D4_EB2F);
-        let paint = Paint { painter: self, depth, seed: SEED.fetch_add(0xC2B2_AE35, Ordering::Relaxed) };
-        Ok(paint.sweep(true)?.covered.then_some(paint))
+    /// Reads and restores the paint within `reach`, whose depth must be within the limit.
+    pub fn sweep(self, reach: Reach) -> Result<Tally> {
+        // The kernel takes 16 bytes at a time.
+        let depth = reach.depth / 16 * 16;
+        let arguments = [depth, reach.stride.min(depth), depth.saturating_sub(MARGIN)];
+        let [arrived, gave_up, deepest, slots_at_end] =
+            self.sweeper.run(self.slots / BLOCK_THREADS, BLOCK_THREADS, arguments)?;
+        let covered = arrived * BLOCK_THREADS == self.slots && gave_up == 0;
+        Ok(Tally { covered, deepest, slots_at_end, slots: self.slots })
     }
 }
 
-/// One coat of paint.
-pub struct Paint {
-    painter: Painter,
-    depth: u32,
-    seed: u32,
+/// What is known of the paint in one context.
+pub struct Coat {
+    /// Below this depth the paint is whole.
+    worn: u32,
 }
 
-impl Paint {
-    pub fn read(&self) -> Result<Outcome> {
-        Ok(self.sweep(false)?.outcome(self.painter.slots))
+impl Coat {
+    /// Stacks that are new, or that may have moved.
+    pub const BARE: Self = Self { worn: u32::MAX };
+
+    /// Notes work that was not measured, and how deep it can have gone if that is known.
+    pub fn wear(&mut self, depth: Option<u32>) {
+        self.worn = self.worn.max(depth.unwrap_or(u32::MAX));
     }
 
-    fn sweep(&self, paints: bool) -> Result<Tally> {
-        let arguments = [paints.into(), self.depth, self.depth.saturating_sub(MARGIN), self.seed];
-        let blocks = self.painter.slots / BLOCK_THREADS;
-        let [arrived, gave_up, deepest, slots_at_end] = self.painter.sweeper.run(blocks, BLOCK_THREADS, arguments)?;
-        Ok(Tally { covered: arrived * BLOCK_THREADS == self.painter.slots && gave_up == 0, deepest, slots_at_end })
+    /// Makes the paint whole down to the depth of `reach`, in stacks of `limit` bytes. Tells whether every slot was reached.
+    pub fn restore(&mut self, reach: Reach, limit: u32, mut sweep: impl FnMut(Reach) -> Result<Tally>) -> Result<bool> {
+        let worn = std::mem::replace(self, Self::BARE).worn.min(limit);
+        let stride = reach.stride.max(worn);
+        let mut tally = sweep(Reach { stride, ..reach })?;
+        // The driver has moved the stacks, or has run work that it did not report.
+        let is_unexpected = tally.deepest > worn;
+        if is_unexpected && tally.covered && stride < reach.depth {
+            tally = sweep(Reach { stride: reach.depth, ..reach })?;
+        }
+        if tally.covered {
+            let worn = if is_unexpected { limit } else { worn };
+            self.worn = if reach.depth >= worn { 0 } else { worn };
+        }
+        Ok(tally.covered)
     }
 }
 
-struct Tally {
+pub struct Tally {
     covered: bool,
     deepest: u32,
     slots_at_end: u32,
+    slots: u32,
 }
 
 impl Tally {
-    fn outcome(&self, slots: u32) -> Outcome {
+    pub fn outcome(&self) -> Outcome {
         match self.slots_at_end {
             _ if !self.covered => Outcome::Uncovered,
             0 => Outcome::Peak(self.deepest),
-            many if many > slots / 2 => Outcome::PaintLost,
+            many if many > self.slots / 2 => Outcome::PaintLost,
             _ => Outcome::Full,
         }
     }
@@ -84,10 +112,38 @@ mod tests {
 
     #[test]
     fn only_a_reading_with_paint_left_in_every_slot_is_a_peak() {
-        let outcome = |covered, slots_at_end| Tally { covered, deepest: 432, slots_at_end }.outcome(1000);
+        let outcome = |covered, slots_at_end| Tally { covered, deepest: 432, slots_at_end, slots: 1000 }.outcome();
         assert_eq!(outcome(true, 0), Outcome::Peak(432));
         assert_eq!(outcome(true, 1), Outcome::Full);
         assert_eq!(outcome(true, 1000), Outcome::PaintLost);
         assert_eq!(outcome(false, 0), Outcome::Uncovered);
+    }
+
+    /// The strides of the sweeps that restore a coat whose paint is worn down to `deepest`.
+    fn strides(coat: &mut Coat, reach: Reach, deepest: u32) -> Vec<u32> {
+        let mut strides = Vec::new();
+        let sweep = |reach: Reach| {
+            strides.push(reach.stride.min(reach.depth));
+            Ok(Tally { covered: true, deepest: deepest.min(reach.depth), slots_at_end: 0, slots: 1 })
+        };
+        assert_eq!(coat.restore(reach, 8192, sweep), Ok(true));
+        strides
+    }
+
+    #[test]
+    fn the_whole_stack_is_swept_only_while_deep_paint_may_be_worn() {
+        let (recursive, bounded) = (Reach { depth: 8192, stride: 432 }, Reach { depth: 256, stride: 256 });
+        let mut coat = Coat::BARE;
+        assert_eq!(strides(&mut coat, bounded, 8192), [256]);
+        assert_eq!(strides(&mut coat, recursive, 8192), [8192]);
+        assert_eq!(strides(&mut coat, recursive, 0), [432]);
+
+        coat.wear(Some(1000));
+        assert_eq!(strides(&mut coat, bounded, 1000), [256]);
+        assert_eq!(strides(&mut coat, recursive, 1000), [1000]);
+        assert_eq!(strides(&mut coat, recursive, 16), [432, 8192]);
+
+        assert_eq!(strides(&mut coat, bounded, 16), [256]);
+        assert_eq!(strides(&mut coat, recursive, 0), [8192]);
     }
 }

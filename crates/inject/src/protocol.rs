@@ -79,6 +79,27 @@ wire_struct! {
         timeout_ms: u32,
         /// The CUPTI libraries to try, in order.
         cupti: Vec<PathBuf>,
+        /// How the driver treats a stack limit.
+        rules: LimitRules,
+    }
+}
+
+wire_struct! {
+    /// The driver's rules for the stack limit, in bytes.
+    #[derive(Copy)]
+    LimitRules {
+        /// The limit until a program sets one.
+        default: u32,
+        /// The largest limit.
+        max: u32,
+        /// A limit is rounded up to a multiple of this.
+        step: u32,
+    }
+}
+
+impl LimitRules {
+    pub(crate) fn round(self, bytes: u32) -> u32 {
+        bytes.next_multiple_of(self.step)
     }
 }
 
@@ -101,6 +122,8 @@ wire_enum! {
         6 => OutOfMemory,
         /// No CUPTI could be used: a line for each that was tried.
         7 => NoCupti(errors: String),
+        /// The id of this process. It comes first.
+        8 => Started(process: u32),
     }
 }
 
@@ -150,6 +173,8 @@ wire_struct! {
         launches: Option<u32>,
         /// Its static bound, if it has one. Painting little more than that is much cheaper.
         bound: Option<u32>,
+        /// The most stack that it can pass over without a write, if that is known. A reading ends after this much.
+        stride: Option<u32>,
         /// The device runtime's functions that its module imports. They decide where its stack starts.
         imports: Vec<String>,
     }
@@ -196,6 +221,8 @@ wire_enum! {
         9 => TimedOut,
         /// One of the library's own calls failed.
         10 => Unmeasurable(error: String),
+        /// Its context is shared with a graphics API, for which a launch may be only recorded.
+        11 => Graphics,
     }
 }
 
@@ -289,8 +316,15 @@ mod tests {
         let device = Device { name: "H100".into(), sm: 90, multiprocessors: 132, threads_per_multiprocessor: 2048 };
         let outcome = Outcome::Failed("CUDA_ERROR_ILLEGAL_ADDRESS".into());
         let odd_path = OsString::from_vec(b"/a:b\n\xff".to_vec()).into();
-        assert_crosses(Settings { stack_limit: None, timeout_ms: 5, cupti: vec![odd_path, "libcupti.so".into()] });
-        assert_crosses(Plan { kernel: 3, launches: Some(0), bound: None, imports: vec!["cudaGraphLaunch".into()] });
+        let rules = LimitRules { default: 1, max: 2, step: 3 };
+        assert_crosses(Settings { stack_limit: None, timeout_ms: 5, cupti: vec![odd_path, "cupti".into()], rules });
+        assert_crosses(Plan {
+            kernel: 3,
+            launches: Some(0),
+            bound: None,
+            stride: Some(8),
+            imports: vec!["cudaGraphLaunch".into()],
+        });
         assert_crosses(Event::Image(vec![0, 1, 255]));
         assert_crosses(Event::Kernel(Kernel {
             symbol: Some("_Z1kv".into()),

@@ -52,6 +52,11 @@ pub struct Function<'a> {
 }
 
 impl Function<'_> {
+    /// Whether it is one of the driver's functions that are no part of the device runtime, such as `malloc`.
+    pub fn is_from_libc(&self) -> bool {
+        is_in(LIBC_FUNCTIONS, &self.symbol)
+    }
+
     /// Whether any of its own calls goes through a pointer.
     pub fn calls_pointer(&self) -> bool {
         self.calls.iter().any(|call| call.callee.pointer().is_some())
@@ -157,8 +162,10 @@ impl Resources {
     }
 }
 
-/// The functions that the device linker leaves for the driver to supply, besides those with a reserved prefix.
-const DRIVER_FUNCTIONS: &str = "vprintf vfprintf malloc free __assertfail __profile \
+/// The part of the C library that the driver supplies.
+const LIBC_FUNCTIONS: &str = "vprintf vfprintf malloc free __assertfail __profile";
+/// The part of the device runtime that it supplies, besides the functions with a reserved prefix.
+const RUNTIME_FUNCTIONS: &str = "\
     cnpCtxSynchronize cnpDeviceGetAttribute cnpDeviceGetName cnpDeviceGetTotalMem cnpEventCreate cnpEventDestroy \
     cnpEventRecord cnpFuncGetAttribute cnpGetCacheConfig cnpGetDevice cnpGetDeviceCount cnpGetLastError cnpGetLimit \
     cnpGetParameterBuffer cnpGetParameterBufferV2 cnpGetSharedMemConfig cnpLaunchDevice cnpLaunchDeviceV2 \
@@ -171,5 +178,9 @@ const DRIVER_FUNCTIONS: &str = "vprintf vfprintf malloc free __assertfail __prof
 /// A program may name its own function `cudaGraphWalk`, so only whole names count, and a prefix that C++ reserves.
 pub fn is_driver_function(symbol: &str) -> bool {
     !symbol.starts_with("_Z")
-        && (symbol.starts_with("__cuda_syscall") || DRIVER_FUNCTIONS.split(' ').any(|name| name == symbol))
+        && (symbol.starts_with("__cuda_syscall") || is_in(LIBC_FUNCTIONS, symbol) || is_in(RUNTIME_FUNCTIONS, symbol))
+}
+
+fn is_in(list: &str, symbol: &str) -> bool {
+    list.split(' ').any(|name| name == symbol)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{ptr, slice};
 
 use super::driver::{self, Context, Function, LIMIT_STACK_SIZE, Module, Stream};
-use super::library::{Library, text};
+use super::library::{Library, LoadError, text};
 
 /// What CUPTI reports.
 pub enum Notice<'a> {
@@ -22,7 +22,7 @@ pub enum Call<'a> {
     /// `cuLaunchCooperativeKernelMultiDevice`, whose kernels can't be run one at a time.
     LaunchOnManyDevices,
     BeginCapture(Stream),
-    EndCapture,
+    EndCapture(Stream),
     SetStackLimit(usize),
     /// With the answer, so only after the call has succeeded.
     GetStackLimit(&'a mut usize),
@@ -44,7 +44,6 @@ const RESOURCE_CONTEXT_DESTROY_STARTING: u32 = 2;
 const RESOURCE_MODULE_LOADED: u32 = 6;
 const RESOURCE_MODULE_UNLOAD_STARTING: u32 = 7;
 const API_ENTER: c_int = 0;
-const STREAM_PER_THREAD: Stream = Stream(2);
 
 // Each struct is declared as far as it is read.
 
@@ -94,7 +93,7 @@ type Handler = fn(Notice<'_>);
 type Callback = unsafe extern "C" fn(*mut c_void, c_int, u32, *const c_void);
 
 /// Has the CUPTI at `path` report to `handler`, for the rest of the process's life.
-pub fn subscribe(path: &Path, handler: Handler) -> Result<(), String> {
+pub fn subscribe(path: &Path, handler: Handler) -> Result<(), LoadError> {
     let library = Library::open(path)?;
     // SAFETY: the types are those of cupti_callbacks.h and cupti_result.h. `callback` gets the handler back as its
     // first argument, and CUPTI's names for its results are static C strings.
@@ -107,7 +106,11 @@ pub fn subscribe(path: &Path, handler: Handler) -> Result<(), String> {
         let check = |status| {
             let mut name = ptr::null();
             describe(status, &raw mut name);
-            if status == 0 { Ok(()) } else { Err(format!("{}: {}", path.display(), text(name).unwrap_or_default())) }
+            if status == 0 {
+                Ok(())
+            } else {
+                Err(LoadError(format!("{}: {}", path.display(), text(name).unwrap_or_default())))
+            }
         };
         let mut subscriber = 0;
         check(subscribe(&raw mut subscriber, callback, handler as *mut c_void))?;
@@ -145,7 +148,7 @@ unsafe fn api_notice(data: &CallbackData) -> Notice<'_> {
         let succeeded = result == Some(Ok(()));
         let name = CStr::from_ptr(data.function_name).to_bytes();
         let (name, per_thread) = name.strip_suffix(b"_ptsz").map_or((name, false), |name| (name, true));
-        let stream = |stream| if per_thread && stream == Stream::default() { STREAM_PER_THREAD } else { stream };
+        let stream = |stream| if per_thread && stream == Stream::default() { Stream::PER_THREAD } else { stream };
         let kernel = |function| Some((function, text(data.symbol_name).unwrap_or_default()));
         let parameters = data.parameters;
         let call = match name {
@@ -162,7 +165,6 @@ unsafe fn api_notice(data: &CallbackData) -> Notice<'_> {
                 Call::Launch(Stream::default(), kernel(*parameters.cast()))
             }
             b"cuLaunchCooperativeKernelMultiDevice" => Call::LaunchOnManyDevices,
-            b"cuStreamEndCapture" => Call::EndCapture,
             b"cuCtxSetLimit" => match *parameters.cast::<Pair<c_int, usize>>() {
                 Pair(LIMIT_STACK_SIZE, bytes) => Call::SetStackLimit(bytes),
                 _ => Call::Other,
@@ -171,9 +173,6 @@ unsafe fn api_notice(data: &CallbackData) -> Notice<'_> {
                 Pair(answer, LIMIT_STACK_SIZE) if succeeded => Call::GetStackLimit(&mut *answer),
                 _ => Call::Other,
             },
-            b"cuStreamBeginCapture" | b"cuStreamBeginCapture_v2" | b"cuStreamBeginCaptureToGraph" => {
-                Call::BeginCapture(stream(*parameters.cast()))
-            }
             b"cuModuleLoad"
             | b"cuModuleLoadData"
             | b"cuModuleLoadDataEx"
@@ -186,6 +185,11 @@ unsafe fn api_notice(data: &CallbackData) -> Notice<'_> {
             b"cuModuleGetFunction" | b"cuKernelGetFunction" if succeeded => {
                 Call::GotFunction(**parameters.cast::<*const Function>())
             }
+            // Every form, such as `ToGraph` and `ToCig`, takes the stream first.
+            _ if name.starts_with(b"cuStreamBeginCapture") || name.starts_with(b"cuStreamBeginRecapture") => {
+                Call::BeginCapture(stream(*parameters.cast()))
+            }
+            _ if name.starts_with(b"cuStreamEndCapture") => Call::EndCapture(stream(*parameters.cast())),
             _ if name.starts_with(b"cuGraphInstantiate") => Call::InstantiateGraph,
             _ => Call::Other,
         };

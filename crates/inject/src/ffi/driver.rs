@@ -2,9 +2,9 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::path::Path;
-use std::ptr;
+use std::{fmt, ptr};
 
-use super::library::{Library, text};
+use super::library::{Library, LoadError, text};
 use crate::protocol::Device;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -16,14 +16,10 @@ pub struct Error(pub(super) c_int);
 impl Error {
     pub const OUT_OF_MEMORY: Self = Self(2);
 
-    /// Whether a kernel died, which ruins its context: an illegal address, a timeout, an assert, or 714 to 719.
+    /// Whether a kernel died, which ruins its context: of a contained exception (226), an illegal address (700), a
+    /// timeout (702), an assert (710), a stack error or another trap (714 to 719), or leaked tensor memory (721).
     pub fn is_fault(self) -> bool {
-        matches!(self.0, 700 | 702 | 710 | 714..=719)
-    }
-
-    /// Whether `cuStreamEndCapture` ended the capture all the same: it was invalidated, or left unjoined.
-    pub fn ends_capture(self) -> bool {
-        matches!(self.0, 901 | 904)
+        matches!(self.0, 226 | 700 | 702 | 710 | 714..=719 | 721)
     }
 }
 
@@ -45,8 +41,12 @@ pub struct Module(usize);
 
 /// A `CUstream`.
 #[repr(transparent)]
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Stream(pub(super) usize);
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Stream(usize);
+
+impl Stream {
+    pub const PER_THREAD: Self = Self(2);
+}
 
 /// A `CUfunction`, or the `CUkernel` that a launch may pass in its place.
 #[repr(transparent)]
@@ -54,6 +54,7 @@ pub struct Stream(pub(super) usize);
 pub struct Function(usize);
 
 pub(super) const LIMIT_STACK_SIZE: c_int = 0;
+const LIMIT_CIG_ENABLED: c_int = 8;
 const DEVICE_MULTIPROCESSOR_COUNT: c_int = 16;
 const DEVICE_MAX_THREADS_PER_MULTIPROCESSOR: c_int = 39;
 const DEVICE_COMPUTE_CAPABILITY_MAJOR: c_int = 75;
@@ -71,7 +72,7 @@ macro_rules! entry_points {
         }
 
         impl Driver {
-            fn resolve(library: &Library) -> std::result::Result<Self, String> {
+            fn resolve(library: &Library) -> std::result::Result<Self, LoadError> {
                 // SAFETY: each type is the one that cuda.h gives the function.
                 unsafe {
                     Ok(Self { $($field: library.function($name)?,)* $($new_field: library.function($new_name).ok(),)* })
@@ -119,21 +120,40 @@ fn output<T: Default>(call: impl FnOnce(*mut T) -> c_int) -> Result<T> {
     check(call(&raw mut value)).map(|()| value)
 }
 
-/// Checks that this machine has a driver and a GPU. The error says what is missing.
-pub fn find_gpu() -> std::result::Result<(), String> {
+/// Why no kernel can run on this machine.
+#[derive(Debug)]
+pub enum NoGpu {
+    /// The driver's library does not load.
+    NoDriver(LoadError),
+    /// The driver does not start, with this error in words.
+    NoDevice(String),
+}
+
+impl fmt::Display for NoGpu {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NoDriver(error) => write!(
+                out,
+                "no NVIDIA driver ({error}): install it on a machine with a GPU, or give the container the GPU"
+            ),
+            Self::NoDevice(error) => write!(
+                out,
+                "the NVIDIA driver finds no usable GPU ({error}): check nvidia-smi and CUDA_VISIBLE_DEVICES"
+            ),
+        }
+    }
+}
+
+/// Checks that this machine has a driver and a GPU.
+pub fn find_gpu() -> std::result::Result<(), NoGpu> {
     let driver = Driver::load()?;
     // SAFETY: the flags must be 0.
-    check(unsafe { (driver.init)(0) }).map_err(|error| {
-        let error = driver.describe(error);
-        format!("the NVIDIA driver finds no usable GPU ({error}): check nvidia-smi and CUDA_VISIBLE_DEVICES")
-    })
+    check(unsafe { (driver.init)(0) }).map_err(|error| NoGpu::NoDevice(driver.describe(error)))
 }
 
 impl Driver {
-    pub fn load() -> std::result::Result<Self, String> {
-        Library::open(Path::new("libcuda.so.1")).and_then(|library| Self::resolve(&library)).map_err(|error| {
-            format!("no NVIDIA driver ({error}): install it on a machine with a GPU, or give the container the GPU")
-        })
+    pub fn load() -> std::result::Result<Self, NoGpu> {
+        Library::open(Path::new("libcuda.so.1")).and_then(|library| Self::resolve(&library)).map_err(NoGpu::NoDriver)
     }
 
     /// As in `CUDA_ERROR_ILLEGAL_ADDRESS, 700`.
@@ -182,6 +202,12 @@ impl Driver {
     pub fn stack_limit(&self) -> Result<u32> {
         // SAFETY: it writes one size_t.
         output(|bytes| unsafe { (self.get_limit)(bytes, LIMIT_STACK_SIZE) }).map(|bytes| bytes as u32)
+    }
+
+    /// Whether the current context is shared with a graphics API. A driver that has no such contexts refuses to tell.
+    pub fn is_for_graphics(&self) -> bool {
+        // SAFETY: it writes one size_t.
+        output(|value| unsafe { (self.get_limit)(value, LIMIT_CIG_ENABLED) }).is_ok_and(|value| value != 0)
     }
 
     /// Blocks until the context is idle.
@@ -253,7 +279,7 @@ pub struct LoadedKernel {
     pub stack: u32,
 }
 
-/// The painter's kernel, which takes four words and leaves four.
+/// The painter's kernel, which takes three words and leaves four.
 #[derive(Clone, Copy)]
 pub struct Sweeper {
     driver: &'static Driver,
@@ -263,11 +289,11 @@ pub struct Sweeper {
 
 impl Sweeper {
     /// Runs it to its end. Its context must be current.
-    pub fn run(&self, blocks: u32, threads: u32, mut arguments: [u32; 4]) -> Result<[u32; 4]> {
+    pub fn run(&self, blocks: u32, threads: u32, mut arguments: [u32; 3]) -> Result<[u32; 4]> {
         let Self { driver, kernel, tally } = *self;
         let mut arguments = arguments.each_mut().map(|argument| ptr::from_mut(argument).cast::<c_void>());
         let (arguments, extra, stream) = (arguments.as_mut_ptr(), ptr::null_mut(), Stream::default());
-        // SAFETY: the tally and the kernel's parameters are four words each. The default stream orders the three calls.
+        // SAFETY: the tally is four words, and the kernel takes three. The default stream orders the three calls.
         unsafe {
             check((driver.fill)(tally, 0, 4))?;
             check((driver.launch)(kernel, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, extra))?;

@@ -3,7 +3,6 @@
 pub mod cupti;
 pub mod driver;
 pub mod library;
-pub mod signals;
 
 /// The driver calls this in `cuInit`, in the library that `CUDA_INJECTION64_PATH` names.
 // SAFETY: the name is exported only from the shared library, where nothing else has it.

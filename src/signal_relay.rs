@@ -1,4 +1,6 @@
-//! Lets `custack` outlive the program that it runs, so that an interrupted run is still reported.
+//! Lets `custack` outlive the program that it runs, so that it can still report or clean up after a signal.
+
+#![allow(unsafe_code)]
 
 use std::ffi::c_int;
 use std::io;
@@ -6,16 +8,7 @@ use std::process::{Child, Command};
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::SeqCst;
 
-const SIGHUP: c_int = 1;
-const SIGINT: c_int = 2;
-const SIGQUIT: c_int = 3;
-const SIGTERM: c_int = 15;
-const SIG_IGN: usize = 1;
-
-unsafe extern "C" {
-    fn signal(number: c_int, handler: usize) -> usize;
-    safe fn kill(process: c_int, number: c_int) -> c_int;
-}
+use libc::{SIG_IGN, SIGHUP, SIGINT, SIGQUIT, SIGTERM, kill, signal};
 
 /// The program's id, or 0 until it has started.
 static PROGRAM: AtomicI32 = AtomicI32::new(0);
@@ -81,6 +74,7 @@ fn pass_on() {
     if let program @ 1.. = PROGRAM.load(SeqCst)
         && let number @ 1.. = CAUGHT.swap(0, SeqCst)
     {
-        kill(program, number);
+        // SAFETY: it touches no memory.
+        unsafe { kill(program, number) };
     }
 }
