@@ -98,11 +98,6 @@ impl Builder {
         self.fresh(Op::Unknown(operands.to_vec()), width)
     }
 
-    /// What the program may not rely on.
-    pub fn undefined(&mut self, width: Width) -> Value {
-        self.intern(Op::Undefined, width)
-    }
-
     /// What a register holds.
     pub fn get(&mut self, register: Register, width: Width) -> Value {
         self.read(self.state[register.0 as usize], width)
@@ -112,7 +107,7 @@ impl Builder {
         match held {
             Some(value) if self[value].width == width => value,
             Some(other) => self.unknown(width, &[other]),
-            None => self.undefined(width),
+            None => self.intern(Op::Undefined, width),
         }
     }
 

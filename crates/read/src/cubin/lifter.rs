@@ -1,6 +1,6 @@
 //! Lifts a cubin's functions on demand, and tells the lifter what the cubin says about their code.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use custack_model::body::{Binary, Builder, Lifter, Symbol, Value, Width};
@@ -24,22 +24,13 @@ pub struct CubinLifter<'a> {
     symbols: Vec<elf::Symbol<'a>>,
     /// The function of each symbol.
     ids: Vec<Option<FunctionId>>,
-    standard: OnceCell<Rc<Convention>>,
     conventions: RefCell<FxHashMap<FunctionId, Rc<Convention>>>,
     nesting: Cell<usize>,
 }
 
 impl<'a> CubinLifter<'a> {
     pub fn new(cubin: Cubin<'a>, arch: Arch, symbols: Vec<elf::Symbol<'a>>, ids: Vec<Option<FunctionId>>) -> Self {
-        Self {
-            cubin,
-            arch,
-            symbols,
-            ids,
-            standard: OnceCell::new(),
-            conventions: RefCell::default(),
-            nesting: Cell::new(0),
-        }
+        Self { cubin, arch, symbols, ids, conventions: RefCell::default(), nesting: Cell::new(0) }
     }
 
     /// The section that holds a function. The reader has checked its symbols by now.
@@ -56,10 +47,6 @@ impl<'a> CubinLifter<'a> {
         Some(Section { lifter: self, code, parameters: attributes::parameter_start(self.cubin.elf.attributes(index)) })
     }
 
-    fn standard(&self) -> Rc<Convention> {
-        self.standard.get_or_init(|| Rc::new(Convention::standard())).clone()
-    }
-
     fn convention(&self, function: FunctionId) -> Rc<Convention> {
         if let Some(known) = self.conventions.borrow().get(&function) {
             return known.clone();
@@ -73,14 +60,13 @@ impl<'a> CubinLifter<'a> {
         let own = self.section_of(function).and_then(|section| {
             let range = section.code.function_around(self.symbols[function.index()].value as u32)?.range.clone();
             let is_private = range.start > 0 || name.contains("__cuda_");
-            OwnCode { code: section.code.code, range, is_private }
-                .convention(|offset, target| section.convention(offset, target))
+            Some(
+                OwnCode { code: section.code.code, range, is_private }
+                    .convention(|offset, target| section.convention(offset, target)),
+            )
         });
         self.nesting.set(self.nesting.get() - 1);
-        let convention = match own {
-            None if !name.starts_with("__cuda_") => self.standard(),
-            _ => Rc::new(own.unwrap_or_else(Convention::standard).of_symbol(&name)),
-        };
+        let convention = Rc::new(own.unwrap_or_else(Convention::standard).of_symbol(&name));
         self.conventions.borrow_mut().insert(function, convention.clone());
         convention
     }
@@ -187,7 +173,7 @@ impl Context for Section<'_, '_> {
 
     fn convention(&self, offset: u32, target: Target) -> Rc<Convention> {
         let callee = match (target, self.relocation_at(offset)) {
-            (Target::Pointer { .. }, _) => return self.lifter.standard(),
+            (Target::Pointer { .. }, _) => return Rc::new(Convention::standard()),
             (_, Some(relocation)) => self.lifter.ids.get(relocation.symbol).copied().flatten(),
             (Target::Offset(label), None) => self.code.function_around(label).map(|function| function.id),
             (Target::Relocated, None) => None,

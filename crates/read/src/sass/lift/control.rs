@@ -130,10 +130,11 @@ impl Machine<'_> {
         });
         let call = self.build.call(self.context.address(offset), callee, &arguments);
         for register in convention.changed.iter().copied().map(Register) {
-            let value = match width_of(register) {
-                Width::W32 if convention.results.contains(&register.0) => self.build.result(call, Port(register.0)),
-                Width::W32 => self.build.undefined(Width::W32),
-                width => self.build.unknown(width, &[]),
+            let value = if register.0 < PREDICATES && convention.results.contains(&register.0) {
+                self.build.result(call, Port(register.0))
+            } else {
+                let old = self.get(register);
+                self.build.unknown(width_of(register), &[old])
             };
             self.results.push((register, value));
         }

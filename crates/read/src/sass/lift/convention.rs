@@ -18,8 +18,6 @@ use crate::sass::{Code, Operation, Target};
 
 /// The registers of the standard convention that hold arguments, and then results.
 const PASSED: Range<u16> = 4..16;
-/// The uniform registers that a callee leaves as they were.
-const KEPT_UNIFORM: Range<u16> = Register::UNIFORM + 36..PREDICATES;
 const RETURN_ADDRESS: u64 = 20;
 
 /// The registers that a function takes, changes and gives back, by number.
@@ -34,13 +32,11 @@ pub struct Convention {
 }
 
 impl Convention {
-    /// That of calls through pointers and between objects.
+    /// That of calls through pointers and between objects. The callee may change more, but the compiler reads any other
+    /// register afterwards only where it knows that this one doesn't.
     pub fn standard() -> Self {
-        let changed = every_register()
-            .filter(|&number| !Register(number).survives_call() && !KEPT_UNIFORM.contains(&number))
-            .collect();
         let arguments = PASSED.chain([Register::STACK_POINTER.0]).collect();
-        Self { arguments, changed, results: PASSED.collect(), division: None }
+        Self { arguments, changed: PASSED.collect(), results: PASSED.collect(), division: None }
     }
 
     /// That of a function of which nothing is known.
@@ -113,17 +109,19 @@ pub struct OwnCode<'c> {
 }
 
 impl OwnCode<'_> {
-    /// `None` if it is the standard one. `of_call` gives the convention of the call at an offset.
-    pub fn convention(&self, of_call: impl Fn(u32, Target) -> Rc<Convention>) -> Option<Convention> {
-        let Some(footprint) = Footprint::of(self.code, self.range.clone()) else { return Some(Convention::unknown()) };
+    /// `of_call` gives the convention of the call at an offset.
+    pub fn convention(&self, of_call: impl Fn(u32, Target) -> Rc<Convention>) -> Convention {
+        let Some(footprint) = Footprint::of(self.code, self.range.clone()) else { return Convention::unknown() };
         if self.keeps_to_standard(&footprint) {
-            return None;
+            let mut standard = Convention::standard();
+            standard.changed.extend(footprint.written.iter().filter(|&&number| !Register(number).survives_call()));
+            return standard;
         }
         let leaves_by_branch = self.code.offsets(self.range.clone()).any(|offset| {
             matches!(self.code.instruction(offset).operation, Operation::Branch(label) if !self.range.contains(&label))
         });
         if footprint.writes_everything || leaves_by_branch {
-            return Some(Convention::unknown());
+            return Convention::unknown();
         }
         let Footprint { read: mut arguments, written: mut changed, calls, .. } = footprint;
         for (offset, target) in calls {
@@ -135,7 +133,7 @@ impl OwnCode<'_> {
         // A pointer may lead here all the same, and a register that only some paths write keeps its value on the others.
         let results: BTreeSet<_> = changed.iter().copied().chain(PASSED).collect();
         arguments.extend(&results);
-        Some(Convention { arguments, changed, results, division: None })
+        Convention { arguments, changed, results, division: None }
     }
 
     fn keeps_to_standard(&self, footprint: &Footprint) -> bool {
