@@ -29,9 +29,11 @@ pub fn choose(forms: &[Form], gpus: &[Arch], also_for: Option<Arch>) -> Vec<Choi
     distinct.sort_by_key(|form| (form.arch, form.kind));
     distinct.dedup();
     let has = |kind, arch| distinct.binary_search_by_key(&(arch, kind), |form| (form.arch, form.kind)).is_ok();
+    let has_decoded = distinct.iter().any(|form| form.kind == EntryKind::Cubin && form.arch.is_decoded());
     let runs: Vec<_> = gpus.iter().chain(&also_for).map(|&gpu| (gpu, run_by(&distinct, gpu))).collect();
     let choice = |form: &Form| {
-        let has_cubin = form.arch.is_decoded() && has(EntryKind::Cubin, form.arch);
+        // PTX shows the causes of machine code that custack does not decode, unless other machine code does.
+        let has_cubin = has(EntryKind::Cubin, form.arch) && (form.arch.is_decoded() || has_decoded);
         let is_compiled = match form.kind {
             EntryKind::Ptx | EntryKind::TileIr => has_cubin,
             EntryKind::LtoIr => has_cubin || has(EntryKind::Ptx, form.arch),
