@@ -7,7 +7,7 @@ use custack_report::{FunctionRecord, Kind, Report, Verdict};
 
 use super::table::{Cells, Table};
 use super::{finding, logs};
-use crate::wording::{self, stack, verdict};
+use crate::wording::{self, front_end, stack, verdict};
 
 const BOLD: Style = Style::new().bold();
 
@@ -21,9 +21,10 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         kernel_table(out, report, &report.records)?;
         writeln!(out)?;
     }
-    let lacks_lines = report.diagnostics.iter().any(|it| matches!(it.kind, Kind::Cause(_)) && it.labels.is_empty());
-    let lines_hint =
-        lacks_lines.then(|| "build with -lineinfo to see the lines of source; it changes no instruction".into());
+    let lines_hint = report.diagnostics.iter().find_map(|diagnostic| match &diagnostic.kind {
+        Kind::Cause(detail) if diagnostic.labels.is_empty() => Some(front_end::how_to_get_lines(detail.kernel.front_end())),
+        _ => None,
+    });
     for hint in lines_hint.into_iter().chain(verdict::caveats(report)) {
         writeln!(out, "{BOLD}hint{BOLD:#}: {hint}")?;
     }
@@ -31,7 +32,7 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         Verdict::Safe => AnsiColor::Green,
         Verdict::Unsafe => AnsiColor::Red,
         Verdict::Unknown => AnsiColor::Yellow,
-        Verdict::NoKernels => AnsiColor::Cyan,
+        Verdict::NoKernels | Verdict::NoWarnings => AnsiColor::Cyan,
     };
     let style = colour.on_default().bold();
     writeln!(out, "{style}{}{style:#}: {}", verdict::word(report.verdict()), verdict::reason(report))?;
@@ -56,6 +57,6 @@ fn kernel_table(out: &mut impl Write, report: &Report, kernels: &[FunctionRecord
     if kernels.iter().any(|kernel| kernel.location.file_name() != kernels[0].location.file_name()) {
         table.column("input", Cells::Names, |kernel| kernel.location.file_name().into());
     }
-    table.column("kernel", Cells::Names, |kernel| kernel.name.shown().into());
+    table.column("kernel", Cells::Names, FunctionRecord::title);
     table.write_text(out, None)
 }

@@ -7,7 +7,7 @@ use custack_model::{ClaimKind, Code};
 use custack_report::{BaselineStatus, Diagnostic, Kind, Report, Ruling, Severity};
 
 use super::finding::{Finding, Label, NamedBy};
-use super::{budget, causes, compiler_warning, english, false_alarm, fix, limit, not_analysed, stack, unused};
+use super::{budget, causes, compiler_warning, english, false_alarm, fix, limit, not_analysed, resource_error, stack, unused};
 
 /// The kernels that a note names.
 const MAX_NAMED: usize = 4;
@@ -40,6 +40,7 @@ pub fn describe(report: &Report, diagnostic: &Diagnostic) -> Finding {
         Kind::OnlyPtx(kernel) => not_analysed::describe_ptx(&mut finding, kernel),
         Kind::CompilerWarning(warnings) => compiler_warning::describe(&mut finding, warnings, &report.settings),
         Kind::NotAnalysed(images) => not_analysed::describe_images(&mut finding, report, images, &diagnostic.kernels),
+        Kind::ResourceLimit(log, errors) => resource_error::describe(&mut finding, log, errors, &report.settings),
         Kind::NoKernelCode => not_analysed::describe_no_code(&mut finding, report),
         Kind::Budget(detail) => budget::describe(&mut finding, report, detail, &diagnostic.kernels),
         Kind::Unused(statement) => finding.message = unused::message(statement),

@@ -5,6 +5,7 @@ use custack_model::names::FrontEnd;
 use custack_report::{FunctionRecord, Limit, PathStep, Report};
 
 use super::finding::Finding;
+use super::front_end::how_to_set_limit;
 use super::{english, fix, stack};
 
 pub fn describe_overflow(
@@ -86,13 +87,3 @@ pub fn advice(limit: Limit) -> String {
     format!("{step}; that reserves {cost} on {gpu}{caveat}")
 }
 
-/// What a program of this front end does to set the limit.
-pub fn how_to_set_limit(front_end: FrontEnd, bytes: u64) -> String {
-    match front_end {
-        FrontEnd::Cuda => format!("call cudaDeviceSetLimit(cudaLimitStackSize, {bytes}) before the launch"),
-        FrontEnd::OpenMp => format!("run with LIBOMPTARGET_STACK_SIZE={bytes}"),
-        FrontEnd::Nvhpc => format!("run with NV_ACC_CUDA_STACKSIZE={bytes}"),
-        FrontEnd::Julia => format!("call CUDA.limit!(CUDA.LIMIT_STACK_SIZE, {bytes}) before the launch"),
-        FrontEnd::Optix => "OptiX sizes its own stacks: see optixPipelineSetStackSize".into(),
-    }
-}

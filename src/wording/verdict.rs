@@ -1,7 +1,7 @@
 //! Words for the verdict, and for what it does not vouch for.
 
 use custack_analysis::DEFAULT_LIMIT;
-use custack_report::{Account, Report, Verdict};
+use custack_report::{Account, Kind, Report, Verdict};
 
 use super::english;
 
@@ -12,6 +12,7 @@ pub fn word(verdict: Verdict) -> &'static str {
         Verdict::Unsafe => "unsafe",
         Verdict::Unknown => "unknown",
         Verdict::NoKernels => "no kernels",
+        Verdict::NoWarnings => "no warnings",
     }
 }
 
@@ -30,6 +31,8 @@ pub fn reason(report: &Report) -> String {
             "{}; add the objects that call them to the input",
             english::count(account.functions, "device function")
         ),
+        Verdict::NoWarnings if account.kernel_count() == 0 => "the log has figures, and no stack warning".into(),
+        Verdict::NoWarnings => format!("the log has figures of {scope}, and no stack warning"),
         Verdict::Safe if report.limit.least_bytes > DEFAULT_LIMIT => {
             format!(
                 "{scope}; your limit of {} is enough, and {} would do",
@@ -49,7 +52,9 @@ fn doubts(report: &Report) -> String {
     let undecoded: usize = account.not_analysed.iter().filter_map(|image| image.kernels).sum();
     let unbounded = account.unbounded_kernels - undecoded - overflowing().filter(|it| it.stack_bytes.is_none()).count();
     let unread = account.not_analysed.iter().filter(|image| image.kernels.is_none()).count();
+    let refused = report.diagnostics.iter().map(|it| if let Kind::ResourceLimit(_, errors) = &it.kind { errors.len() } else { 0 }).sum();
     let doubts = [
+        (refused, format!("{} in the log", english::count(refused, "resource error"))),
         (overflowing().count(), format!("{} can overflow", overflowing().count())),
         (unbounded, format!("{unbounded} with no bound")),
         (undecoded, format!("{undecoded} not analysed")),
@@ -77,7 +82,7 @@ pub fn caveats(report: &Report) -> Vec<String> {
             .push(format!("{clean}PTX gives only the least sizes; a ptxas that takes it, on PATH, gives exact ones"));
     } else if !report.logs.is_empty() && report.diagnostics.is_empty() && !report.limit.is_complete {
         let remedy = "for bounds, run `custack explain .` in the build folder";
-        caveats.push(format!("the log has no stack warning, but the compiler doesn't always give one; {remedy}"));
+        caveats.push(format!("the compiler doesn't always warn of a stack with no fixed size; {remedy}"));
     }
     caveats.extend(super::fix::caveat(report));
     caveats.extend(log_caveats(report));

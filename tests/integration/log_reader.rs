@@ -204,9 +204,9 @@ fn the_real_tools_are_understood() {
         let warned: Vec<_> = log.records.iter().filter(|record| record.warnings > 0).collect();
         assert_eq!(warned.iter().map(|it| (&*it.symbol, it.tool)).collect::<Vec<_>>(), [("_Z5probePii", tool)]);
         assert!(warned[0].figures.registers.is_some(), "{flags:?}");
-        let kernel = log.records.iter().find(|record| record.is_kernel).unwrap();
+        let kernel = log.records.iter().find(|record| record.is_kernel && record.tool == Tool::Ptxas).unwrap();
         assert!(kernel.figures.frame_bytes >= Some(4000) && kernel.listed.largest[0].0.contains("count"), "{flags:?}");
-        assert!(log.records.iter().all(|record| record.arch == "sm_90".parse().ok()));
+        assert!(log.records.iter().all(|record| record.tool == Tool::Nvlink || record.arch == "sm_90".parse().ok()));
         assert_eq!(log.unattributed_lines, 0);
     }
 }
@@ -257,17 +257,6 @@ fn resource_errors_have_their_figures_once() {
         (Some("outer"), Resource::Registers("inner".into()), Some((196, 64))),
     ];
     assert_eq!(errors.collect::<Vec<_>>(), expected);
-}
-
-#[test]
-fn ptxas_and_nvlink_make_one_record_where_it_is_clear_which() {
-    let link =
-        "nvlink info : Function properties for 'k':\nnvlink info : used 40 registers, 24 stack, 1142 bytes smem\n";
-    let log = read(&(block("k", "sm_80", 8, 20).concat() + link));
-    assert_eq!(figures(&log), [("k", Some(8), Some(40))]);
-    assert_eq!(log.records[0].arch, "sm_80".parse().ok());
-    let two_archs = [block("k", "sm_80", 8, 20), block("k", "sm_90", 16, 20)].concat().concat();
-    assert_eq!(read(&(two_archs + link)).records.len(), 3);
 }
 
 #[test]

@@ -133,3 +133,54 @@ fn a_logs_names_and_paths_stay_text() {
     let text = stdout(custack([source("odd.log", &log)]).arg("--full-names"));
     assert!(text.contains("custack explain '$(id) a.o'") && !text.contains(['\u{202e}', '\x07']), "{text}");
 }
+
+fn explained(log: &str) -> String {
+    stdout(&mut custack([source("build.log", log)]))
+}
+
+#[test]
+fn resource_errors_are_explained_with_their_figures_and_a_remedy() {
+    let text = explained(
+        "ptxas error   : Entry function '_Z4flipPi' uses too much shared data (0x10000 bytes, 0xc000 max)
+        ptxas error   : Entry function '_Z4flopPi' uses too much shared data (0xd000 bytes, 0xc000 max)
+        ptxas error   : File uses too much global constant data (0x12000 bytes, 0x10000 max)
+        nvlink error  : entry function 'outer' with max regcount of 64 calls function 'inner' with regcount of 96",
+    );
+    assert_eq!(text.matches("error[resource-limit]").count(), 3, "{text}");
+    for words in ["`flip` needs 65536 bytes", "shed 16384", "`flop`", "73728", "`inner`", "-maxrregcount=64", "4 resource errors"] {
+        assert!(text.contains(words), "{words}: {text}");
+    }
+}
+
+#[test]
+fn a_log_with_no_warning_has_a_verdict_of_its_own() {
+    let spill = "ptxas warning : Registers are spilled to local memory in function 'f', 172 bytes spill stores, 8 bytes spill loads";
+    let linked = "nvlink info : Function properties for 'k':\nnvlink info : used 32 registers, 0 stack";
+    for (log, figure) in [(spill, "172 B spill stores"), (linked, "32 registers")] {
+        let text = explained(log);
+        assert!(text.contains("\nno warnings: ") && text.contains(figure) && !text.contains("no bound"), "{text}");
+    }
+}
+
+#[test]
+fn ptxas_and_nvlink_make_one_row_for_a_kernel() {
+    let log = "ptxas info : Compiling entry function 'k' for 'sm_60'\nptxas info : Function properties for k
+        16 bytes stack frame, 8 bytes spill stores, 8 bytes spill loads\nptxas info : Used 32 registers
+        nvlink info : Function properties for 'k':\nnvlink info : used 32 registers, 16 stack, 1142 bytes smem";
+    let report = json(&["resources"], &source("build.log", log));
+    let [row] = &report["functions"].as_array().unwrap()[..] else { panic!("{report}") };
+    assert!(row["spill_store_bytes"] == 8 && row["shared_bytes"] == 1142, "{row}");
+}
+
+#[test]
+fn names_are_read_as_far_as_they_go() {
+    for (symbol, name) in [
+        ("nvkernel__Z4blurPfi_F1L12_2", "blur::{target region at line 12}"),
+        ("_ZN7tilelib6KernelINS_...", "tilelib::Kernel<…>"),
+        ("_ZN7tilelib6Ker...", "tilelib::Ker*"),
+        ("julia_walk_12345", "walk"),
+    ] {
+        let text = explained(&format!("ptxas warning : Stack size for entry function '{symbol}' cannot be statically determined"));
+        assert!(text.contains(&format!("`{name}`")), "{text}");
+    }
+}

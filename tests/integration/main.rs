@@ -19,6 +19,7 @@ mod doc;
 mod explain;
 #[cfg(target_os = "linux")]
 mod fix;
+mod front_ends;
 mod gpu;
 mod graph;
 mod input;

@@ -1,6 +1,6 @@
 //! How many blocks of a kernel fit on a multiprocessor at once, and what stops one more from fitting.
 
-use custack_model::{Arch, Resources};
+use custack_model::{Arch, Provenance, Resources};
 use serde::Serialize;
 
 const WARP: u32 = 32;
@@ -86,6 +86,15 @@ pub struct Launch {
     pub dynamic_shared_bytes: u64,
 }
 
+impl Launch {
+    /// Takes what is not given here from the launch that the front end recorded.
+    pub fn or_recorded(self, provenance: &Provenance) -> Self {
+        let Some(recorded) = &provenance.launch else { return self };
+        let given = Some(self.dynamic_shared_bytes).filter(|&bytes| bytes > 0);
+        Self { block_size: self.block_size.or(Some(recorded.block_size)), dynamic_shared_bytes: given.unwrap_or(recorded.dynamic_shared_bytes) }
+    }
+}
+
 /// Something that a multiprocessor runs out of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -111,6 +120,8 @@ pub enum Limit {
 pub struct Occupancy {
     /// The threads in a block that it holds for.
     pub block_size: u32,
+    /// The dynamic shared memory of a block that it holds for.
+    pub dynamic_shared_bytes: u64,
     /// Resident blocks on one multiprocessor. With 0, the launch fails.
     pub blocks: u32,
     /// Resident warps.
@@ -148,6 +159,7 @@ impl Occupancy {
         let reached = block.limits(multiprocessor).into_iter().filter(|&(_, allowed)| allowed == blocks);
         Some(Self {
             block_size: block.threads,
+            dynamic_shared_bytes: launch.dynamic_shared_bytes,
             blocks,
             warps: blocks * block.warps(),
             max_warps: multiprocessor.threads / WARP,

@@ -35,6 +35,8 @@ pub enum Code {
     StackOverflow,
     /// A log holds the compiler's warning, and no code in the input explains it.
     CompilerWarning,
+    /// A log holds an error of ptxas or nvlink for too much memory or too many registers.
+    ResourceLimit,
     /// Code that custack can't read.
     NotAnalysed,
     /// A kernel breaks a budget of `custack.toml`.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use custack_analysis::{Likelihood, Shortfall};
-use custack_model::log::Record;
+use custack_model::log::{Record, ResourceError};
 use custack_model::names::Pattern;
 use custack_model::{Code, Fact, ImageLocation, Marker, SourceLine};
 use serde::Serialize;
@@ -53,6 +53,8 @@ pub enum Kind {
     OnlyPtx(Box<FunctionRecord>),
     /// Logs hold warnings that no code in the input explains.
     CompilerWarning(LoggedWarnings),
+    /// This log has these errors for one kind of resource.
+    ResourceLimit(Arc<ImageLocation>, Vec<ResourceError>),
     /// These images were not analysed, all for one reason.
     NotAnalysed(Vec<NotAnalysed>),
     /// A check saw no kernel's code.
@@ -203,7 +205,7 @@ pub enum Severity {
     Note,
     /// A bound is unknown.
     Warning,
-    /// A kernel can overflow its stack, or breaks a budget.
+    /// A kernel can overflow its stack, breaks a budget, or was not built.
     Error,
 }
 
@@ -270,6 +272,7 @@ impl Diagnostic {
             Kind::Overflow { .. } => Code::StackOverflow,
             Kind::CompilerWarning(_) => Code::CompilerWarning,
             Kind::OnlyPtx(_) | Kind::NotAnalysed(_) | Kind::NoKernelCode => Code::NotAnalysed,
+            Kind::ResourceLimit(..) => Code::ResourceLimit,
             Kind::Budget(_) => Code::Budget,
             Kind::Unused(_) => Code::Unused,
         }
@@ -280,7 +283,7 @@ impl Diagnostic {
         match &self.kind {
             Kind::Cause(detail) if !detail.cause.is_open() => Severity::Note,
             Kind::FalseAlarm { .. } => Severity::Note,
-            Kind::Overflow { .. } | Kind::Budget(_) => Severity::Error,
+            Kind::Overflow { .. } | Kind::ResourceLimit(..) | Kind::Budget(_) => Severity::Error,
             _ => Severity::Warning,
         }
     }

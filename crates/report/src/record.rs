@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use custack_analysis::occupancy::Occupancy;
 use custack_analysis::{CauseKind, CycleId, Gpu, StackUsage};
+use custack_model::names::FrontEnd;
 use custack_model::{Arch, ClaimKind, Code, CompilerStack, ImageLocation, Marker, Provenance, Resources, names};
 use serde::Serialize;
 
@@ -142,6 +143,23 @@ impl Cause {
 }
 
 impl FunctionRecord {
+    /// What made it. A kernel's own symbol can be plain where those of its callees tell.
+    pub fn front_end(&self) -> FrontEnd {
+        let callees = self.causes.iter().flat_map(|cause| &cause.functions);
+        let mut named = [&self.name].into_iter().chain(callees).map(|name| names::front_end(name.symbol()));
+        named.find(|named| *named != FrontEnd::Cuda).or(self.provenance.front_end).unwrap_or(FrontEnd::Cuda)
+    }
+
+    /// What tells it from other builds of the same kernel in a cache.
+    pub fn variant(&self) -> Option<&str> {
+        Some(&self.provenance.launch.as_ref()?.variant)
+    }
+
+    /// Its name for a table, with its variant.
+    pub fn title(&self) -> String {
+        self.variant().map_or_else(|| self.name.shown().into(), |variant| format!("{} ({variant})", self.name.shown()))
+    }
+
     /// The causes that no fact bounds.
     pub fn open_causes(&self) -> impl Iterator<Item = &Cause> {
         self.causes.iter().map(Arc::as_ref).filter(|cause| cause.is_open())

@@ -58,6 +58,8 @@ pub enum Verdict {
     Unknown,
     /// All was analysed, and there is no kernel in it.
     NoKernels,
+    /// The input is logs with no warning or error. They prove no bound.
+    NoWarnings,
 }
 
 /// Why a build can't be a baseline.
@@ -76,6 +78,8 @@ impl Report {
     pub fn verdict(&self) -> Verdict {
         if self.records.iter().any(FunctionRecord::overflows) {
             Verdict::Unsafe
+        } else if self.has_only_quiet_logs() {
+            Verdict::NoWarnings
         } else if !self.limit.is_complete {
             Verdict::Unknown
         } else if self.account.kernel_count() == 0 {
@@ -83,6 +87,11 @@ impl Report {
         } else {
             Verdict::Safe
         }
+    }
+
+    fn has_only_quiet_logs(&self) -> bool {
+        let is_quiet = self.diagnostics.iter().all(|it| matches!(it.kind, Kind::NoKernelCode | Kind::Unused(_)));
+        !self.logs.is_empty() && self.account.items == self.logs.len() && !self.account.has_errors() && is_quiet
     }
 
     /// The diagnostics that the policy does not accept.
@@ -103,7 +112,7 @@ impl Report {
         if self.baseline.snapshot.is_empty() {
             return Err(NoBaseline::NoCode);
         }
-        let storable = |it: &&mut Diagnostic| it.fails() && !matches!(it.kind, Kind::Unused(_) | Kind::NoKernelCode);
+        let storable = |it: &&mut Diagnostic| it.fails() && !matches!(it.kind, Kind::Unused(_) | Kind::NoKernelCode | Kind::ResourceLimit(..));
         let mut accepted = 0;
         for diagnostic in self.diagnostics.iter_mut().filter(storable) {
             diagnostic.ruling = Some(Ruling::InBaseline);

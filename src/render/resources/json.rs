@@ -28,6 +28,8 @@ struct Function<'r> {
     arch: Option<Arch>,
     kernel: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    variant: Option<&'r str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     cloned_into: Option<&'r Name>,
     basis: Basis,
     #[serde(flatten)]
@@ -72,6 +74,7 @@ fn one_at_a_time<S: serde::Serializer>(rows: &[&FunctionRecord], serializer: S) 
         name: &row.name,
         arch: row.arch,
         kernel: row.is_kernel,
+variant: row.variant(),
         cloned_into: row.cloned_into.as_deref(),
         basis: row.basis,
         resources: &row.resources,

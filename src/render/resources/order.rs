@@ -77,7 +77,7 @@ impl SortKey {
     }
 }
 
-/// The first of the rows that share a template and an architecture.
+/// The first of the rows that share a template, an architecture and a variant.
 #[derive(Clone, Copy)]
 pub struct Folded<'r> {
     /// That row.
@@ -91,7 +91,7 @@ pub fn fold<'r>(rows: &[&'r FunctionRecord]) -> Vec<Folded<'r>> {
     rows.par_iter().with_min_len(64).for_each(|row| _ = row.name.qualified());
     let mut folded = IndexMap::new();
     for &row in rows {
-        folded.entry((row.name.qualified(), row.arch)).or_insert(Folded { row, count: 0 }).count += 1;
+        folded.entry((row.name.qualified(), row.arch, row.variant())).or_insert(Folded { row, count: 0 }).count += 1;
     }
     folded.into_values().collect()
 }

@@ -18,7 +18,7 @@ use crate::wording::stack;
 /// Whether a row needs a note, and the note.
 type Note = (fn(&FunctionRecord) -> bool, &'static str);
 
-const NOTES: [Note; 9] = [
+const NOTES: [Note; 10] = [
     (|row| row.is_unbounded(), "≥ no bound: `custack explain` says why."),
     (|row| stack(row).ends_with('*'), "* the compiler's figure, unchecked: it can leave out recursion and alloca."),
     (
@@ -33,11 +33,18 @@ const NOTES: [Note; 9] = [
     (|row| row.basis.is_log() && stack(row) == "?", "? the log doesn't say."),
     (|row| row.is_kernel && row.basis == Basis::Relocatable, "The device link can raise registers and shared memory."),
     (|row| row.resources.reserved_shared_bytes > 0, "smem includes 1024 bytes that are the driver's, as in cuobjdump."),
+    (assumes_no_dynamic_shared, "Occupancy assumes no dynamic shared memory; `--dynamic-shared BYTES` states it."),
     (
         |row| row.is_kernel && row.module.is_some() && row.occupancy.is_none() && row.breakdown.is_none(),
         "`--block-size N` adds occupancy, and `--kernel NAME` a breakdown.",
     ),
 ];
+
+fn assumes_no_dynamic_shared(row: &FunctionRecord) -> bool {
+    let by_block_size = row.breakdown.iter().flat_map(|breakdown| &breakdown.occupancy_by_block_size);
+    let mut shown = row.occupancy.as_deref().into_iter().chain(by_block_size);
+    row.provenance.launch.is_none() && shown.any(|occupancy| occupancy.dynamic_shared_bytes == 0)
+}
 
 pub(super) fn write(
     page: &mut Writer<impl Write>,
@@ -88,7 +95,7 @@ fn write_rows<'r>(
         table.optional("input", Cells::Names, |it| it.row.location.file_name().into());
     }
     table.column("worst of", Cells::Figures, |it| if it.count > 1 { it.count.to_string() } else { String::new() });
-    table.column(noun, Cells::Names, |it| it.row.name.shown().into());
+    table.column(noun, Cells::Names, |it| it.row.title());
 
     page.heading(1, &(count(rows.len(), noun) + &on_arch(sole_arch)))?;
     page.table(table, all.len())?;

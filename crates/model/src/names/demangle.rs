@@ -106,11 +106,14 @@ fn cut_off(start: &str) -> Option<String> {
     }
 }
 
-fn rust(symbol: &str) -> Option<String> {
+pub(super) fn is_rust(symbol: &str) -> bool {
     // The older scheme is valid C++ too, and is told by its final hash.
     let hash = symbol.len().checked_sub(20).and_then(|at| symbol.get(at..));
-    let is_rust = symbol.starts_with("_R") || hash.is_some_and(|hash| hash.starts_with("17h"));
-    Some(format!("{:#}", is_rust.then(|| rustc_demangle::try_demangle(symbol))?.ok()?))
+    symbol.starts_with("_R") || hash.is_some_and(|hash| hash.starts_with("17h"))
+}
+
+fn rust(symbol: &str) -> Option<String> {
+    Some(format!("{:#}", is_rust(symbol).then(|| rustc_demangle::try_demangle(symbol))?.ok()?))
 }
 
 fn cpp(symbol: &str, detail: Detail) -> Option<String> {

@@ -1,14 +1,29 @@
 //! What a symbol tells about who compiled it.
 
-use super::wrappers::{split_julia, split_nvhpc, strip_clone_prefix};
+use super::demangle::is_rust;
+use super::wrappers::{split_julia, split_numba, split_nvhpc, split_warp, strip_clone_prefix};
 
-/// The programming model of a kernel. Each sets the stack limit its own way.
+/// The programming model of a kernel. Each sets the stack limit, and asks for line information, its own way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum FrontEnd {
     /// CUDA C++, and whatever leaves no mark on its symbols.
     Cuda,
-    /// OpenMP offload, by clang, flang or GCC.
+    /// CUDA C++ that clang compiled.
+    Clang,
+    /// OpenMP offload, by clang or flang.
     OpenMp,
+    /// OpenMP and OpenACC offload, by GCC.
+    Gcc,
+    /// CuPy.
+    CuPy,
+    /// Numba.
+    Numba,
+    /// Triton.
+    Triton,
+    /// NVIDIA Warp.
+    Warp,
+    /// Rust's NVPTX target, or Rust CUDA.
+    Rust,
     /// OpenACC, OpenMP and CUDA Fortran loops, by NVIDIA's HPC compilers.
     Nvhpc,
     /// CUDA.jl.
@@ -28,11 +43,19 @@ const OPTIX_PROGRAMS: [&str; 8] = [
     "__continuation_callable__",
 ];
 
-/// The front end that a kernel's symbol points to.
+/// The front end that a function's symbol points to.
 pub fn front_end(symbol: &str) -> FrontEnd {
     let symbol = strip_clone_prefix(symbol);
-    if symbol.starts_with("__omp_offloading_") || symbol.contains("$_omp_fn$") {
+    if symbol.starts_with("__omp_offloading_") {
         FrontEnd::OpenMp
+    } else if symbol.contains("$_omp_fn$") {
+        FrontEnd::Gcc
+    } else if split_numba(symbol).is_some() || symbol.starts_with("_ZN6cudapy") {
+        FrontEnd::Numba
+    } else if split_warp(symbol).is_some() {
+        FrontEnd::Warp
+    } else if is_rust(symbol) {
+        FrontEnd::Rust
     } else if split_nvhpc(symbol).is_some() || symbol.starts_with("nvkernel_") {
         FrontEnd::Nvhpc
     } else if ["13CuDeviceArray", "15CuKernelContext"].iter().any(|mark| symbol.contains(mark))

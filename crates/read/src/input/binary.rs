@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::PoisonError;
 
-use custack_model::{Arch, ImageLocation};
+use custack_model::names::FrontEnd;
+use custack_model::{Arch, ImageLocation, Provenance};
 
 use super::blob::View;
 use super::error::Cause;
@@ -48,6 +49,10 @@ impl Region<'_> {
         }
     }
 
+    fn bundle<'b>(&self, cubin: &'b [u8]) -> Bundle<'b> {
+        Bundle { cubin, ptx: None, provenance: Provenance { front_end: self.place.front_end, ..Provenance::default() } }
+    }
+
     fn weight(&self, bytes: usize) -> u64 {
         share(self.place.weight, bytes as u64, self.file.bytes.len() as u64)
     }
@@ -55,8 +60,7 @@ impl Region<'_> {
 
 impl<T: Send> Scanner<'_, T> {
     pub fn cubin_file(&self, file: View, place: &Place) -> Result<Found<T>, Cause> {
-        let mut bundle = Bundle::new(file.bytes);
-        bundle.provenance.launch = cache::triton_launch(place);
+        let bundle = Bundle { provenance: cache::provenance(place), ..Bundle::new(file.bytes) };
         let found = self.bare_cubin(place.origin.clone(), CubinOutline::of(file.bytes)?.sm, bundle);
         file.blob.touch(file.bytes.len());
         self.advance(place.weight);
@@ -86,6 +90,7 @@ impl<T: Send> Scanner<'_, T> {
     }
 
     fn layout(&self, layout: Layout, file: View, place: &Place, early: &Early<T>) -> Found<T> {
+        let place = &Place { front_end: layout.is_clang.then_some(FrontEnd::Clang), ..place.clone() };
         let linked = linked_archs(&layout, file);
         let mut found = gather(&layout.regions, |(role, range)| {
             let linked = if *role == Role::Relocatable { &linked[..] } else { &[] };
@@ -111,7 +116,7 @@ impl<T: Send> Scanner<'_, T> {
                 Hit::Fatbin(fatbin) => early.take(fatbin, region.role).unwrap_or_else(|| self.fatbin(region, fatbin)),
                 &Hit::Cubin { offset, outline: CubinOutline { sm, size } } => {
                     region.file.blob.touch(size);
-                    self.bare_cubin(region.origin(offset, b""), sm, Bundle::new(&region.file.bytes[offset..][..size]))
+                    self.bare_cubin(region.origin(offset, b""), sm, region.bundle(&region.file.bytes[offset..][..size]))
                 }
                 Hit::Ptx { range, sm } => {
                     // Numba's cache keeps a kernel's cubin right after its PTX.
@@ -191,7 +196,7 @@ impl<T: Send> Scanner<'_, T> {
                 (EntryKind::Unknown(kind), _) => Content::Unreadable(Unreadable::UnknownKind(kind)),
                 (_, Err(cause)) => return self.broken(origin, arch, cause),
                 (EntryKind::Cubin, Ok(bytes)) => {
-                    Content::Cubin(Bundle { ptx: source_of(bytes, entry.arch, forms), ..Bundle::new(bytes) })
+                    Content::Cubin(Bundle { ptx: source_of(bytes, entry.arch, forms), ..region.bundle(bytes) })
                 }
                 (EntryKind::Ptx, Ok(bytes)) => {
                     let cubin_beside = selection.for_own_arch.then(|| specific_cubin(entry.arch, forms)).flatten();

@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
-use custack_model::Launch;
+use custack_model::names::FrontEnd;
+use custack_model::{Launch, Provenance};
 use serde::Deserialize;
 
 use super::place::Place;
@@ -44,8 +45,15 @@ struct TritonMetadata {
     shared: u64,
 }
 
+/// What the file at `place` and its neighbours tell of the one image in it.
+pub fn provenance(place: &Place) -> Provenance {
+    let launch = triton_launch(place);
+    let front_end = place.front_end.or(launch.is_some().then_some(FrontEnd::Triton));
+    Provenance { is_jit: false, front_end, launch }
+}
+
 /// The launch that Triton has recorded beside a cubin or its PTX.
-pub fn triton_launch(place: &Place) -> Option<Launch> {
+fn triton_launch(place: &Place) -> Option<Launch> {
     let path = place.path?;
     let file = File::open(Some(path.with_extension("json")).filter(|json| json.is_file())?).ok()?;
     let metadata: TritonMetadata = serde_json::from_reader(text::decoded(file.take(MAX_METADATA_BYTES))).ok()?;

@@ -134,9 +134,9 @@ pub enum Unreadable {
     /// Device code that LLVM has yet to compile.
     #[error("it is LLVM bitcode, which has no machine code until it is linked or loaded")]
     Bitcode,
-    /// The PTX in a program of GCC's.
-    #[error("it is PTX from GCC's offloading, whose soft stack custack does not analyse")]
-    GccPtx,
+    /// The part of a GCC kernel's stack that GCC manages itself.
+    #[error("it keeps OpenMP's locals on GCC's soft stack, which no limit governs; only its native stack was analysed")]
+    SoftStack,
     /// HIP, or any other code for AMD's GPUs.
     #[error("it is code for AMD GPUs (HIP), and custack reads only CUDA")]
     Amd,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use custack_model::ImageLocation;
+use custack_model::names::FrontEnd;
 
 use super::error::Cause;
 use super::limits;
@@ -21,11 +22,13 @@ pub struct Place<'a> {
     /// Its share of the progress, in bytes of input.
     pub weight: u64,
     pub allowance: Allowance,
+    /// Who wrote it, where its format tells.
+    pub front_end: Option<FrontEnd>,
 }
 
 impl<'a> Place<'a> {
     pub fn new(origin: ImageLocation, path: Option<&'a Path>, weight: u64) -> Self {
-        Self { origin, path, depth: 0, weight, allowance: Allowance::default() }
+        Self { origin, path, depth: 0, weight, allowance: Allowance::default(), front_end: None }
     }
 
     /// The member that takes up `part` of this file's `whole` bytes.

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use custack_model::{Arch, ImageLocation};
+use custack_model::names::FrontEnd;
+use custack_model::{Arch, ImageLocation, Provenance};
 use rayon::prelude::*;
 
 use super::blob::{Blob, View};
@@ -175,8 +176,8 @@ impl<'a, T: Send> Scanner<'a, T> {
         let mut ptx = text::read_all(file.bytes)?;
         file.blob.touch(file.bytes.len());
         ptx.pop_if(|byte| *byte == 0);
-        let mut ptx = Ptx { cubin_beside: cache::cubin_beside(place, sm).map(Into::into), ..Ptx::new(&ptx) };
-        ptx.provenance.launch = cache::triton_launch(place);
+        let provenance = Provenance { is_jit: true, ..cache::provenance(place) };
+        let ptx = Ptx { text: &ptx, cubin_beside: cache::cubin_beside(place, sm).map(Into::into), provenance };
         let found = self.bare_ptx(place.origin.clone(), sm, ptx);
         self.advance(place.weight);
         Ok(found)
@@ -188,7 +189,7 @@ impl<'a, T: Send> Scanner<'a, T> {
         // CuPy takes the last byte of a cubin for the NUL of a text, and drops it. It is the high byte of a size.
         let whole = Blob::Owned([payload, b"\0"].concat());
         match Kind::of(&whole) {
-            kind @ (Kind::Cubin | Kind::Ptx(_)) => self.of_kind(kind, (&whole).into(), place),
+            kind @ (Kind::Cubin | Kind::Ptx(_)) => self.of_kind(kind, (&whole).into(), &Place { front_end: Some(FrontEnd::CuPy), ..place.clone() }),
             _ => Err(Cause::damaged("it is a file of CuPy's with no cubin or PTX")),
         }
     }

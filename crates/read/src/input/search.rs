@@ -109,12 +109,7 @@ fn ptx_string(bytes: &[u8], within: Range<usize>, inside: usize, found: &mut Vec
     if let Kind::Ptx(sm) = Kind::of(text)
         && text.contains(&b'{')
     {
-        let is_gcc = text.starts_with(b"// BEGIN PREAMBLE");
-        found.push(if is_gcc {
-            Hit::Unreadable(start, Unreadable::GccPtx)
-        } else {
-            Hit::Ptx { range: start..end, sm }
-        });
+        found.push(Hit::Ptx { range: start..end, sm });
     }
     end
 }

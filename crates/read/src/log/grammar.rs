@@ -24,7 +24,7 @@ pub enum Message {
     /// ptxas's `Used 8 registers, ...`
     Usage(Figures),
     /// `Function properties for 'K':`, from nvlink or from the driver's linker.
-    Linked { symbol: Arc<str>, target: Option<Arch>, names_nvlink: bool },
+    Linked { symbol: Arc<str>, target: Option<Arch> },
     /// nvlink's `used 8 registers, ...`
     LinkedUsage { figures: Figures, target: Option<Arch> },
     /// What `-warn-spills` and `-warn-lmem-usage` print.
@@ -107,12 +107,12 @@ fn entry(cursor: &mut Cursor, _: &str) -> Option<Message> {
     Some(Message::Entry { symbol: symbol(name)?, arch })
 }
 
-fn properties(cursor: &mut Cursor, before: &str) -> Option<Message> {
+fn properties(cursor: &mut Cursor, _: &str) -> Option<Message> {
     cursor.eat("properties for")?;
     if cursor.quote().is_some() {
         let symbol = symbol(cursor.quoted()?)?;
         cursor.eat(":");
-        return Some(Message::Linked { symbol, target: target(cursor), names_nvlink: before.contains("nvlink") });
+        return Some(Message::Linked { symbol, target: target(cursor) });
     }
     let name = match demangled_length(cursor.rest()) {
         Some(length) => cursor.take(length),

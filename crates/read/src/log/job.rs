@@ -54,8 +54,7 @@ impl Job {
             Message::Properties(symbol) => self.properties(record(symbol)),
             Message::Frame(figures) => self.answer(Awaited::Frame, figures, table),
             Message::Usage(figures) => self.usage(figures, table),
-            Message::Linked { symbol, target, names_nvlink } => {
-                table.is_build |= names_nvlink;
+            Message::Linked { symbol, target } => {
                 self.flush_if_settled(table);
                 let kernel = Record { arch: target, tool: Tool::Nvlink, is_kernel: true, ..record(symbol) };
                 self.open(table.with_warning(kernel), Awaited::LinkedUsage(target));

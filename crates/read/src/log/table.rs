@@ -1,6 +1,6 @@
 //! The records of a log, each once, and the warnings that wait for theirs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
@@ -29,8 +29,6 @@ struct Key {
 }
 
 pub struct Table {
-    /// Whether nvlink printed figures. The driver's linker prints the same, but of whatever a program hands it.
-    pub is_build: bool,
     log: Log,
     indices: FxHashMap<Key, usize>,
     symbols: FxHashSet<Arc<str>>,
@@ -47,7 +45,6 @@ pub struct Table {
 impl Table {
     pub fn new(keep: Keep) -> Self {
         Self {
-            is_build: false,
             log: Log::default(),
             indices: FxHashMap::default(),
             symbols: FxHashSet::default(),
@@ -168,7 +165,7 @@ impl Table {
         if let Some(last) = self.remark.take() {
             self.add(last);
         }
-        let Self { mut log, warnings, overflow, is_build, .. } = self;
+        let Self { mut log, warnings, overflow, .. } = self;
         log.omitted_instances = overflow.into_values().map(|(kept, omitted)| (kept, omitted.len())).collect();
         let mut by_symbol = FxHashMap::<Arc<str>, Vec<Record>>::default();
         for record in log.records.drain(..) {
@@ -178,9 +175,7 @@ impl Table {
             let records = by_symbol.entry(symbol).or_default();
             warnings.into_iter().for_each(|warning| place_warning(warning, records));
         }
-        for records in by_symbol.into_values().map(without_repeated_remarks) {
-            log.records.extend(if is_build { joined_with_links(records) } else { records });
-        }
+        log.records.extend(by_symbol.into_values().flat_map(without_repeated_remarks));
         log.records.sort_by(|a, b| (a.line, &a.symbol).cmp(&(b.line, &b.symbol)));
         log
     }
@@ -226,31 +221,4 @@ fn without_repeated_remarks(mut records: Vec<Record>) -> Vec<Record> {
     }
     records.retain(|record| is_block(record) || !covered.contains(&said(&record.figures)));
     records
-}
-
-/// ptxas prints a kernel's frame and spills, and nvlink its totals. Where it is clear which link took in which
-/// compilation, they make one record.
-fn joined_with_links(records: Vec<Record>) -> Vec<Record> {
-    let (mut links, mut others): (Vec<_>, Vec<_>) = records.into_iter().partition(|record| record.tool == Tool::Nvlink);
-    // nvlink names its target only when it has several.
-    let compiled: BTreeSet<_> = others.iter().filter_map(|record| record.arch).collect();
-    let only_arch = compiled.first().copied().filter(|_| compiled.len() == 1);
-    let mut compilations = FxHashMap::<Option<Arch>, Vec<usize>>::default();
-    for (index, record) in others.iter().enumerate().filter(|(_, record)| record.is_kernel && record.arch.is_some()) {
-        compilations.entry(record.arch).or_default().push(index);
-    }
-    let mut joined = FxHashSet::default();
-    for link in &mut links {
-        let Some(&[index]) = compilations.get(&link.arch.or(only_arch)).map(Vec::as_slice) else { continue };
-        let compilation = &others[index];
-        link.figures.fill(&compilation.figures);
-        (link.arch, link.listed) = (compilation.arch, compilation.listed.clone());
-        if joined.insert(index) {
-            absorb(link, compilation);
-        }
-    }
-    others =
-        others.into_iter().enumerate().filter(|(index, _)| !joined.contains(index)).map(|(_, record)| record).collect();
-    others.extend(links);
-    others
 }

@@ -25,6 +25,7 @@ pub fn conclude(mut whole: Part, options: &Options, names: &NamePool) -> Report 
     diagnostics.sort_by_key(|diagnostic| (diagnostic.code(), Reverse(diagnostic.kernels.len())));
     let warnings = add_logs(&mut whole, &mut diagnostics, options, names);
     diagnostics.extend(warnings);
+    diagnostics.extend(whole.logs.iter().flat_map(|log| log.refusals(names)));
 
     name::tell_apart(whole.records.iter().chain(&whole.deepest).filter(|it| it.is_kernel).map(|it| &it.name));
 
@@ -39,6 +40,7 @@ pub fn conclude(mut whole: Part, options: &Options, names: &NamePool) -> Report 
     let is_complete = !account.has_errors()
         && account.not_analysed.is_empty()
         && account.unbounded_kernels == 0
+        && whole.logs.iter().all(|log| log.resource_errors.is_empty())
         && (whole.logs.is_empty() || account.kernel_count() > 0);
     let deepest = costliest(whole.deepest, settings.gpu);
     let mut report = Report {
@@ -100,7 +102,9 @@ fn add_logs(
         LoggedWarnings { records: Vec::new(), omitted_instances: Vec::new(), has_code: code_kernels > 0 };
     let mut warned_kernels = Vec::new();
     for log in logs {
-        let is_matched = |at: &usize| log.records.iter().any(|record| settings.kernels[*at].matches(&record.symbol));
+        let refused = log.resource_errors.iter().filter_map(|error| error.kernel.as_ref());
+        let symbols = log.records.iter().map(|record| &record.symbol).chain(refused);
+        let is_matched = |at: &usize| symbols.clone().any(|symbol| settings.kernels[*at].matches(symbol));
         matched_kernels.extend((0..settings.kernels.len()).filter(is_matched));
         log.join(&mut records[..code_records], diagnostics);
         for record in std::mem::take(&mut log.records) {

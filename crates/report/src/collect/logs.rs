@@ -1,17 +1,18 @@
 //! The functions of a build log, and their join with the code that was given beside it.
 
 use std::collections::BTreeSet;
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use custack_analysis::occupancy::Occupancy;
 use custack_analysis::{Settings, StackUsage};
-use custack_model::log::{Figures, Log, Record, Tool};
+use custack_model::log::{Figures, Log, Record, ResourceError, Tool};
 use custack_model::{CompilerStack, ConstantBanks, ImageLocation, ModuleMemory, Resources, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::account::LogSummary;
-use crate::diagnostic::Diagnostic;
-use crate::name::NamePool;
+use crate::diagnostic::{Diagnostic, Kind};
+use crate::name::{self, NamePool};
 use crate::options::Options;
 use crate::record::{Basis, FunctionRecord, RecordId};
 use crate::resources::ModuleRecord;
@@ -25,6 +26,7 @@ pub struct Logged {
     /// One for each kernel and architecture, then the device functions.
     pub records: Vec<Record>,
     pub modules: Vec<ModuleRecord>,
+    pub resource_errors: Vec<ResourceError>,
     pub omitted_instances: Vec<(Arc<str>, usize)>,
 }
 
@@ -52,7 +54,26 @@ impl Logged {
         functions.retain(|function| settings.all || !settings.kernels.is_empty() || uses_stack(function));
         let mut records = merged(log.records);
         records.append(&mut functions);
-        Self { summary, records, modules: modules.collect(), omitted_instances: log.omitted_instances }
+        let mut resource_errors = log.resource_errors;
+        resource_errors.retain(|error| error.kernel.as_ref().is_none_or(|kernel| settings.wants_kernel(kernel)));
+        Self { summary, records, resource_errors, modules: modules.collect(), omitted_instances: log.omitted_instances }
+    }
+
+    /// One diagnostic for each kind of resource that code needed too much of.
+    pub fn refusals(&self, names: &NamePool) -> Vec<Diagnostic> {
+        let mut by_resource: Vec<Vec<ResourceError>> = Vec::new();
+        for error in &self.resource_errors {
+            match by_resource.iter_mut().find(|errors| discriminant(&errors[0].resource) == discriminant(&error.resource)) {
+                Some(errors) => errors.push(error.clone()),
+                None => by_resource.push(vec![error.clone()]),
+            }
+        }
+        let diagnostic = |errors: Vec<ResourceError>| {
+            let mut functions = errors.iter().filter_map(|error| Some(names.get(error.kernel.as_ref()?))).collect();
+            name::sort_and_dedup(&mut functions);
+            Diagnostic { functions, ..Diagnostic::new(Kind::ResourceLimit(self.summary.location.clone(), errors)) }
+        };
+        by_resource.into_iter().map(diagnostic).collect()
     }
 
     /// The report's record for one of the log's. A log proves no bound.

@@ -97,7 +97,7 @@ fn add_resources(
     breakdowns: Option<&BreakdownBuilder>,
     part: &mut Part,
 ) {
-    let module = &context.code.module;
+    let (module, launch) = (&context.code.module, launch.or_recorded(&context.code.provenance));
     // In a module, a kernel's clones come right after it.
     let originals: Vec<_> = module.iter().filter(|(_, it)| !names::is_clone(&it.symbol)).map(|(id, _)| id).collect();
     let host = |id| originals.get(originals.binary_search(&id).err()?.checked_sub(1)?);

@@ -92,7 +92,7 @@ impl<'d, 'a> BreakdownBuilder<'d, 'a> {
         }
 
         let shared = module.inventories.get(function.object).map(|inventory| inventory.shared_variables(function));
-        let launch = self.launch;
+        let launch = self.launch.or_recorded(&self.code.provenance);
         let is_sized = launch.block_size.or(function.resources.launch_bound).is_some();
         let at = |size| Occupancy::of(module.arch?, &function.resources, Launch { block_size: Some(size), ..launch });
         Breakdown {
