@@ -20,7 +20,7 @@ const FIGURES = [
   { key: "shared", title: "Shared", width: 68, meaning: "Static shared memory" },
   { key: "constant", title: "Const", width: 62, meaning: "The function's own constant banks" },
   { key: "barriers", title: "Bars", width: 52, meaning: "Named barriers" },
-  { key: "occupancy", title: "Occ %", width: 64, meaning: "Occupancy", startsAscending: true },
+  { key: "occupancy", title: "Occ %", width: 64, meaning: "Occupancy, with no dynamic shared memory unless it is stated", startsAscending: true },
 ];
 
 /**

@@ -118,8 +118,10 @@ impl<T: Send> Linker<'_, T> {
     /// Links the objects for `arch`, with the modules that have only an earlier, compatible one.
     fn link_for(&self, arch: Arch, members: &[Member]) -> (Vec<T>, Vec<(usize, Fate)>) {
         // With no wanted GPU, an object of an earlier architecture is judged in the link for that one.
-        let is_judged =
-            |member: &Member| member.object.arch == arch || (!self.gpus.is_empty() && member.object.arch.sm < arch.sm);
+        let is_judged = |member: &Member| match self.gpus {
+            [] => member.object.arch == arch && !member.is_spare_runtime,
+            _ => member.object.arch == arch || member.object.arch.sm < arch.sm,
+        };
         let (mut results, mut fates, mut modules, mut included) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for member in best_forms(members, arch) {
             let Object { origin, arch: own, bytes, .. } = &member.object;

@@ -22,7 +22,9 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         writeln!(out)?;
     }
     let lines_hint = report.diagnostics.iter().find_map(|diagnostic| match &diagnostic.kind {
-        Kind::Cause(detail) if diagnostic.labels.is_empty() => Some(front_end::how_to_get_lines(detail.kernel.front_end())),
+        Kind::Cause(detail) if diagnostic.labels.is_empty() => {
+            Some(front_end::how_to_get_lines(detail.kernel.front_end()))
+        }
         _ => None,
     });
     for hint in lines_hint.into_iter().chain(verdict::caveats(report)) {

@@ -34,6 +34,9 @@ pub fn describe(finding: &mut Finding, report: &Report, detail: &BudgetDetail, k
         let more = (kernels.len() > MAX_LISTED).then(|| format!("and {} more", kernels.len() - MAX_LISTED));
         finding.note("kernels", lines.chain(more).collect::<Vec<_>>().join("\n"));
     }
+    if *figure == Figure::Occupancy && used[0].is_ok() && worst.provenance.launch.is_none() {
+        finding.note("note", "this assumes no dynamic shared memory but the budget's `dynamic-shared`");
+    }
     if let Some(reason) = reason {
         finding.note("reason", reason);
     }

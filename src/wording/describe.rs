@@ -7,7 +7,9 @@ use custack_model::{ClaimKind, Code};
 use custack_report::{BaselineStatus, Diagnostic, Kind, Report, Ruling, Severity};
 
 use super::finding::{Finding, Label, NamedBy};
-use super::{budget, causes, compiler_warning, english, false_alarm, fix, limit, not_analysed, resource_error, stack, unused};
+use super::{
+    budget, causes, compiler_warning, english, false_alarm, fix, limit, not_analysed, resource_error, stack, unused,
+};
 
 /// The kernels that a note names.
 const MAX_NAMED: usize = 4;

@@ -11,11 +11,17 @@ pub fn how_to_set_limit(front_end: FrontEnd, bytes: u64) -> String {
         )
     };
     match front_end {
-        FrontEnd::Cuda | FrontEnd::Clang => format!("call cudaDeviceSetLimit(cudaLimitStackSize, {bytes}) before the launch"),
+        FrontEnd::Cuda | FrontEnd::Clang => {
+            format!("call cudaDeviceSetLimit(cudaLimitStackSize, {bytes}) before the launch")
+        }
         FrontEnd::OpenMp => format!("run with LIBOMPTARGET_STACK_SIZE={bytes}"),
-        FrontEnd::Gcc => format!("run with GOMP_NVPTX_NATIVE_GPU_THREAD_STACK_SIZE={bytes} (older GCCs, such as 12, have no setting)"),
+        FrontEnd::Gcc => format!(
+            "run with GOMP_NVPTX_NATIVE_GPU_THREAD_STACK_SIZE={bytes} (older GCCs, such as 12, have no setting)"
+        ),
         FrontEnd::Nvhpc => format!("run with NV_ACC_CUDA_STACKSIZE={bytes}"),
-        FrontEnd::CuPy => format!("call cupy.cuda.runtime.deviceSetLimit(cupy.cuda.runtime.cudaLimitStackSize, {bytes}) before the launch"),
+        FrontEnd::CuPy => format!(
+            "call cupy.cuda.runtime.deviceSetLimit(cupy.cuda.runtime.cudaLimitStackSize, {bytes}) before the launch"
+        ),
         FrontEnd::Numba => through_driver("Numba"),
         FrontEnd::Triton => through_driver("Triton"),
         FrontEnd::Warp => through_driver("Warp"),
@@ -36,7 +42,7 @@ pub fn how_to_get_lines(front_end: FrontEnd) -> String {
         FrontEnd::Clang | FrontEnd::OpenMp => "build with -gline-tables-only",
         FrontEnd::Gcc => "build with -g",
         FrontEnd::Nvhpc => "build with -gpu=lineinfo",
-        FrontEnd::Rust => "build with -C debuginfo=line-tables-only",
+        FrontEnd::Rust => "build with -C debuginfo=line-directives-only",
         FrontEnd::CuPy => "pass options=(\"-lineinfo\",) to RawKernel or RawModule",
         FrontEnd::Numba => "pass lineinfo=True to cuda.jit",
         FrontEnd::Triton => "unset TRITON_DISABLE_LINE_INFO",

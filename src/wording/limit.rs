@@ -86,4 +86,3 @@ pub fn advice(limit: Limit) -> String {
     let caveat = if limit.is_complete { "" } else { "\n(that is the least: some kernels have no bound yet)" };
     format!("{step}; that reserves {cost} on {gpu}{caveat}")
 }
-

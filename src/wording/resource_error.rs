@@ -30,7 +30,8 @@ fn sentence(error: &ResourceError, settings: &Settings) -> String {
     let subject = error.kernel.as_deref().map_or("a file".into(), quoted);
     let memory = match &error.resource {
         Resource::Registers(callee) => {
-            let figures = error.used_and_limit.map(|(used, limit)| format!("{used} registers, and {subject} may have {limit}"));
+            let figures =
+                error.used_and_limit.map(|(used, limit)| format!("{used} registers, and {subject} may have {limit}"));
             let needs = figures.unwrap_or(format!("more registers than {subject} may have"));
             return format!("{subject} calls {}, which needs {needs}", quoted(callee));
         }

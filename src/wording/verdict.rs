@@ -52,7 +52,11 @@ fn doubts(report: &Report) -> String {
     let undecoded: usize = account.not_analysed.iter().filter_map(|image| image.kernels).sum();
     let unbounded = account.unbounded_kernels - undecoded - overflowing().filter(|it| it.stack_bytes.is_none()).count();
     let unread = account.not_analysed.iter().filter(|image| image.kernels.is_none()).count();
-    let refused = report.diagnostics.iter().map(|it| if let Kind::ResourceLimit(_, errors) = &it.kind { errors.len() } else { 0 }).sum();
+    let refused = report
+        .diagnostics
+        .iter()
+        .map(|it| if let Kind::ResourceLimit(_, errors) = &it.kind { errors.len() } else { 0 })
+        .sum();
     let doubts = [
         (refused, format!("{} in the log", english::count(refused, "resource error"))),
         (overflowing().count(), format!("{} can overflow", overflowing().count())),

@@ -39,7 +39,8 @@ fn json(args: &[&str], input: impl AsRef<Path>) -> Value {
 
 fn kernels(input: impl AsRef<Path>) -> Vec<String> {
     let report = json(&["explain"], input);
-    let mut names: Vec<_> = report["kernels"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().into()).collect();
+    let mut names: Vec<_> =
+        report["kernels"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().into()).collect();
     names.sort();
     names
 }
@@ -60,7 +61,7 @@ fn assert_not_analysed(input: impl AsRef<Path>, why: &str) {
 const CLANG: &str = "clang++-19 -O1 --cuda-path=$CUDA_HOME --cuda-gpu-arch=sm_80 -Wno-unknown-cuda-version";
 const OPENMP: &str = "clang-19 -O1 -fopenmp --offload-arch=sm_80 --cuda-path=$CUDA_HOME -L/usr/lib/llvm-19/lib \
     --libomptarget-nvptx-bc-path=/usr/lib/llvm-19/lib";
-const GCC: &str = "gcc-12 -O0 -fopenmp -foffload=nvptx-none -fno-pie -no-pie";
+const GCC: &str = "gcc-12 -O0 -fopenmp -foffload=nvptx-none -foffload-options=-misa=sm_80 -fno-pie -no-pie";
 
 #[test]
 #[ignore = "needs scripts/front-ends"]
@@ -94,7 +95,7 @@ fn gccs_ptx_is_found_and_its_soft_stack_declared() {
 #[test]
 #[ignore = "needs scripts/front-ends"]
 fn code_that_is_not_compiled_yet_or_not_cuda_is_listed() {
-    let hip = "echo '__attribute__((device)) int f() { return 1; }' > f.hip
+    let hip = "echo '__attribute__((device)) int x;' > f.hip
         clang++-19 -nogpuinc -nogpulib --offload-arch=gfx90a -c f.hip";
     for (commands, why) in [
         (format!("{OPENMP} -fopenmp-target-jit $FIXTURES/walk.c"), "LLVM bitcode"),
@@ -114,8 +115,8 @@ fn code_that_is_not_compiled_yet_or_not_cuda_is_listed() {
 fn rust_gets_its_own_advice() {
     let rustc = "RUSTC_BOOTSTRAP=1 rustc --edition 2021 -O --crate-type lib --emit asm --target nvptx64-nvidia-cuda \
         -C target-cpu=sm_80 $FIXTURES/walk.rs";
-    assert_advice(built(rustc), ["set_resource_limit", "-C debuginfo=line-tables-only"]);
-    assert!(text(&[], built(&format!("{rustc} -C debuginfo=line-tables-only"))).contains("walk.rs:25"));
+    assert_advice(built(rustc), ["set_resource_limit", "-C debuginfo=line-directives-only"]);
+    assert!(text(&[], built(&format!("{rustc} -C debuginfo=line-directives-only"))).contains("walk.rs:25"));
 }
 
 #[test]
@@ -156,7 +157,8 @@ fn tritons_occupancy_is_what_cuxray_finds() {
     let (ours, theirs) = (ours["functions"].as_array().unwrap(), theirs["kernels"].as_array().unwrap());
     assert_eq!((ours.len(), theirs.len()), (3, 3));
     for kernel in theirs {
-        let occupancy = ours.iter().map(|it| &it["occupancy"]).find(|it| it["block_size"] == kernel["threads"]).unwrap();
+        let occupancy =
+            ours.iter().map(|it| &it["occupancy"]).find(|it| it["block_size"] == kernel["threads"]).unwrap();
         let percent = 100.0 * occupancy["warps"].as_f64().unwrap() / occupancy["max_warps"].as_f64().unwrap();
         assert!((percent - kernel["occupancy_pct"].as_f64().unwrap()).abs() < 0.06, "{occupancy} {kernel}");
     }

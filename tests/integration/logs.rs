@@ -86,7 +86,7 @@ fn it_says_what_the_figures_beside_a_warning_prove() {
 #[test]
 fn a_log_without_warnings_gives_its_figures_and_is_not_called_safe() {
     let text = stdout(&mut custack([repo("tests/fixtures/logs/colon_info.log")]));
-    assert!(text.contains("unknown: 1 kernel") && text.contains("14 registers, 16 B own stack frame"), "{text}");
+    assert!(text.contains("no warnings: ") && text.contains("14 registers, 16 B own stack frame"), "{text}");
 }
 
 #[test]
@@ -147,7 +147,15 @@ fn resource_errors_are_explained_with_their_figures_and_a_remedy() {
         nvlink error  : entry function 'outer' with max regcount of 64 calls function 'inner' with regcount of 96",
     );
     assert_eq!(text.matches("error[resource-limit]").count(), 3, "{text}");
-    for words in ["`flip` needs 65536 bytes", "shed 16384", "`flop`", "73728", "`inner`", "-maxrregcount=64", "4 resource errors"] {
+    for words in [
+        "`flip` needs 65536 bytes",
+        "shed 16384",
+        "`flop`",
+        "73728",
+        "`inner`",
+        "-maxrregcount=64",
+        "4 resource errors",
+    ] {
         assert!(text.contains(words), "{words}: {text}");
     }
 }
@@ -177,10 +185,12 @@ fn names_are_read_as_far_as_they_go() {
     for (symbol, name) in [
         ("nvkernel__Z4blurPfi_F1L12_2", "blur::{target region at line 12}"),
         ("_ZN7tilelib6KernelINS_...", "tilelib::Kernel<…>"),
-        ("_ZN7tilelib6Ker...", "tilelib::Ker*"),
+        ("_ZN7tilelib6Ker...", "tilelib::Ker…"),
         ("julia_walk_12345", "walk"),
     ] {
-        let text = explained(&format!("ptxas warning : Stack size for entry function '{symbol}' cannot be statically determined"));
+        let text = explained(&format!(
+            "ptxas warning : Stack size for entry function '{symbol}' cannot be statically determined"
+        ));
         assert!(text.contains(&format!("`{name}`")), "{text}");
     }
 }

@@ -219,7 +219,6 @@ fn symbols_tell_their_origin() {
     ] {
         assert_eq!(names::front_end(symbol), front_end);
     }
-    assert!(names::is_device_runtime("__cudaCDP2LaunchDevice") && !names::is_device_runtime("cuda_kernel"));
 }
 
 #[test]
@@ -271,5 +270,32 @@ proptest! {
             names::nearest(&pattern, [HIT, &text].into_iter());
             prop_assert!(text.contains(['*', '[']) || pattern.matches(text.trim()));
         }
+    }
+}
+
+#[test]
+fn a_hash_or_a_counter_is_no_part_of_a_name() {
+    for (symbol, edited, patterns) in [
+        (
+            "gather_50f19857_cuda_kernel_forward",
+            "gather_4452b01d_cuda_kernel_forward",
+            ["gather", "gather_cuda_kernel_forward"],
+        ),
+        ("julia_walk_12345", "julia_walk_987", ["walk", "julia_walk"]),
+        ("_ZN8__main__4walkB2v1B4cw51Ex", "_ZN8__main__4walkB3v12B4cw51Ex", ["walk", "__main__::walk"]),
+    ] {
+        assert_eq!(names::stable_key(symbol), names::stable_key(edited));
+        for pattern in patterns.map(|pattern| pattern.parse::<names::Pattern>().unwrap()) {
+            assert!(pattern.matches(symbol) && pattern.matches(edited), "{pattern}");
+        }
+    }
+}
+
+#[test]
+fn what_is_left_of_a_cut_off_name_matches_the_whole() {
+    let symbol = "_ZN7tilelib6KernelIiEEvPT_";
+    for cut in 5..symbol.len() {
+        let pattern = names::qualified_name(&format!("{}...", &symbol[..cut]));
+        assert!(pattern.parse::<names::Pattern>().unwrap().matches(symbol), "{pattern}");
     }
 }

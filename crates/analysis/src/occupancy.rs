@@ -91,7 +91,10 @@ impl Launch {
     pub fn or_recorded(self, provenance: &Provenance) -> Self {
         let Some(recorded) = &provenance.launch else { return self };
         let given = Some(self.dynamic_shared_bytes).filter(|&bytes| bytes > 0);
-        Self { block_size: self.block_size.or(Some(recorded.block_size)), dynamic_shared_bytes: given.unwrap_or(recorded.dynamic_shared_bytes) }
+        Self {
+            block_size: self.block_size.or(Some(recorded.block_size)),
+            dynamic_shared_bytes: given.unwrap_or(recorded.dynamic_shared_bytes),
+        }
     }
 }
 

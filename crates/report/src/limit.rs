@@ -2,7 +2,7 @@
 
 use custack_analysis::{DEFAULT_LIMIT, Gpu, MAX_LIMIT, round_limit};
 use custack_model::Arch;
-use custack_model::names::{self, FrontEnd};
+use custack_model::names::FrontEnd;
 
 use crate::record::FunctionRecord;
 
@@ -37,9 +37,7 @@ impl Limit {
             held_bytes: Self::covering(deepest.map_or(0, FunctionRecord::held_bytes)),
             is_complete,
             gpu: deepest.map_or(gpu.unwrap_or(Gpu::typical(Arch::new(90))), |kernel| kernel.gpu(gpu)),
-            front_end: worst.map_or(FrontEnd::Cuda, |kernel| {
-                kernel.provenance.front_end.unwrap_or(names::front_end(kernel.name.symbol()))
-            }),
+            front_end: worst.map_or(FrontEnd::Cuda, FunctionRecord::front_end),
         }
     }
 

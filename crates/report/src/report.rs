@@ -112,7 +112,9 @@ impl Report {
         if self.baseline.snapshot.is_empty() {
             return Err(NoBaseline::NoCode);
         }
-        let storable = |it: &&mut Diagnostic| it.fails() && !matches!(it.kind, Kind::Unused(_) | Kind::NoKernelCode | Kind::ResourceLimit(..));
+        let storable = |it: &&mut Diagnostic| {
+            it.fails() && !matches!(it.kind, Kind::Unused(_) | Kind::NoKernelCode | Kind::ResourceLimit(..))
+        };
         let mut accepted = 0;
         for diagnostic in self.diagnostics.iter_mut().filter(storable) {
             diagnostic.ruling = Some(Ruling::InBaseline);

@@ -74,7 +74,7 @@ fn one_at_a_time<S: serde::Serializer>(rows: &[&FunctionRecord], serializer: S) 
         name: &row.name,
         arch: row.arch,
         kernel: row.is_kernel,
-variant: row.variant(),
+        variant: row.variant(),
         cloned_into: row.cloned_into.as_deref(),
         basis: row.basis,
         resources: &row.resources,

@@ -90,7 +90,7 @@ fn plain_name(symbol: &str) -> Option<String> {
     }
 }
 
-/// What the `start` of a symbol tells of its name. Where the name itself is cut, it ends in `*` and serves as a glob.
+/// What the `start` of a symbol tells of its name. Where the name itself is cut, it ends in `…`, which a pattern takes for any text.
 fn cut_off(start: &str) -> Option<String> {
     let scopes = leading_scopes(start);
     let last = scopes.last().map_or(0, |last| last.as_ptr().addr() + last.len() - start.as_ptr().addr());
@@ -98,9 +98,11 @@ fn cut_off(start: &str) -> Option<String> {
     let (length, part) = wrappers::split_digits(rest);
     let (name, is_nested) = (scopes.join("::"), start.starts_with("_ZN"));
     if scopes.is_empty() {
-        (!length.is_empty() && !part.is_empty()).then(|| format!("{part}*"))
-    } else if is_nested && (rest.is_empty() || !length.is_empty()) {
-        Some(format!("{name}::{part}*"))
+        (!length.is_empty() && !part.is_empty()).then(|| format!("{part}…"))
+    } else if is_nested && rest.is_empty() {
+        Some(name + "…")
+    } else if is_nested && !length.is_empty() {
+        Some(format!("{name}::{part}…"))
     } else {
         Some(if rest.starts_with('I') { name + "<…>" } else { name })
     }

@@ -68,14 +68,3 @@ pub fn front_end(symbol: &str) -> FrontEnd {
         FrontEnd::Cuda
     }
 }
-
-/// Whether the function is part of libcudadevrt, which nvcc links into every program with relocatable device code.
-pub fn is_device_runtime(symbol: &str) -> bool {
-    const KERNELS: [&str; 2] = ["_Z16memcpy_3d_deviceI", "_Z16memset_3d_deviceI"];
-    const API: &str = "CDP CG Device Event Free Func Get Launch Malloc Memcpy Memset Occupancy Peek Runtime Stream";
-    let bare = strip_clone_prefix(symbol);
-    let call = bare.trim_start_matches('_').strip_prefix("cuda");
-    symbol.contains("_cuda_device_runtime_")
-        || KERNELS.iter().any(|kernel| bare.starts_with(kernel))
-        || call.is_some_and(|call| API.split(' ').any(|verb| call.starts_with(verb)))
-}

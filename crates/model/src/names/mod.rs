@@ -17,7 +17,7 @@ mod text;
 mod wrappers;
 
 pub use demangle::{full, is_mangled, leading_scopes, restore_underscores, twin_symbols};
-pub use frontend::{FrontEnd, front_end, is_device_runtime};
+pub use frontend::{FrontEnd, front_end};
 pub use method::{own_name, source_function};
 pub use namesakes::{digest_suffixes, distinct_names, family};
 pub use pattern::{Pattern, nearest};

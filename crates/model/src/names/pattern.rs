@@ -10,7 +10,7 @@ use super::demangle::{Detail, readable, restore_underscores};
 use super::namesakes::Qualifier;
 use super::outline::{Name, Segment};
 use super::shorten::{qualified_name, short, tidy, with_arguments};
-use super::wrappers::{split_nvhpc, split_suffix, split_thunk, strip_clone_prefix};
+use super::wrappers::{split_nvhpc, split_suffix, split_thunk, strip_clone_prefix, without_serial};
 use super::{MAX_SYMBOL_BYTES, printable};
 
 /// Words that a demangled name can hold although its symbol doesn't.
@@ -47,9 +47,12 @@ impl FromStr for Pattern {
         }
         let segments = Name::parse(text).segments;
         let has_parameters = segments.last().is_some_and(|last| last.parameters.is_some());
-        // A shortened name may hold pointer types, and is no glob for that.
-        let glob =
-            if text.contains('…') && !text.starts_with('*') && !text.ends_with('*') { None } else { glob(text)? };
+        // A shortened name may hold pointer types, and is no glob for that. One that was cut off is.
+        let glob = match text.strip_suffix('…') {
+            Some(start) if !start.is_empty() && !start.contains(['<', '(', '…']) => glob(&format!("{start}*"))?,
+            _ if text.contains('…') && !text.starts_with('*') && !text.ends_with('*') => None,
+            _ => glob(text)?,
+        };
         let required = match &glob {
             Some(_) => spelled_words(text.split('[').next().unwrap_or_default()).collect(),
             None => segments.iter().flat_map(|segment| spelled_words(&segment.label()).collect::<Vec<_>>()).collect(),
@@ -126,6 +129,8 @@ impl Pattern {
     /// The longest word that every matching symbol holds. It may be empty.
     pub(super) fn keyword(&self) -> &str {
         let longest = self.required.iter().max_by_key(|word| word.len()).map_or("", String::as_str);
+        // Warp puts a hash before this part.
+        let longest = longest.split("_cuda_kernel_").next().unwrap_or(longest);
         // The symbol of a thunk holds that of its target without the leading `_Z`.
         longest.strip_prefix('Z').unwrap_or(longest)
     }
@@ -162,6 +167,7 @@ impl Pattern {
                 [symbol, bare, plain].contains(&self.text.as_str())
                     || split_thunk(plain).is_some_and(|(_, target)| self.text.strip_prefix("_Z") == Some(target))
                     || split_nvhpc(plain).is_some_and(|(routine, _)| routine == self.text)
+                    || without_serial(plain).is_some_and(|name| name == self.text)
             }
         }
     }

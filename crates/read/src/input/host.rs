@@ -86,9 +86,13 @@ impl Layout {
             }
             layout.foreign.extend(foreign.map(|what| (range.start, what)));
         }
-        let is_by_clang = file.section_by_name(".comment").and_then(|it| it.data().ok()).is_some_and(|it| memmem::find(it, b"clang").is_some());
+        let is_by_clang = file
+            .section_by_name(".comment")
+            .and_then(|it| it.data().ok())
+            .is_some_and(|it| memmem::find(it, b"clang").is_some());
         // nvcc can use clang for the host code, but names its constructors otherwise.
-        layout.is_clang = is_llvm_offloading || (has_fatbin && is_by_clang && file.symbol_by_name("__cuda_module_ctor").is_some());
+        layout.is_clang =
+            is_llvm_offloading || (has_fatbin && is_by_clang && file.symbol_by_name("__cuda_module_ctor").is_some());
         layout.modules = module_list.map(|range| Modules::parse(&bytes[range])).unwrap_or_default();
         layout.regions.sort_by_key(|(_, range)| range.start);
         if layout.regions.windows(2).any(|pair| pair[0].1.end > pair[1].1.start) {

@@ -189,7 +189,9 @@ impl<'a, T: Send> Scanner<'a, T> {
         // CuPy takes the last byte of a cubin for the NUL of a text, and drops it. It is the high byte of a size.
         let whole = Blob::Owned([payload, b"\0"].concat());
         match Kind::of(&whole) {
-            kind @ (Kind::Cubin | Kind::Ptx(_)) => self.of_kind(kind, (&whole).into(), &Place { front_end: Some(FrontEnd::CuPy), ..place.clone() }),
+            kind @ (Kind::Cubin | Kind::Ptx(_)) => {
+                self.of_kind(kind, (&whole).into(), &Place { front_end: Some(FrontEnd::CuPy), ..place.clone() })
+            }
             _ => Err(Cause::damaged("it is a file of CuPy's with no cubin or PTX")),
         }
     }

@@ -63,7 +63,10 @@ impl Logged {
     pub fn refusals(&self, names: &NamePool) -> Vec<Diagnostic> {
         let mut by_resource: Vec<Vec<ResourceError>> = Vec::new();
         for error in &self.resource_errors {
-            match by_resource.iter_mut().find(|errors| discriminant(&errors[0].resource) == discriminant(&error.resource)) {
+            match by_resource
+                .iter_mut()
+                .find(|errors| discriminant(&errors[0].resource) == discriminant(&error.resource))
+            {
                 Some(errors) => errors.push(error.clone()),
                 None => by_resource.push(vec![error.clone()]),
             }

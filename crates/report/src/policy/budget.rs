@@ -81,6 +81,9 @@ fn measure(figure: Figure, code: &AnalysedModule, id: FunctionId, budget: &Budge
     let (module, resources) = (&code.module, &code.module[id].resources);
     let is_driver = |callee: FunctionId| module[callee].frame == Frame::Driver;
     let has_callees = || module[id].calls.iter().any(|call| !call.callee.direct().is_some_and(is_driver));
+    let launch =
+        Launch { block_size: budget.block_size, dynamic_shared_bytes: budget.dynamic_shared.map_or(0, |it| it.0) };
+    let launch = launch.or_recorded(&code.provenance);
     match (figure, module.kind) {
         (_, ModuleKind::Ptx) => Err(UnknownFigure::OnlyPtx),
         (Figure::Stack, _) => code.analysis.bound(id).ok_or(UnknownFigure::NoBound),
@@ -91,14 +94,10 @@ fn measure(figure: Figure, code: &AnalysedModule, id: FunctionId, budget: &Budge
         (_, ModuleKind::Relocatable) if has_callees() => Err(UnknownFigure::Unlinked),
         (Figure::Registers, _) => resources.registers.map(u64::from).ok_or(UnknownFigure::NotRecorded),
         (Figure::Shared, _) => resources.declared_shared_bytes().ok_or(UnknownFigure::NotRecorded),
-        (Figure::Occupancy, _) if budget.block_size.or(resources.launch_bound).is_none() => {
+        (Figure::Occupancy, _) if launch.block_size.or(resources.launch_bound).is_none() => {
             Err(UnknownFigure::NoBlockSize)
         }
         (Figure::Occupancy, _) => {
-            let launch = Launch {
-                block_size: budget.block_size,
-                dynamic_shared_bytes: budget.dynamic_shared.map_or(0, |it| it.0),
-            };
             let occupancy = module.arch.and_then(|arch| Occupancy::of(arch, resources, launch));
             // As it is printed, so that a budget can be copied from `custack resources`.
             occupancy.map(|it| it.percent().round() as u64).ok_or(UnknownFigure::UnknownArch)
