@@ -50,9 +50,12 @@ impl<'e> Patches<'e> {
 
     /// Writes the files.
     pub fn write(&self) -> Result<(), FixError> {
-        self.0
-            .iter()
-            .try_for_each(|(path, patch)| patch.write(path).map_err(|cause| FixError { path: path.clone(), cause }))
+        self.0.iter().try_for_each(|(path, patch)| {
+            patch.write(path).map_err(|cause| {
+                let is_of_input = matches!(cause, patch::Error::Input(_));
+                FixError { path: if is_of_input { patch.source() } else { path }.into(), cause }
+            })
+        })
     }
 }
 

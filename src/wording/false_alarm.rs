@@ -38,7 +38,7 @@ pub fn describe(
     finding.note("why", why);
     finding.note("path", stack::path(path));
     if kernel.overflows() {
-        finding.note("note", "a limit must still be set: the driver makes room only for the kernel's own frame");
+        finding.note("note", "it still needs a fix or a limit: the driver makes room only for the kernel's own frame");
     } else {
         finding.note("note", format!("no limit needs to be set: {} is enough", stack::supply(report, kernel)));
     }

@@ -1,15 +1,17 @@
 //! Shipped libraries, which are packed as tightly as their makers could: `cargo test --release corpus:: -- --ignored`.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::process::Command;
 
 use custack_read::patch::{Edit, Error, Patch};
 use object::{Object, ObjectKind, ObjectSymbol, SymbolFlags};
 
 use super::cubins;
 use crate::support::corpus::{Library, libraries};
+use crate::support::{custack, stdout, tool};
 
 const SAMPLE: usize = 1000;
 
@@ -53,4 +55,35 @@ fn room_is_found_for_a_changed_field_in_99_percent_of_shipped_cubins() {
     }
     println!("of {} cubins, drawn and fitted by codec: {counts:?}", all.len());
     assert!(counts.values().map(|(_, fitted)| fitted).sum::<usize>() * 100 >= SAMPLE * 99, "{counts:?}");
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn the_tensorflow_wheel_is_fixed_and_installs() {
+    let library = libraries().into_iter().find(|library| library.name == "tensorflow").unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let (wheel, site) = (folder.path().join(library.wheel().file_name().unwrap()), folder.path().join("site"));
+    fs::copy(library.wheel(), &wheel).unwrap();
+    let mut fix = custack("fix --arch sm_52,sm_60,sm_61,sm_70 --depth InnerMostDimReducer::reduce=12".split(' '));
+    println!("{}", stdout(fix.arg(&wheel)).lines().last().unwrap());
+
+    // pip does not check the digests.
+    let check_record = "import base64, csv, hashlib, sys, zipfile
+wheel = zipfile.ZipFile(sys.argv[1])
+record = next(name for name in wheel.namelist() if name.endswith('.dist-info/RECORD'))
+for name, digest, _ in csv.reader(wheel.read(record).decode().splitlines()):
+    found = base64.urlsafe_b64encode(hashlib.file_digest(wheel.open(name), 'sha256').digest()).decode().rstrip('=')
+    assert digest in ('', 'sha256=' + found), name";
+    stdout(Command::new("python3").args(["-c", check_record]).arg(&wheel));
+    let pip = "-m pip install --no-index --no-deps --no-compile --platform manylinux2010_x86_64 --python-version 3.7";
+    stdout(Command::new("python3").args(pip.split(' ')).arg("--target").arg(&site).arg(&wheel));
+
+    let installed = site.join("tensorflow_core/python/_pywrap_tensorflow_internal.so");
+    let usage = stdout(Command::new(tool("dump12", "cuobjdump")).arg("-res-usage").arg(installed));
+    let mut unknown = BTreeMap::new();
+    for image in usage.split("arch = ").skip(1) {
+        *unknown.entry(image.lines().next().unwrap()).or_insert(0) += image.matches("STACK:UNKNOWN").count();
+    }
+    unknown.retain(|_, kernels| *kernels > 0);
+    assert_eq!(unknown, [("sm_35", 21), ("sm_37", 21)].into());
 }

@@ -34,7 +34,7 @@ fn is_cured(file: &Path, facts: &[String], run: impl Fn(&Path, u32) -> Output) -
     let copy = folder.path().join(file.file_name().unwrap());
     fs::copy(file, &copy).unwrap();
     let fixed = folder.path().join("fixed");
-    let fix = custack(["fix"]).args(facts).arg(file).arg("--output").arg(&fixed).output().unwrap();
+    let fix = custack(["fix"]).args(facts).arg(&copy).arg("--output").arg(&fixed).output().unwrap();
     if !fix.status.success() {
         assert!(String::from_utf8_lossy(&fix.stdout).contains("not every kernel has a bound"), "{fix:?}");
         println!("{file:?} has no bound under its facts");
@@ -74,7 +74,7 @@ fn each_case_that_crashes_runs_once_it_is_fixed() {
         };
         let mut cured: Vec<_> = BUILDS.par_iter().map(in_program).collect();
         cured.push(is_cured(&cubin, &run.facts, |file, limit| launch(&loader, limit, file)));
-        println!("{name}: crashed before {cured:?}");
+        println!("{name}: cured {cured:?}");
         cured.iter().filter(|&&is_cured| is_cured).count()
     };
     let cured: usize = cases::read(&repo("tests/fixtures/cases")).unwrap().par_iter().map(try_case).sum();

@@ -92,7 +92,10 @@ fn a_damaged_file_is_patched_or_refused() {
         let test = |(at, byte): (usize, u8)| {
             let mut damaged = sound.clone();
             damaged[at] = byte;
-            prop_assert!(patched(&damaged, &edits).ok().is_none_or(|new| new.len() == sound.len()));
+            match patched(&damaged, &edits) {
+                Ok(new) => prop_assert_eq!(new.len(), sound.len()),
+                Err(error) => prop_assert!(!matches!(error, Error::Verification)),
+            }
             Ok(())
         };
         runner(100).run(&(prop_oneof![in_header, 0..sound.len()], any::<u8>()), test).unwrap();

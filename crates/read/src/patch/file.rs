@@ -42,6 +42,11 @@ impl<'e> Patch<'e> {
         Ok(Self { source: source.into(), metadata, changes })
     }
 
+    /// The file that is read.
+    pub fn source(&self) -> &Path {
+        &self.source
+    }
+
     /// Whether the file has other names, which keep the old contents.
     pub fn has_other_links(&self) -> bool {
         #[cfg(unix)]
