@@ -159,6 +159,10 @@ fn write_advice(out: &mut impl Write, report: &RunReport) -> io::Result<()> {
         writeln!(out, "\nTo record this in custack.toml:\n")?;
         advice.config.lines().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
     }
+    let was_tested = |kernel: &KernelRun| kernel.stated_stack_bytes.is_some() && kernel.peak_bytes.is_some();
+    if report.differences.is_empty() && report.kernels.iter().any(was_tested) {
+        writeln!(out, "\nEvery peak is within what the stated facts allow.")?;
+    }
     if report.exit_status != 0 {
         writeln!(out, "\nThe program failed with status {}, perhaps before its deepest launch.", report.exit_status)?;
     }

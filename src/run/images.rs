@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::fs::FileExt;
 
 use custack_model::{Arch, Frame, Function};
 
+use super::content_key::ContentKey;
 use super::source_ptx::PtxFinder;
 use super::static_bounds::LoadedImage;
 
@@ -15,16 +15,12 @@ use super::static_bounds::LoadedImage;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ImageId(usize);
 
-/// Stands for the bytes of a cubin, without the zeros that a fatbin may pad them with.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct ContentKey(u64, usize);
-
 pub struct Images {
     spool: File,
     spooled: u64,
     stored: Vec<Stored>,
     by_content: HashMap<ContentKey, ImageId>,
-    by_kernel: HashMap<u64, Vec<ImageId>>,
+    by_kernel: HashMap<ContentKey, Vec<ImageId>>,
     ptx_finder: PtxFinder,
 }
 
@@ -35,19 +31,6 @@ struct Stored {
     /// What to find its PTX by, if it calls pointers.
     ptx_wanted: Option<(ContentKey, Arch)>,
     ptx: Option<Vec<u8>>,
-}
-
-fn hash(bytes: &[u8]) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    bytes.hash(&mut hasher);
-    hasher.finish()
-}
-
-impl ContentKey {
-    pub fn of(cubin: &[u8]) -> Self {
-        let length = cubin.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-        Self(hash(&cubin[..length]), length)
-    }
 }
 
 impl Images {
@@ -72,7 +55,7 @@ impl Images {
         let (id, mut imports) = (ImageId(self.stored.len()), Vec::new());
         for function in &module.functions {
             if function.is_kernel {
-                self.by_kernel.entry(hash(function.symbol.as_bytes())).or_default().push(id);
+                self.by_kernel.entry(ContentKey::of(function.symbol.as_bytes())).or_default().push(id);
             } else if matches!(function.frame, Frame::Driver | Frame::External) && !function.is_from_libc() {
                 imports.push(function.symbol.to_string());
             }
@@ -95,7 +78,7 @@ impl Images {
 
     /// The images that seem to define this kernel.
     pub fn defining(&self, symbol: &str) -> &[ImageId] {
-        self.by_kernel.get(&hash(symbol.as_bytes())).map_or(&[], Vec::as_slice)
+        self.by_kernel.get(&ContentKey::of(symbol.as_bytes())).map_or(&[], Vec::as_slice)
     }
 
     /// The functions of the device runtime that an image imports. Those of the C library leave the stack where it is.

@@ -2,6 +2,7 @@
 //!
 //! The measuring is done inside the program, by the `custack-inject` crate.
 
+mod content_key;
 mod cupti;
 mod differences;
 mod error;

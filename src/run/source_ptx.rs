@@ -10,7 +10,7 @@ use custack_model::{Arch, Function};
 use custack_read::cubin;
 use custack_read::input::{self, Content, Image};
 
-use super::images::ContentKey;
+use super::content_key::ContentKey;
 
 /// Each file is read once for each architecture, and only until a cubin is found.
 #[derive(Default)]
