@@ -124,3 +124,18 @@ fn a_package_that_is_cut_or_changed_is_never_taken_for_whole() {
         prop_assert!(!scanned.errors.is_empty() || scanned.results.iter().any(|image| image.starts_with("it ")), "{scanned:?}");
     });
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn code_and_messages_are_found_far_into_a_member() {
+    let padded = |name, padding: Vec<u8>, end: Vec<u8>| cached(name, &end, |path| fs::write(path, [&padding[..], &end].concat()).unwrap());
+    // The signature lies across the edge of a chunk.
+    let offset = (3 << 20) - 3;
+    let data = padded("data", vec![1; offset], fs::read(crate::support::containers::cubin()).unwrap());
+    let offsets = input::scan(&[tar(&[], &[data])], &Options::default(), |image| image.origin.offset).results;
+    assert_eq!(offsets, [Some(offset as u64)]);
+
+    let warning = b"ptxas warning : Stack size for entry function 'k' cannot be statically determined";
+    let log = padded("build.log", b"Building\n".repeat(400_000), warning.into());
+    assert!(stdout(&mut custack([tar(&[], &[log])])).contains("line 400001"));
+}

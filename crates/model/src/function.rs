@@ -171,7 +171,14 @@ const RUNTIME_FUNCTIONS: &str = "\
     cnpGetParameterBuffer cnpGetParameterBufferV2 cnpGetSharedMemConfig cnpLaunchDevice cnpLaunchDeviceV2 \
     cnpSetLastError cnpStreamCreate cnpStreamDestroy cnpStreamWaitEvent cudaGraphLaunch cudaGraphSetConditional \
     cudaGraphKernelNodeSetEnabled cudaGraphKernelNodeSetGridDim cudaGraphKernelNodeSetParam \
-    cudaGraphKernelNodeUpdatesApply";
+    cudaGraphKernelNodeUpdatesApply cudaDeviceMemcpyAsync cudaDeviceMemcpyBatchAsync cudaFabricOpErrorStatusCount \
+    cudaFabricOpErrorStatusGet cudaResizeSharedMemory \
+    cudaSubgridScheduleManageWarpSpecializedWorkspaceAndDependencies cudaSubgridSynchronousWorkspaceAdvanceWorkset \
+    cudaSubgridSynchronousWorkspaceCompleteAndFetchWorkItem cudaSubgridSynchronousWorkspaceGetWorksetUserData \
+    cudaSubgridSynchronousWorkspaceInitialize cudaSubgridWarpSpecializedWorkspaceAdvanceWorkset \
+    cudaSubgridWarpSpecializedWorkspaceCompleteWorkItem cudaSubgridWarpSpecializedWorkspaceFetchWorkItem \
+    cudaSubgridWarpSpecializedWorkspaceGetWorksetUserData cudaSubgridWarpSpecializedWorkspaceInitialize \
+    cudaSubgridWarpSpecializedWorkspaceWaitOnWorkItemDependencies";
 
 /// Whether the driver supplies this function when it loads a module. Those use none of the thread's stack limit.
 ///

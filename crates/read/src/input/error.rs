@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::io;
 
 use custack_model::Arch;
-use indicatif::HumanBytes;
 
 use super::limits;
 
@@ -40,7 +39,7 @@ pub enum Cause {
     #[error("is damaged: {0}")]
     Damaged(String),
     /// It would unpack to more than a stated limit.
-    #[error("claims to unpack to {}, which is over the limit of {}", HumanBytes(*claimed), HumanBytes(*limit))]
+    #[error("claims to unpack to {claimed} bytes, which is over the limit of {} GiB", limit >> 30)]
     TooLarge {
         /// The size that it states.
         claimed: u64,

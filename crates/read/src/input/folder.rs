@@ -100,7 +100,9 @@ impl Listing {
         let (links, others): (Vec<_>, Vec<_>) =
             entries.iter().partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
         pending.extend(links.iter().map(|entry| entry.path()));
-        others.iter().rev().for_each(|entry| pending.push_front(entry.path()));
+        for entry in others.iter().rev() {
+ pending.push_front(entry.path());
+}
     }
 }
 

@@ -17,18 +17,27 @@ pub fn is_amd(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x7fELF") && bytes.get(18..20) == Some(&EM_AMDGPU.0.to_le_bytes())
 }
 
+/// Tells by all of a file what it is, if it is device code.
+type Recogniser = fn(&[u8]) -> Option<Unreadable>;
+
+const FILES: [(&[u8], Recogniser); 5] = [
+    (b"__CLANG_OFFLOAD_BUNDLE__", |bytes| mentions(bytes, &["amdgcn"]).then_some(Unreadable::Amd)),
+    // The same bundle, compressed.
+    (b"CCOB", |_| Some(Unreadable::Amd)),
+    (b"\x7fTileIR\0", |_| Some(Unreadable::TileIr)),
+    (BITCODE_SIGNATURE, bitcode),
+    // Bitcode in its wrapper.
+    (b"\xde\xc0\x17\x0b", bitcode),
+];
+
+/// Whether [`file`] needs all of a file that starts like this.
+pub fn has_signature(head: &[u8]) -> bool {
+    FILES.iter().any(|(signature, _)| head.starts_with(signature))
+}
+
 /// What a whole file is. Other device code that is embedded in it is found by the search of its data.
 pub fn file(bytes: &[u8]) -> Option<Unreadable> {
-    let is_hip_bundle = bytes.starts_with(b"__CLANG_OFFLOAD_BUNDLE__") && mentions(bytes, &["amdgcn"]);
-    if is_hip_bundle || bytes.starts_with(b"CCOB") {
-        Some(Unreadable::Amd)
-    } else if bytes.starts_with(b"\x7fTileIR\0") {
-        Some(Unreadable::TileIr)
-    } else if bytes.starts_with(BITCODE_SIGNATURE) || bytes.starts_with(b"\xde\xc0\x17\x0b") {
-        bitcode(bytes)
-    } else {
-        None
-    }
+    FILES.iter().find(|(signature, _)| bytes.starts_with(signature)).and_then(|(_, recognise)| recognise(bytes))
 }
 
 /// Bitcode keeps its target and its symbols as plain text. It is host code only if it says so.

@@ -23,6 +23,7 @@ mod scan_result;
 mod scanner;
 mod search;
 mod select;
+mod sieve;
 mod sigbus;
 mod speculative_scan;
 mod text;

@@ -20,7 +20,7 @@ use super::place::{Place, share};
 use super::scan_result::Found;
 use super::speculative_scan::Early;
 use super::unpack::Unpacker;
-use super::{Options, cache, limits, sigbus, text};
+use super::{Options, cache, limits, sieve, sigbus, text};
 
 pub struct Scanner<'a, T> {
     pub options: &'a Options<'a>,
@@ -131,6 +131,9 @@ impl<'a, T: Send> Scanner<'a, T> {
             Kind::Tar => Ok(self.tar(&mut whole, place)),
             Kind::Compressed(format) => self.compressed(format, &mut whole, place),
             _ => {
+                let Some(whole) = sieve::sift(whole, kind)? else {
+ return Ok(self.nothing(place, if kind == Kind::Empty { Cause::Empty } else { Cause::WrongKind }));
+ };
                 let (blob, early) = self.receive(whole.take(limits::UNPACKED_BYTES + 1), kind, place)?;
                 Cause::check_size(blob.len() as u64, limits::UNPACKED_BYTES)?;
                 match kind {

@@ -18,6 +18,7 @@ const CHUNK_SIZE: usize = 128 << 10;
 const ELF_SIGNATURE: &[u8] = b"\x7fELF\x02\x01\x01";
 /// Every PTX module has this directive.
 const PTX_SIGNATURE: &[u8] = b".target sm_";
+const SIGNATURES: [&[u8]; 4] = [fatbin::SIGNATURE, ELF_SIGNATURE, PTX_SIGNATURE, NVVM_SIGNATURE];
 
 pub enum Hit<'a> {
     Fatbin(Fatbin<'a>),
@@ -40,6 +41,11 @@ pub fn search<'a>(file: View<'a>, role: Role, range: Range<usize>) -> Vec<Hit<'a
         Role::Linked | Role::Relocatable => fatbins(file, range).into_iter().map(Hit::Fatbin).collect(),
         Role::Data => strays(file, range),
     }
+}
+
+/// Whether a search of these bytes could find anything.
+pub fn has_signature(bytes: &[u8]) -> bool {
+ SIGNATURES.iter().any(|signature| memchr::memmem::find(bytes, signature).is_some())
 }
 
 fn parse(file: View<'_>, range: Range<usize>) -> Fatbin<'_> {
@@ -67,7 +73,7 @@ fn fatbins(file: View<'_>, Range { start: mut at, end }: Range<usize>) -> Vec<Fa
 }
 
 fn strays(file: View<'_>, Range { start: mut at, end }: Range<usize>) -> Vec<Hit<'_>> {
-    let finders = [fatbin::SIGNATURE, ELF_SIGNATURE, PTX_SIGNATURE, NVVM_SIGNATURE].map(Finder::new);
+    let finders = SIGNATURES.map(Finder::new);
     let (mut found, mut failed_cubins, mut taken) = (Vec::new(), 0, at);
     while at < end {
         let chunk_end = end.min(at + CHUNK_SIZE);

@@ -65,7 +65,7 @@ fn starts_line(before: &[u8]) -> bool {
 }
 
 /// Whether ptxas or nvlink speaks in `text`, as in `ptxas info    : Used 8 registers` or `nvlink : warning : Stack`.
-fn has_tool_line(text: &[u8]) -> bool {
+pub(super) fn has_tool_line(text: &[u8]) -> bool {
     let speaks = |rest: &[u8]| {
         let rest = rest.trim_ascii_start();
         let rest = rest.strip_prefix(b":").unwrap_or(rest).trim_ascii_start();

@@ -1,6 +1,5 @@
 //! Decompresses fatbin entries into a buffer that is used again.
 
-use indicatif::HumanBytes;
 use memmap2::MmapMut;
 use zstd::bulk::Decompressor;
 
@@ -51,7 +50,7 @@ fn room<'a>(buffer: &'a mut Option<MmapMut>, payload: &Payload, ratio: u64) -> R
 fn allocate(size: usize) -> Result<MmapMut, Cause> {
     // With room to spare, the buffer is seldom replaced and its pages faulted in anew.
     let buffer = MmapMut::map_anon(size.saturating_mul(4).clamp(16 << 20, size.max(256 << 20)))
-        .map_err(|error| Cause::Io(format!("no memory for its {}: {error}", HumanBytes(size as u64))))?;
+        .map_err(|error| Cause::Io(format!("no memory for its {size} bytes: {error}")))?;
     // Huge pages save most of the faults, where the system has them. A small image does not pay for clearing one.
     #[cfg(target_os = "linux")]
     let _ = buffer.advise_range(memmap2::Advice::HugePage, 1 << 20, buffer.len() - (1 << 20));

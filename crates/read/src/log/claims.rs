@@ -50,7 +50,9 @@ impl Claims {
     pub fn give_up(&mut self, records: &mut [Record]) -> usize {
         let is_clear = self.answers.len() >= MIN_UNBROKEN_BLOCKS && self.answers.iter().all(|(_, of)| of.is_some());
         for (figures, record) in self.answers.iter().filter(|_| is_clear) {
-            record.iter().for_each(|&record| records[record].figures.fill(figures));
+            if let Some(record) = record {
+                records[*record].figures.fill(figures);
+            }
         }
         let is_lost = is_clear || self.answers.is_empty();
         self.clear(is_clear, if is_lost { 0 } else { self.waiting.len() + self.owed - self.answers.len() })

@@ -173,7 +173,9 @@ impl Table {
         }
         for (symbol, warnings) in warnings {
             let records = by_symbol.entry(symbol).or_default();
-            warnings.into_iter().for_each(|warning| place_warning(warning, records));
+            for warning in warnings {
+ place_warning(warning, records);
+}
         }
         log.records.extend(by_symbol.into_values().flat_map(without_repeated_remarks));
         log.records.sort_by(|a, b| (a.line, &a.symbol).cmp(&(b.line, &b.symbol)));
