@@ -128,7 +128,9 @@ fn a_package_that_is_cut_or_changed_is_never_taken_for_whole() {
 #[test]
 #[ignore = "needs CUDA"]
 fn code_and_messages_are_found_far_into_a_member() {
-    let padded = |name, padding: Vec<u8>, end: Vec<u8>| cached(name, &end, |path| fs::write(path, [&padding[..], &end].concat()).unwrap());
+    let padded = |name, padding: Vec<u8>, end: Vec<u8>| {
+        cached(name, &end, |path| fs::write(path, [&padding[..], &end].concat()).unwrap())
+    };
     // The signature lies across the edge of a chunk.
     let offset = (3 << 20) - 3;
     let data = padded("data", vec![1; offset], fs::read(crate::support::containers::cubin()).unwrap());

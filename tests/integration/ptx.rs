@@ -173,10 +173,17 @@ fn damaged_ptx_is_refused_with_its_line() {
 #[test]
 #[ignore = "needs CUDA"]
 fn what_nvlink_leaves_to_the_driver_is_no_finding() {
-    let names = ["cudaDeviceMemcpyAsync", "cudaFabricOpErrorStatusGet", "cudaResizeSharedMemory", "cudaSubgridSynchronousWorkspaceInitialize"];
+    let names = [
+        "cudaDeviceMemcpyAsync",
+        "cudaFabricOpErrorStatusGet",
+        "cudaResizeSharedMemory",
+        "cudaSubgridSynchronousWorkspaceInitialize",
+    ];
     let declarations = names.map(|name| format!(".extern .func {name}();\n")).concat();
     let calls = names.map(|name| format!("call {name};\n")).concat();
-    let text = format!(".version 8.0\n.target sm_90\n.address_size 64\n{declarations}.visible .entry probe() {{\n{calls}ret;\n}}");
+    let text = format!(
+        ".version 8.0\n.target sm_90\n.address_size 64\n{declarations}.visible .entry probe() {{\n{calls}ret;\n}}"
+    );
     let linked = kernel(&support::cubin(&source("driver.ptx", &text), "13.5/sm_90/rdc", &[]));
     assert!(linked["stack_bytes"].is_u64() && causes(&linked).is_empty(), "{linked}");
 }

@@ -162,7 +162,7 @@ impl Pattern {
         let plain = split_suffix(bare).0;
         match &self.glob {
             // Any other glob would also match the types of the parameters.
-            Some(glob) => self.text.starts_with('_') && glob.is_match(bare),
+            Some(glob) => symbol == self.text || (self.text.starts_with('_') && glob.is_match(bare)),
             None => {
                 [symbol, bare, plain].contains(&self.text.as_str())
                     || split_thunk(plain).is_some_and(|(_, target)| self.text.strip_prefix("_Z") == Some(target))

@@ -101,8 +101,8 @@ impl Listing {
             entries.iter().partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
         pending.extend(links.iter().map(|entry| entry.path()));
         for entry in others.iter().rev() {
- pending.push_front(entry.path());
-}
+            pending.push_front(entry.path());
+        }
     }
 }
 

@@ -132,8 +132,8 @@ impl<'a, T: Send> Scanner<'a, T> {
             Kind::Compressed(format) => self.compressed(format, &mut whole, place),
             _ => {
                 let Some(whole) = sieve::sift(whole, kind)? else {
- return Ok(self.nothing(place, if kind == Kind::Empty { Cause::Empty } else { Cause::WrongKind }));
- };
+                    return Ok(self.nothing(place, if kind == Kind::Empty { Cause::Empty } else { Cause::WrongKind }));
+                };
                 let (blob, early) = self.receive(whole.take(limits::UNPACKED_BYTES + 1), kind, place)?;
                 Cause::check_size(blob.len() as u64, limits::UNPACKED_BYTES)?;
                 match kind {

@@ -45,7 +45,7 @@ pub fn search<'a>(file: View<'a>, role: Role, range: Range<usize>) -> Vec<Hit<'a
 
 /// Whether a search of these bytes could find anything.
 pub fn has_signature(bytes: &[u8]) -> bool {
- SIGNATURES.iter().any(|signature| memchr::memmem::find(bytes, signature).is_some())
+    SIGNATURES.iter().any(|signature| memchr::memmem::find(bytes, signature).is_some())
 }
 
 fn parse(file: View<'_>, range: Range<usize>) -> Fatbin<'_> {

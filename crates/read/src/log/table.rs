@@ -174,8 +174,8 @@ impl Table {
         for (symbol, warnings) in warnings {
             let records = by_symbol.entry(symbol).or_default();
             for warning in warnings {
- place_warning(warning, records);
-}
+                place_warning(warning, records);
+            }
         }
         log.records.extend(by_symbol.into_values().flat_map(without_repeated_remarks));
         log.records.sort_by(|a, b| (a.line, &a.symbol).cmp(&(b.line, &b.symbol)));

@@ -1,5 +1,7 @@
 //! Nothing that a GPU would run escapes `check`, and every image is accounted for.
 
+mod folders;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
