@@ -12,12 +12,13 @@ mod support;
 
 use std::process::ExitCode;
 
-const SECTIONS: [(&str, fn()); 8] = [
+const SECTIONS: [(&str, fn()); 9] = [
     ("libraries", peers::libraries),
     ("small", peers::small_cubin),
     ("sass", peers::disassembly),
     ("log", peers::log),
     ("wrap", peers::wrap),
+    ("fix", peers::fix),
     ("inputs", sizes::kinds_of_input),
     ("commands", sizes::commands),
     ("scale", sizes::scale),

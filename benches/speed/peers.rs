@@ -86,3 +86,21 @@ pub fn wrap() {
     let [alone] = costs(3, [&|| custack(&["check"], &[&output])]);
     println!("| checking its object alone | | | {alone} | {:+.2}% |", alone.seconds / plain.seconds * 100.0);
 }
+
+pub fn fix() {
+    let columns = ["input", "fix", "memory", "explain", "memory", "cp", "memory", "fix ÷ (explain + cp)"];
+    table("`custack fix` beside `explain` and a copy", &columns);
+    let (path, folder) = (library("tensorflow").binary(), tempfile::tempdir().unwrap());
+    let output = folder.path().join("copy");
+    let facts = ["--arch=sm_52,sm_60,sm_61,sm_70", "--depth=InnerMostDimReducer::reduce=12"];
+    warm(&path);
+    let [fix, explain, copy] = costs(
+        3,
+        [
+            &|| custack(&["fix", facts[0], facts[1], "--output"], &[&output, &path]),
+            &|| custack(&["explain", facts[0], facts[1]], &[&path]),
+            &|| command(Path::new("cp"), &[path.to_str().unwrap()], &output),
+        ],
+    );
+    println!("| tensorflow | {fix} | {explain} | {copy} | {:.2} |", fix.seconds / (explain.seconds + copy.seconds));
+}

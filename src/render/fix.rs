@@ -64,7 +64,10 @@ impl Outcome<'_> {
             None => english::list(inputs, MAX_FILES),
         };
         match self.status() {
-            Status::Fixed | Status::WouldFix => format!("{kernels} in {files}"),
+            Status::Fixed | Status::WouldFix => match self.plan.out_of_reach.len() {
+                0 => format!("{kernels} in {files}"),
+                left => format!("{kernels} in {files}; {left} more can't be reached"),
+            },
             Status::Unchanged if !self.plan.out_of_reach.is_empty() => "no figure could be raised".into(),
             Status::Unchanged if !self.report.limit.is_complete => "no figure needs to be raised".into(),
             Status::Unchanged => {

@@ -65,7 +65,10 @@ pub fn notes(report: &Report, plan: &FixPlan) -> Vec<String> {
         let Some(worst) = kernels.iter().max_by_key(|kernel| kernel.usage.min_bytes) else { continue };
         let names: BTreeSet<_> = kernels.iter().map(|kernel| stack::quoted(&kernel.name)).collect();
         let (names, arch) = (english::list(names, MAX_NAMED), english::on_arch(worst.arch));
-        let limit = super::advice(Limit::for_kernel(worst, report.settings.gpu));
+        let limit = match kernels.iter().all(|kernel| kernel.stack_bytes.is_some()) {
+            true => super::advice(Limit::for_kernel(worst, report.settings.gpu)),
+            false => "set a limit, which custack can name once the code is assembled and has a bound".into(),
+        };
         notes.push(format!("not fixed: {names}{arch}, since {why}; instead, {limit}"));
     }
     if plan.out_of_reach.iter().all(|kernel| !kernel.provenance.is_jit) {
