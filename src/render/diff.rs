@@ -1,6 +1,6 @@
 //! The difference between two builds, as text, Markdown and JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use anstyle::AnsiColor;
@@ -69,7 +69,23 @@ fn rows<'d>(diff: &'d Diff, settings: &Settings) -> Vec<Row<'d>> {
         }
         rows[at].archs.extend(change.arch.map(|arch| arch.to_string()));
     }
+    tell_apart(&mut rows);
     rows
+}
+
+/// A snapshot has no symbols to take template arguments from, so kernels that share a name get digests.
+fn tell_apart(rows: &mut [Row]) {
+    let mut keys_by_name = BTreeMap::<_, BTreeSet<_>>::new();
+    for row in &*rows {
+        keys_by_name.entry(row.name.clone()).or_default().insert(row.change.key);
+    }
+    let mut suffixes = BTreeMap::new();
+    for keys in keys_by_name.into_values().filter(|keys| keys.len() > 1).map(Vec::from_iter) {
+        suffixes.extend(keys.iter().copied().zip(names::digest_suffixes(&keys)));
+    }
+    for row in rows {
+        row.name.extend(suffixes.get(row.change.key).map(String::as_str));
+    }
 }
 
 /// The first `most` rows of each status.

@@ -19,6 +19,9 @@ use crate::wording::{self, english, how_to_set_limit};
 pub fn judge(recording: &Recording, options: &Options, exit_status: u8) -> RunReport {
     let records = &recording.kernels;
     let mut kernels: Vec<_> = records.par_iter().map(|record| describe(record, recording, options)).collect();
+    let symbols: Vec<_> = records.iter().filter_map(|record| record.symbol.as_deref()).collect();
+    let named = kernels.iter_mut().filter(|kernel| kernel.symbol.is_some());
+    named.zip(names::distinct_names(&symbols, options.full_names)).for_each(|(kernel, name)| kernel.name = name);
     // Facts that hold for this run stay as the user has stated them, with their margin.
     let lacking = kernels.iter().zip(records).filter(|(_, record)| record.stated_bound() < deepest(record, recording));
     let facts = merge(lacking.flat_map(|(kernel, _)| &kernel.implied), &options.facts);

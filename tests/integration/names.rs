@@ -106,7 +106,15 @@ fn a_functor_is_told_from_the_users_data() {
             "void Kokkos::Impl::launch<Kokkos::Impl::ParallelFor<run(int)::{lambda(int)#1}, Kokkos::Cuda> >()",
             Some("run::{lambda#1}"),
         ),
-        ("void mine::launch<Merge>()", None),
+        ("void mine::launch<4, float*>()", None),
+        (
+            "void at::scatter<128, at::Op<true>::operator()<int>(int)::{lambda(int)#1}>()",
+            Some("at::Op<true>::operator()<int>::{lambda#1}"),
+        ),
+        (
+            "void at::fill<at::add(int)::{lambda()#1}::operator()() const::{lambda()#4}>()",
+            Some("at::add::{lambda#1}::{lambda#4}"),
+        ),
         (
             "void amrex::launch_global<256, amrex::ParallelFor<256, advect(int)::{lambda(int)#2}>(int)::{lambda()#1}>()",
             Some("advect::{lambda#2}"),
@@ -145,6 +153,8 @@ fn no_two_kernels_share_a_name_and_each_name_picks_its_kernel() {
         assert!(all.iter().any(|(name, _)| name == expected), "{expected} in {all:?}");
     }
     assert_eq!(all.iter().filter(|(name, _)| name.contains(" [#")).count(), 2, "{all:?}");
+    let table = support::stdout(support::custack(["resources"]).arg(&cubin));
+    assert!(table.contains("app::integrate") && table.contains("app::clear"), "{table}");
     for (name, symbol) in &all {
         assert_eq!(kernels(&["--kernel", name]).iter().map(|(_, symbol)| symbol).collect::<Vec<_>>(), [symbol]);
     }
@@ -211,7 +221,7 @@ fn stable_keys_survive_a_new_cub() {
 #[test]
 fn symbols_tell_their_origin() {
     for (symbol, front_end) in [
-        ("main$_omp_fn$2", FrontEnd::OpenMp),
+        ("main$_omp_fn$2", FrontEnd::Gcc),
         ("saxpy_12_gpu", FrontEnd::Nvhpc),
         ("julia_step_1234", FrontEnd::Julia),
         ("julia_set", FrontEnd::Cuda),

@@ -14,6 +14,7 @@ pub struct Name {
     is_full: bool,
     plain: OnceLock<String>,
     qualified: OnceLock<String>,
+    functor: OnceLock<Option<String>>,
     /// For a kernel that may have namesakes in the report, those and its index among them.
     family: OnceLock<(Arc<Family>, usize)>,
 }
@@ -45,6 +46,12 @@ impl Name {
     /// Without template arguments and parameters. As a pattern, it matches every instance and overload.
     pub fn qualified(&self) -> &str {
         self.qualified.get_or_init(|| names::qualified_name(&self.symbol))
+    }
+
+    /// What the instances of one kernel of the user's share: the template, and in a framework the user's functor too.
+    pub fn kernel_template(&self) -> (&str, Option<&str>) {
+        let functor = || names::user_functor(&self.symbol).map(|functor| names::qualified_name(&functor));
+        (self.qualified(), self.functor.get_or_init(functor).as_deref())
     }
 
     /// For files that are stored, which must follow neither `--full-names` nor the other kernels of the report.
@@ -118,6 +125,7 @@ impl NamePool {
             is_full: self.is_full,
             plain: OnceLock::new(),
             qualified: OnceLock::new(),
+            functor: OnceLock::new(),
             family: OnceLock::new(),
         };
         known.entry(symbol).or_insert(Arc::new(name)).clone()

@@ -88,10 +88,13 @@ pub struct Folded<'r> {
 
 /// Folds sorted rows. Each keeps the place, and the figures, of its worst instance.
 pub fn fold<'r>(rows: &[&'r FunctionRecord]) -> Vec<Folded<'r>> {
-    rows.par_iter().with_min_len(64).for_each(|row| _ = row.name.qualified());
+    rows.par_iter().with_min_len(64).for_each(|row| _ = row.name.kernel_template());
     let mut folded = IndexMap::new();
     for &row in rows {
-        folded.entry((row.name.qualified(), row.arch, row.variant())).or_insert(Folded { row, count: 0 }).count += 1;
+        folded
+            .entry((row.name.kernel_template(), row.arch, row.variant()))
+            .or_insert(Folded { row, count: 0 })
+            .count += 1;
     }
     folded.into_values().collect()
 }

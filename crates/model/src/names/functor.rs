@@ -66,7 +66,9 @@ impl<'a> Search<'a, '_> {
         if is_library(&argument) || SUPPORT_NAMESPACES.contains(&argument.root()) {
             return self.visit(&argument.segments, depth + 1);
         }
-        if !is_class(text, &argument) {
+        if !is_class(text, &argument)
+            || (argument.root() == self.home && argument.segments.iter().any(|it| is_policy(it.name)))
+        {
             return;
         }
         let role = if text.ends_with('*') { Role::Data } else { role(holder, &argument, depth) };

@@ -22,7 +22,7 @@ pub use method::{own_name, source_function};
 pub use namesakes::{digest_suffixes, distinct_names, family};
 pub use pattern::{Pattern, nearest};
 pub use pattern_set::PatternSet;
-pub use shorten::{qualified_name, short, user_functor};
+pub use shorten::{qualified_name, short, user_functor, without_lambda_calls};
 pub use stable::stable_key;
 pub use text::{printable, shell_quote};
 pub use wrappers::{is_clone, is_clone_in, source_symbol, strip_clone_prefix};

@@ -164,5 +164,6 @@ fn group_length(text: &str) -> usize {
 
 /// Whether a `<` after this text compares or shifts, as in `(1)<(2)`.
 fn is_comparison(before: &[u8]) -> bool {
-    matches!(before, [.., b')'] | [.., b')', b'<']) || (before.ends_with(b" ") && !before.ends_with(b"< "))
+    (matches!(before, [.., b')'] | [.., b')', b'<']) && !before.ends_with(b"operator()"))
+        || (before.ends_with(b" ") && !before.ends_with(b"< "))
 }

@@ -19,35 +19,42 @@ pub fn short(symbol: &str) -> String {
         let scopes: Vec<_> = scopes.into_iter().filter(|scope| !is_hidden_namespace(scope)).collect();
         scopes.join("::") + "…"
     } else {
-        functor_of(&name).map_or_else(|| brief(&name.segments), |functor| around_functor(&name, &functor))
+        let is_elided = functor::is_library(&name) || name.segments.last().is_some_and(has_long_arguments);
+        is_elided
+            .then(|| functor_of(&name))
+            .flatten()
+            .map_or_else(|| brief(&name.segments), |functor| around_functor(&name, &functor))
     };
     clipped(if short.is_empty() { text.into_owned() } else { short })
 }
 
-/// The user's lambda or functor, where the short name is named after one.
+/// The user's lambda or functor, in a function that is given one.
 pub fn user_functor(symbol: &str) -> Option<String> {
     functor_of(&Name::parse(&readable(symbol, Detail::Name)))
 }
 
 fn functor_of(name: &Name) -> Option<String> {
-    let text = if functor::is_library(name) {
-        functor::find(&name.segments, name.root())
-    } else {
-        elided_functor(name.segments.last()?, name)
-    }?;
-    // A framework's lambda may stand for a functor, which its function was given.
-    let functor = Name::parse(text);
+    // Kernels are never members, so in other frameworks only the arguments of the function itself are searched.
+    let first = if functor::is_library(name) { 0 } else { name.segments.len().checked_sub(1)? };
+    let functor = Name::parse(functor::find(&name.segments[first..], name.root())?);
     let is_lambda = functor.segments.last().is_some_and(Segment::is_lambda);
-    let spell = |segment: &Segment| match elided_functor(segment, &functor).filter(|_| is_lambda) {
-        Some(inner) => with_arguments(segment, &format!("… {} …", brief(&Name::parse(inner).segments))),
-        None => brief(&[*segment]),
+    let spell = |segment: &Segment| {
+        // A framework's lambda may stand for a functor, which its function was given.
+        match (is_lambda && has_long_arguments(segment)).then(|| functor::find(&[*segment], functor.root())).flatten() {
+            Some(inner) => with_arguments(segment, &format!("… {} …", brief(&Name::parse(inner).segments))),
+            None => brief(&[*segment]),
+        }
     };
-    Some(functor.segments.iter().map(spell).collect::<Vec<_>>().join("::"))
+    Some(without_lambda_calls(&functor.segments.iter().map(spell).collect::<Vec<_>>().join("::")))
 }
 
-/// The functor among the arguments of one segment of `name`, if they are too long to show.
-fn elided_functor<'a>(segment: &Segment<'a>, name: &Name) -> Option<&'a str> {
-    short_arguments(segment.arguments?).is_none().then(|| functor::find(&[*segment], name.root()))?
+/// `{lambda#1}::{lambda#2}` for a lambda that stands in the call operator of another.
+pub fn without_lambda_calls(name: &str) -> String {
+    name.replace("}::operator()::{", "}::{")
+}
+
+fn has_long_arguments(segment: &Segment) -> bool {
+    segment.arguments.is_some_and(|arguments| short_arguments(arguments).is_none())
 }
 
 /// The qualified name alone: the same for all instances of a template, their clones and their thunks.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use custack_model::Arch;
+use custack_model::{Arch, names};
 
 use super::snapshot::{Id, Snapshot};
 
@@ -27,11 +27,11 @@ pub fn counterparts<'a>(old: &'a Snapshot, new: &'a Snapshot) -> BTreeMap<&'a Id
 
 type ByName<'a> = BTreeMap<(String, Option<Arch>), Vec<&'a Id>>;
 
-/// The kernels of `these` whose keys are not in `those`.
+/// The kernels of `these` whose keys are not in `those`, by name. The first release spelled nested lambdas out.
 fn strangers<'a>(these: &'a Snapshot, those: &Snapshot) -> ByName<'a> {
     let mut by_name = ByName::new();
     for (id, kernel) in these.kernels.iter().filter(|(id, _)| !those.kernels.contains_key(id)) {
-        by_name.entry((kernel.name.clone(), id.1)).or_default().push(id);
+        by_name.entry((names::without_lambda_calls(&kernel.name), id.1)).or_default().push(id);
     }
     by_name
 }
