@@ -20,7 +20,13 @@ const FIGURES = [
   { key: "shared", title: "Shared", width: 68, meaning: "Static shared memory" },
   { key: "constant", title: "Const", width: 62, meaning: "The function's own constant banks" },
   { key: "barriers", title: "Bars", width: 52, meaning: "Named barriers" },
-  { key: "occupancy", title: "Occ %", width: 64, meaning: "Occupancy, with no dynamic shared memory unless it is stated", startsAscending: true },
+  {
+    key: "occupancy",
+    title: "Occ %",
+    width: 64,
+    meaning: "Occupancy, with no dynamic shared memory unless it is stated",
+    startsAscending: true,
+  },
 ];
 
 /**
@@ -28,9 +34,25 @@ const FIGURES = [
  * @returns {Row[]}
  */
 export function rowsOf(data) {
-  return data.rows.map(([name, file, arch, tree, status, isKernel, isBounded, figures], index) => {
-    return { index, name, file, arch, tree, status, isKernel: isKernel > 0, isBounded: isBounded > 0, figures };
+  return data.rows.map(([name, file, arch, tree, estimate, breakdown, status, isKernel, isBounded, figures], index) => {
+    const flags = { isKernel: isKernel > 0, isBounded: isBounded > 0 };
+    return { index, name, file, arch, tree, estimate, breakdown, status, ...flags, figures };
   });
+}
+
+/**
+ * Gives the rows the stacks and the statuses that follow from the controls.
+ * @param {Row[]} rows
+ * @param {Outcome[]} outcomes
+ */
+export function applyOutcomes(rows, outcomes) {
+  for (const row of rows) {
+    if (row.estimate === null) continue;
+    const { bytes, isBounded, overflows } = outcomes[row.estimate];
+    const words = overflows ? "overflows" : isBounded ? "bounded" : "no bound";
+    Object.assign(row, { isBounded, status: STATUSES.findIndex((status) => status[1] === words) });
+    row.figures[0] = bytes;
+  }
 }
 
 /**
@@ -85,7 +107,7 @@ function nameColumn({ names }) {
  * @returns {Column}
  */
 function archColumn(data) {
-  const archs = data.archs.map(([arch]) => arch ?? "?");
+  const archs = data.archs.map((arch) => arch ?? "?");
   const order = places(archs);
   return {
     key: "arch",
@@ -104,7 +126,7 @@ function statusColumn() {
     key: "status",
     title: "Status",
     meaning: "What is known of the stack. Unchecked: the input has no machine code that custack decodes",
-    width: 92,
+    width: 108,
     isWords: true,
     rank: (row) => row.status,
     cell: (row) => badge(STATUSES[row.status][0], STATUSES[row.status][1]),

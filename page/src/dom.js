@@ -51,3 +51,14 @@ export function grouped(number) {
 export function counted(number, noun) {
   return `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
+
+/**
+ * @param {string} id
+ * @param {string} figure
+ * @param {string} note
+ * @param {string} tone
+ */
+export function fillTile(id, figure, note, tone) {
+  Object.assign(byId(id), { textContent: figure, className: tone });
+  byId(`${id}-note`).textContent = note;
+}

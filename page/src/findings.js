@@ -1,25 +1,9 @@
-// The verdict and the list of findings.
+// The list of findings.
 
 import { badge, byId, counted, make, sentence } from "./dom.js";
 
-/** @type {Record<string, string>} */
-const VERDICT_TONES = { safe: "good", unsafe: "error", unknown: "warning" };
-const MAX_INPUTS = 3;
 /** With more findings, an open one would push the rest out of view. */
 const MAX_BESIDE_OPEN = 3;
-
-/** @param {Data} data */
-export function showHeader(data) {
-  const others = data.inputs.length - MAX_INPUTS;
-  const files = data.inputs.slice(0, MAX_INPUTS).map((input) => input.split("/").findLast(Boolean) ?? input);
-  const inputs = files.join(", ") + (others > 0 ? ` and ${others} more` : "");
-  const [word, text] = data.verdict;
-  document.title = `${inputs} · custack`;
-  byId("inputs").textContent = inputs;
-  byId("verdict").append(badge(VERDICT_TONES[word] ?? "note", word), " ", text);
-  byId("notes").append(...data.notes.map((note) => make("p", {}, sentence(note))));
-  byId("version").textContent = `Written by custack ${data.version}. Sizes are in bytes.`;
-}
 
 /**
  * @param {Finding[]} findings

@@ -1,4 +1,4 @@
-// Draws a kernel's stack at one depth: as an icicle against the limit, and as a list of calls.
+// Draws a kernel's stack for the values of the controls: as an icicle against the limit, and as a list of calls.
 
 import { byId, counted, make, sentence } from "./dom.js";
 
@@ -10,19 +10,45 @@ const MAX_INDENT = 12;
 const UNKNOWN_SHARE = 0.14;
 
 /**
- * @param {Need} need
- * @param {number} depth
+ * The levels of a cycle beyond its first.
+ * @param {Values} values
+ * @param {number | undefined} control
  */
-export function needAt({ floor, lines }, depth) {
-  return Math.max(floor, ...lines.map(([atDepthOne, perLevel]) => atDepthOne + perLevel * (depth - 1)));
+function furtherLevels(values, control) {
+  return control === undefined ? 0 : (values[control] ?? 1) - 1;
+}
+
+/**
+ * @param {Need} need
+ * @param {Values} values
+ */
+function needFor({ floor, lines }, values) {
+  const totals = lines.map(([atDepthOne, levels]) =>
+    levels.reduce((sum, [bytes, control]) => sum + bytes * furtherLevels(values, control), atDepthOne),
+  );
+  return Math.max(floor, ...totals);
+}
+
+/**
+ * A step with the alloca that the user supposes in its frame.
+ * @param {Step} step
+ * @param {Values} values
+ * @returns {Step}
+ */
+function withAlloca(step, values) {
+  const bytes = step.allocaControl === undefined ? null : values[step.allocaControl];
+  if (bytes === null) return step;
+  const kind = step.depthControl === undefined ? "plain" : "cycle";
+  const remarks = step.remarks?.replace("plus alloca", `with ${bytes} bytes of alloca`);
+  return { ...step, frame: (step.frame ?? 0) + bytes, kind, remarks };
 }
 
 /**
  * Gives each step its bytes and its lanes. What its need has beyond the frames shown gets a box of its own.
  * @param {Step[]} steps
- * @param {number} depth
+ * @param {Values} values
  */
-function layOut(steps, depth) {
+function layOut(steps, values) {
   /** @type {Placed[]} */
   const path = [];
   const all = steps.map((step) => {
@@ -42,7 +68,7 @@ function layOut(steps, depth) {
     path[step.level - 1]?.callees.push(placed);
     return placed;
   });
-  for (const placed of all.toReversed()) measure(placed, depth);
+  for (const placed of all.toReversed()) measure(placed, values);
   all[0].isDeepest = true;
   for (const placed of all) placeCallees(placed);
   return all;
@@ -50,12 +76,12 @@ function layOut(steps, depth) {
 
 /**
  * @param {Placed} placed
- * @param {number} depth
+ * @param {Values} values
  */
-function measure(placed, depth) {
+function measure(placed, values) {
   const { step, callees } = placed;
   const shown = (step.frame ?? 0) + Math.max(0, ...callees.map((callee) => callee.extent));
-  const hidden = step.hidden ? Math.max(0, needAt(step.hidden.need, depth) - shown) : 0;
+  const hidden = step.hidden ? Math.max(0, needFor(step.hidden.need, values) - shown) : 0;
   placed[step.hidden?.isLevels ? "levels" : "unlisted"] = hidden;
   placed.extent = shown + hidden;
   const calleeLanes = callees.reduce((sum, callee) => sum + callee.lanes, 0);
@@ -85,15 +111,20 @@ function endOf({ start, levels, step }) {
 
 /**
  * @param {Tree} tree
- * @param {{name: string, depth: number, isZoomed: boolean}} view
+ * @param {{name: string, needed: number, values: Values, isBounded: boolean, isZoomed: boolean}} view
  */
-export function drawStack(tree, { name, depth, isZoomed }) {
-  const all = layOut([{ ...tree.steps[0], title: name }, ...tree.steps.slice(1)], depth);
-  const needed = needAt(tree.need, depth);
-  const used = Math.max(needed, all[0].extent) * (tree.isWhole ? 1 : 1 + 1.3 * UNKNOWN_SHARE);
+export function drawStack(tree, { name, needed, values, isBounded, isZoomed }) {
+  const steps = [{ ...tree.steps[0], title: name }, ...tree.steps.slice(1)].map((step) => withAlloca(step, values));
+  const all = layOut(steps, values);
+  // A NAME that matches more than its cycle, or an alloca that is not listed, takes bytes that no step shows.
+  const unexplained = isBounded ? Math.max(0, needed - all[0].extent) : 0;
+  const hasFault = steps.some((step) => step.kind === "fault");
+  const used = Math.max(needed, all[0].extent) * (hasFault ? 1 + 1.3 * UNKNOWN_SHARE : 1);
   const span = 1.03 * Math.max(used, isZoomed ? 16 : tree.availableBytes, 16);
   const lanes = Math.max(1, all[0].lanes);
-  const boxes = all.map((placed) => boxesOf(placed, { span, lanes, depth }));
+  const boxes = all.map((placed) => boxesOf(placed, { span, lanes, values }));
+  const rest = make("div", { class: "box unlisted rest", title: `${unexplained} B more, which no listed call shows` });
+  Object.assign(rest.style, { left: percent(all[0].extent / span), width: percent(unexplained / span) });
   const lines = all.map(callLine);
   lines.forEach((line, index) => {
     lightTogether([line, ...boxes[index]]);
@@ -102,8 +133,13 @@ export function drawStack(tree, { name, depth, isZoomed }) {
   const icicle = byId("icicle");
   const { least, lane, most } = ICICLE_HEIGHT;
   icicle.style.height = `${Math.min(Math.max(least, lanes * lane), most)}px`;
-  icicle.ariaLabel = `A stack of ${tree.isWhole ? "" : "at least "}${needed} bytes, against ${tree.availableBytes}`;
-  icicle.replaceChildren(...boxes.flat(), ...limitMarks(tree.availableBytes, span), ...ticks(span));
+  icicle.ariaLabel = `A stack of ${isBounded ? "" : "at least "}${needed} bytes, against ${tree.availableBytes}`;
+  icicle.replaceChildren(
+    ...boxes.flat(),
+    ...(unexplained > 0 ? [rest] : []),
+    ...limitMarks(tree.availableBytes, span),
+    ...ticks(span),
+  );
 
   const titles = [make("th", {}, ["Frame"]), make("th", {}, ["Total"])];
   titles.push(make("th", { class: "words" }, ["Calls, with the deepest path in bold"]));
@@ -118,9 +154,9 @@ function percent(share) {
 
 /**
  * @param {Placed} placed
- * @param {{span: number, lanes: number, depth: number}} scale
+ * @param {{span: number, lanes: number, values: Values}} scale
  */
-function boxesOf(placed, { span, lanes, depth }) {
+function boxesOf(placed, { span, lanes, values }) {
   const { step, start, levels, unlisted } = placed;
   /** @type {(kind: string, from: number, bytes: number, title: string, size?: string) => HTMLElement[]} */
   const box = (kind, from, bytes, title, size = `${bytes} B`) => {
@@ -132,9 +168,9 @@ function boxesOf(placed, { span, lanes, depth }) {
     Object.assign(element.style, { top: percent(top / lanes), height: percent(height / lanes) });
     return [element];
   };
-  const isCounted = depth > 1 && Boolean(step.hidden?.need.lines.length);
-  const further = box("levels", start, levels, isCounted ? counted(depth - 1, "more level") : "further levels");
-  if (isCounted && depth <= MAX_RULED_LEVELS) further[0]?.style.setProperty("--level", percent(1 / (depth - 1)));
+  const count = furtherLevels(values, step.depthControl);
+  const further = box("levels", start, levels, count > 0 ? counted(count, "more level") : "further levels");
+  if (count > 0 && count <= MAX_RULED_LEVELS) further[0]?.style.setProperty("--level", percent(1 / count));
   return [
     ...further,
     ...box(placed.isDeepest ? `${step.kind} deepest` : step.kind, start + levels, step.frame ?? 0, step.title),

@@ -1,32 +1,58 @@
-// Reads the data, and wires the filters to the table and the table to the detail.
+// Reads the data, and wires the filters, the table, the controls, the detail and the address to each other.
 
-import { columnsOf, rowsOf } from "./columns.js";
-import { Detail } from "./detail.js";
+import { readAddress, writeAddress } from "./address.js";
+import { applyOutcomes, columnsOf, rowsOf } from "./columns.js";
+import { showDetail } from "./detail.js";
 import { byId, control, grouped, make } from "./dom.js";
-import { showFindings, showHeader } from "./findings.js";
+import { totalsFor } from "./estimate.js";
+import { showFindings } from "./findings.js";
+import { showHeader, showVerdict } from "./header.js";
+import { LimitCard } from "./limit.js";
+import { searchFilters } from "./search.js";
 import { Table } from "./table.js";
 
 /** @type {Data} */
 const data = JSON.parse(byId("data").textContent);
 const rows = rowsOf(data);
-const detail = new Detail(data);
-const table = new Table(rows, columnsOf(data, rows), data.sort, (row) => detail.show(row));
 const [search, group, arch] = [control("search"), control("group"), control("arch")];
+const limitCard = new LimitCard(data, (source, isSettled) => {
+  applyControls();
+  if (isSettled) remember(source);
+});
+const table = new Table(rows, columnsOf(data, rows), data.sort, (how) => {
+  showSelected();
+  remember(how === "click" ? "" : how);
+  if (how === "click") byId("detail").scrollIntoView({ block: "nearest" });
+});
 
-/** @type {string[] | undefined} */
-let searchableNames;
+function showSelected() {
+  showDetail(data, table.selected, limitCard.values);
+}
 
-/**
- * Each word must be in a row's name, symbol, file or architecture. Many rows share each, which is tried only once.
- * @param {string} word
- * @returns {(row: Row) => boolean}
- */
-function wordFilter(word) {
-  searchableNames ??= data.names.map((forms) => forms.join(" ").toLowerCase());
-  const names = searchableNames.map((name) => name.includes(word));
-  const files = data.files.map((file) => data.files.length > 1 && file.toLowerCase().includes(word));
-  const archs = data.archs.map(([name]) => name === word);
-  return (row) => names[row.name] || files[row.file] || archs[row.arch];
+function applyControls() {
+  const totals = totalsFor(data.whole, limitCard.values);
+  applyOutcomes(rows, totals.outcomes);
+  showVerdict(data, totals);
+  limitCard.show(totals);
+  table.refresh();
+  showSelected();
+}
+
+/** @param {string} source */
+function remember(source) {
+  /** @type {[string, string][]} */
+  const filters = [search, group, arch].map(({ id, value }) => [id, value]);
+  writeAddress([["row", String(table.selected?.index ?? "")], ...filters, ...limitCard.state], source);
+}
+
+function restore() {
+  const address = readAddress();
+  for (const input of [search, group, arch]) input.value = address.get(input.id) ?? "";
+  group.value ||= group.querySelector("option")?.value ?? "";
+  arch.value ||= "";
+  limitCard.restore(address);
+  applyFilters(rows[Number(address.get("row") ?? Number.NaN)]);
+  applyControls();
 }
 
 /**
@@ -40,12 +66,14 @@ function groupFilter(choice) {
   return (row) => concerned.has(row.index);
 }
 
-function applyFilters() {
-  const filters = [groupFilter(group.value), ...(search.value.toLowerCase().match(/\S+/g) ?? []).map(wordFilter)];
+/** @param {Row} [selected] */
+function applyFilters(selected) {
+  const filters = [groupFilter(group.value), ...searchFilters(data, search.value)];
   const wantedArch = Number(arch.value);
   if (arch.value) filters.push((row) => row.arch === wantedArch);
-  const count = table.show((row) => filters.every((filter) => filter(row)));
+  const count = table.show((row) => filters.every((filter) => filter(row)), selected);
   byId("count").textContent = count > 0 ? grouped(count) : "none match";
+  showSelected();
 }
 
 function fillChoices() {
@@ -57,7 +85,7 @@ function fillChoices() {
   data.findings.forEach(({ code, rows }, index) => {
     if (rows.length > 0) group.append(option(index, `${index + 1}. ${code}`));
   });
-  const archs = data.archs.map(([name], index) => ({ name: name ?? "unknown", index }));
+  const archs = data.archs.map((name, index) => ({ name: name ?? "unknown", index }));
   archs.sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
   arch.append(option("", "Any arch"), ...archs.map(({ name, index }) => option(index, name)));
   arch.hidden = archs.length < 2;
@@ -67,12 +95,20 @@ showHeader(data);
 showFindings(data.findings, (index) => {
   [search.value, group.value, arch.value] = ["", String(index), ""];
   applyFilters();
+  remember("");
   table.focus();
 });
 fillChoices();
-applyFilters();
+restore();
 
-for (const input of [search, group, arch]) input.addEventListener("input", applyFilters);
+window.addEventListener("popstate", restore);
+byId("zoom").addEventListener("change", showSelected);
+for (const input of [search, group, arch]) {
+  input.addEventListener("input", () => {
+    applyFilters();
+    remember(input.id);
+  });
+}
 search.addEventListener("keydown", (event) => {
   if (event.key !== "ArrowDown" && event.key !== "Enter") return;
   event.preventDefault();

@@ -31,7 +31,7 @@ export class Table {
    * @param {Row[]} rows
    * @param {Column[]} columns
    * @param {string} sortedBy the key of the column that the rows are sorted by
-   * @param {(row: Row | undefined) => void} onSelect
+   * @param {(how: "click" | "key" | "sort") => void} onSelect called when the user has changed the selection
    */
   constructor(rows, columns, sortedBy, onSelect) {
     this.#rows = [...rows];
@@ -51,15 +51,26 @@ export class Table {
   }
 
   /**
-   * Shows the rows that pass `filter`, selects the first, and returns how many there are.
+   * Shows the rows that pass `filter`, selects `wanted` or else the first, and returns how many there are.
    * @param {(row: Row) => boolean} filter
+   * @param {Row} [wanted]
    */
-  show(filter) {
+  show(filter, wanted) {
     this.#filter = filter;
     this.#shown = this.#rows.filter(filter);
     this.#element.setAttribute("aria-rowcount", String(this.#shown.length + 1));
-    this.#select(0);
+    this.#select(wanted ? this.#shown.indexOf(wanted) : 0);
     return this.#shown.length;
+  }
+
+  /** @returns {Row | undefined} */
+  get selected() {
+    return this.#shown[this.#selected];
+  }
+
+  /** Shows figures that have changed. The rows keep their order, so that none moves away under the user. */
+  refresh() {
+    this.#draw();
   }
 
   focus() {
@@ -97,6 +108,7 @@ export class Table {
     }
     this.#rows.sort((one, other) => keys[one.index] - keys[other.index]);
     this.show(this.#filter);
+    this.#onSelect("sort");
   }
 
   /** @param {KeyboardEvent} event */
@@ -108,12 +120,12 @@ export class Table {
     if (step === undefined) return;
     event.preventDefault();
     this.#select(this.#selected + step);
+    this.#onSelect("key");
   }
 
   /** @param {number} index */
   #select(index) {
     this.#selected = Math.max(0, Math.min(index, this.#shown.length - 1));
-    this.#onSelect(this.#shown[this.#selected]);
     this.#reveal();
   }
 
@@ -162,7 +174,10 @@ export class Table {
     );
     const state = { "aria-rowindex": String(index + 2), "aria-selected": String(index === this.#selected) };
     const line = make("tr", { id: `row-${row.index}`, ...state }, cells);
-    line.addEventListener("click", () => this.#select(index));
+    line.addEventListener("click", () => {
+      this.#select(index);
+      this.#onSelect("click");
+    });
     return line;
   }
 }

@@ -5,29 +5,75 @@ type Figure = number | null;
 
 interface Data {
   version: string;
-  inputs: string[];
-  verdict: [word: string, text: string];
-  notes: string[];
-  limit: number;
-  maxLimit: number;
+  header: Header;
+  whole: Whole;
   sort: string;
   gpus: Gpu[];
+  gpu: string;
   findings: Finding[];
   rows: [
     name: number,
     file: number,
     arch: number,
     tree: number | null,
+    estimate: number | null,
+    breakdown: number | null,
     status: number,
     isKernel: 0 | 1,
     isBounded: 0 | 1,
     figures: Figure[],
   ][];
-  archs: [name: string | null, gpu: string][];
+  archs: (string | null)[];
   files: string[];
-  names: [name: string, symbol: string][];
+  names: [name: string, symbol: string, unspelledWords: string][];
   trees: Tree[];
-  breakdowns: Record<number, string>;
+  breakdowns: string[];
+}
+
+interface Header {
+  inputs: string[];
+  verdict: [word: string, text: string];
+  scope: string;
+  isPartial: boolean;
+  filters: string[];
+  facts: [flag: string, place: string | null][];
+  advice: string[];
+  caveats: string[];
+}
+
+interface Whole {
+  controls: Control[];
+  estimates: [estimate: Estimate, kernels: number][];
+  limitBytes: number;
+  heldBytes: number;
+  overflowing: number;
+  unbounded: number;
+  areOthersBounded: boolean;
+  hasGaps: boolean;
+  statedLimit: number;
+  limitStep: number;
+  maxLimit: number;
+}
+
+interface Control {
+  kind: "depth" | "nesting" | "alloca";
+  names: string[];
+  /** Each up to its number. */
+  flags: string[];
+  least: number;
+  reachesFurther: boolean;
+}
+
+type Line = [bytes: number, terms: [bytes: number, controls: number[]][]];
+
+interface Estimate {
+  lines: Line[];
+  allocaStep: number;
+  lacks: number[];
+  isBound: boolean;
+  reservedBytes: number;
+  availableBytes: number;
+  atFirst: [bytes: number, isBounded: boolean];
 }
 
 interface Gpu {
@@ -48,16 +94,12 @@ interface Finding {
 
 interface Need {
   floor: number;
-  lines: [atDepthOne: number, perLevel: number][];
+  lines: [atDepthOne: number, levels: [bytes: number, control: number][]][];
 }
 
 interface Tree {
-  need: Need;
   summary: string;
   availableBytes: number;
-  coveredDepth: number | null;
-  isWhole: boolean;
-  depthFlags: string;
   steps: Step[];
 }
 
@@ -68,6 +110,8 @@ interface Step {
   kind: "plain" | "cycle" | "fault";
   /** Whether it is on the deepest path from its caller, at a typical depth. */
   leadsDeepest: boolean;
+  depthControl?: number;
+  allocaControl?: number;
   remarks?: string;
   place?: string;
   hidden?: { need: Need; isLevels: boolean };
@@ -75,12 +119,35 @@ interface Step {
 
 // What the scripts make of it.
 
+/** By control. One that is not set has null. */
+type Values = Figure[];
+
+interface Outcome {
+  bytes: number;
+  isBounded: boolean;
+  overflows: boolean;
+}
+
+interface Totals {
+  values: Values;
+  /** By estimate. */
+  outcomes: Outcome[];
+  limit: number;
+  isComplete: boolean;
+  /** Whether a flag changes kernels that the page has no estimate for. */
+  reachesFurther: boolean;
+  overflowing: number;
+  unbounded: number;
+}
+
 interface Row {
   index: number;
   name: number;
   file: number;
   arch: number;
   tree: number | null;
+  estimate: number | null;
+  breakdown: number | null;
   status: number;
   isKernel: boolean;
   isBounded: boolean;
@@ -101,7 +168,7 @@ interface Column {
   cell(row: Row): string | Node;
 }
 
-/** A step, with its place in the icicle at one depth. */
+/** A step, with its place in the icicle. */
 interface Placed {
   step: Step;
   callees: Placed[];

@@ -3,19 +3,6 @@ import { test } from "node:test";
 import axe from "axe-core";
 import { column, inputs, json, open } from "./support.js";
 
-/**
- * The bytes at which the icicle's last box ends, going by where its limit is drawn.
- * @param {import("playwright-core").Page} page
- */
-function drawnBytes(page) {
-  return page.locator("#icicle").evaluate((icicle) => {
-    const start = icicle.getBoundingClientRect().left;
-    const ends = [...icicle.querySelectorAll(".box")].map((box) => box.getBoundingClientRect().right);
-    const limit = icicle.querySelector(".over")?.getBoundingClientRect().left ?? Number.NaN;
-    return (1024 * (Math.max(...ends) - start)) / (limit - start);
-  });
-}
-
 test("the findings are those of explain, and lead to their kernels", async () => {
   const page = await open(["explain", inputs.tracer]);
   /** @type {{code: string, message: string}[]} */
@@ -28,36 +15,6 @@ test("the findings are those of explain, and lead to their kernels", async () =>
   await page.getByRole("button", { name: "List its 2 kernels" }).click();
   assert.deepEqual(await column(page, "Name"), ["denoise", "denoise"]);
   assert.equal(await page.innerText("#needs"), "≥ 0 bytes");
-  assert.equal(await page.innerText("#limit"), "unknown");
-});
-
-test("the depth control gives the bound, the limit and the cost that its flags give to explain", async () => {
-  for (const input of [...inputs.recursive, inputs.tracer]) {
-    const page = await open(["explain", input, "--arch=sm_90"]);
-    await page.selectOption("#gpu", "RTX 4090");
-    for (const depth of ["1", "33"]) {
-      await page.fill("#depth", depth);
-      const flags = (await page.innerText("#flags")).split(" ");
-      const { kernels, limit } = json(["explain", input, "--arch=sm_90", "--gpu=rtx4090", ...flags]);
-      const bound = Math.max(...kernels.map((/** @type {{stack_bytes: number}} */ it) => it.stack_bytes));
-      assert.equal(await page.innerText("#needs"), `${bound} bytes`, input);
-      assert.equal(await page.innerText("#limit"), bound > 1024 ? String(limit.least_bytes) : "no change", input);
-      const [cost, unit] = (await page.innerText("#cost")).split(" ");
-      const [scale, rounding] = unit === "GiB" ? [2 ** 30, 0.06] : [2 ** 20, 1];
-      assert.ok(Math.abs(Number(cost) - limit.reserved_bytes / scale) < rounding, `${input}: ${cost} ${unit}`);
-      assert.ok(Math.abs((await drawnBytes(page)) - bound) < 0.01 * bound, input);
-    }
-    await page.close();
-  }
-});
-
-test("a depth that the driver can't give is called so", async () => {
-  const page = await open(["explain", inputs.tracer]);
-  await page.fill("#depth", "100000");
-  assert.equal(await page.innerText("#limit"), "too high");
-  await page.fill("#depth", "0");
-  await page.focus("#search");
-  assert.equal(await page.inputValue("#depth"), "100000");
 });
 
 test("the table has the figures of resources, and sorts and filters them", async () => {
@@ -75,6 +32,10 @@ test("the table has the figures of resources, and sorts and filters them", async
   await page.getByRole("button", { name: "Name" }).click();
   await page.fill("#search", "RENDER ray");
   assert.deepEqual(await column(page, "Name"), ["render<4>", "render<8>"]);
+  await page.fill("#search", "shadows(float*, bvh::Node const*");
+  assert.deepEqual(await column(page, "Name"), ["shadows"]);
+  await page.fill("#search", "render<4>");
+  assert.deepEqual(await column(page, "Name"), ["render<4>"]);
   await page.fill("#search", "nothing like it");
   assert.equal(await page.innerText("#count"), "none match");
   assert.ok(await page.isHidden("#detail"));
@@ -98,10 +59,50 @@ test("the keyboard reaches search, sorting, rows and depth", async () => {
   assert.equal(await page.innerText("#name"), "render<4>");
 
   await press(...Array(await page.locator("#table th").count()).fill("Tab"));
-  const before = Number(await page.inputValue("#depth"));
-  await press("ArrowRight");
-  assert.equal(Number(await page.inputValue("#depth")), before + 1);
+  await press("End");
+  assert.equal(await page.getByRole("spinbutton").first().inputValue(), "64");
   assert.match(await page.innerText("#needs-note"), /too few/);
+});
+
+test("a kernel that spills shows where, and its drawing is in view after a click", async () => {
+  const page = await open(["explain", inputs.spills]);
+  await page.fill("#search", "spills");
+  await page.getByRole("gridcell", { name: "spills", exact: true }).click();
+  assert.match(await page.innerText("#breakdown"), /spill .*many_cycles\.cu:\d+/);
+  const box = (await page.locator("#icicle").boundingBox()) ?? assert.fail("there is no drawing");
+  assert.ok(box.y >= 0 && box.y + box.height <= 900);
+});
+
+test("the address holds the selection and the controls, for a link and for Back", async () => {
+  const page = await open(["explain", inputs.tracer]);
+  const depth = page.getByRole("spinbutton", { name: "Depth of bvh::traverse" });
+  const state = async () => [await page.innerText("#name"), await depth.inputValue(), await page.innerText("#cost")];
+  const atFirst = await state();
+  await page.getByRole("gridcell", { name: "render<4>" }).first().click();
+  await depth.fill("40");
+  await page.selectOption("#gpu", "T4");
+  const chosen = await state();
+  assert.deepEqual(chosen.slice(0, 2), ["render<4>", "40"]);
+  await page.reload();
+  assert.deepEqual(await state(), chosen);
+  for (let step = 0; step < 3; step++) await page.goBack();
+  assert.deepEqual(await state(), atFirst);
+});
+
+test("the header has the filters and the facts", async () => {
+  const page = await open(["explain", inputs.tracer, "--kernel=shadows", "--arch=sm_90", "--depth=traverse=3"]);
+  assert.match(await page.innerText("#verdict"), /^safe for the chosen kernels only/);
+  assert.deepEqual(await page.locator("#filters code").allTextContents(), ["--kernel shadows", "--arch sm_90"]);
+  assert.deepEqual(await page.locator("#facts code").allTextContents(), ["--depth traverse=3"]);
+});
+
+test("PTX has its caveat, and neither controls nor levels of no size", async () => {
+  const page = await open(["explain", inputs.ptx]);
+  assert.match(await page.innerText("#caveats"), /PTX gives only the least sizes/);
+  assert.ok(await page.isHidden("#controls"));
+  assert.match(await page.innerText("#limit"), /^≥/);
+  await page.fill("#search", "side_by_side");
+  assert.doesNotMatch(await page.innerText("#detail"), /\b0 bytes a level|use none of/);
 });
 
 test("hostile names stay text", async () => {
@@ -135,14 +136,14 @@ test("a log gives figures, but no bound and no drawing", async () => {
   const page = await open(["explain", inputs.log]);
   assert.ok((await column(page, "Regs")).some((cell) => Number(cell) > 0));
   assert.ok(!(await column(page, "Status")).includes("bounded"));
-  assert.ok(await page.isHidden("#stack"));
+  assert.ok((await page.isHidden("#stack")) && (await page.isHidden("#limit-card")));
 });
 
 test("an input that could not be read keeps the page from saying safe", async () => {
   const args = ["explain", inputs.tracer, "--kernel=tone_map"];
   assert.match(await (await open(args)).innerText("#verdict"), /^safe/);
   const page = await open([...args, "missing.cubin"], { status: 2 });
-  assert.match(await page.innerText("#verdict"), /^unknown some input could not be read/);
+  assert.match(await page.innerText("#verdict"), /^unknown .*some of what was asked for was not read/);
 });
 
 test("light and dark pass axe's rules, on a wide screen and a narrow one", async () => {
@@ -161,6 +162,9 @@ test("light and dark pass axe's rules, on a wide screen and a narrow one", async
       [],
     );
     assert.equal(await page.evaluate("document.documentElement.scrollWidth"), width);
+    const isCut = (/** @type {Element} */ cell) => cell.scrollWidth > cell.clientWidth;
+    await page.getByRole("spinbutton").first().fill("100");
+    assert.ok(!(await page.locator("td:has(.badge.error)").first().evaluate(isCut)));
     backgrounds.add(await page.evaluate("getComputedStyle(document.body).backgroundColor"));
   }
   assert.equal(backgrounds.size, 2);

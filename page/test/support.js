@@ -1,4 +1,4 @@
-// Runs custack, and opens what it writes in Chromium. tests/browser.rs builds the inputs.
+// Runs custack, and opens what it writes in Chromium. tests/integration/browser.rs builds the inputs.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
@@ -9,10 +9,15 @@ import { after, afterEach } from "node:test";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
-/** @type {{custack: string, tracer: string, recursive: string[], hostile: string, log: string, many: string}} */
+/**
+ * @type {Record<"custack" | "tracer" | "traverse" | "sharedName" | "spills" | "ptx" | "hostile" | "log" | "many", string> &
+ *   Record<"recursive" | "manyCycles", string[]>}
+ */
 export const inputs = JSON.parse(process.env.CUSTACK_PAGE_INPUTS ?? assert.fail("run scripts/check-page"));
 
 const folder = mkdtempSync(join(tmpdir(), "custack-page-"));
+/** With a ptxas on the path, PTX would be assembled. */
+const env = { PATH: "" };
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
 /** @type {string[]} */
 const complaints = [];
@@ -29,7 +34,7 @@ after(async () => {
 
 /** @param {string[]} args */
 export function json(args) {
-  return JSON.parse(execFileSync(inputs.custack, [...args, "--format=json"], { cwd: folder, encoding: "utf8" }));
+  return JSON.parse(execFileSync(inputs.custack, [...args, "--format=json"], { cwd: folder, env, encoding: "utf8" }));
 }
 
 /**
@@ -38,7 +43,7 @@ export function json(args) {
  * @param {{status?: number, colorScheme?: "light" | "dark", width?: number}} options
  */
 export async function open(args, { status = 0, colorScheme = "light", width = 1280 } = {}) {
-  const run = spawnSync(inputs.custack, [...args, "--format=html"], { cwd: folder, maxBuffer: 2 ** 28 });
+  const run = spawnSync(inputs.custack, [...args, "--format=html"], { cwd: folder, env, maxBuffer: 2 ** 28 });
   assert.equal(run.status, status, String(run.stderr));
   const url = pathToFileURL(join(folder, "report.html"));
   writeFileSync(url, run.stdout);

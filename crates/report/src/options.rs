@@ -25,6 +25,10 @@ pub struct Detail {
     pub resources: Option<Launch>,
     /// A call graph for the kernels of each image that this selects.
     pub graphs: Option<RootSelector>,
+    /// With `resources`, a breakdown also for each kernel that spills or calls a function that does.
+    pub spill_sites: bool,
+    /// With `graphs`, what each kernel would need if the missing facts were stated.
+    pub what_if: bool,
     /// The figures that a later build is compared with.
     pub snapshot: bool,
 }

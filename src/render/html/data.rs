@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use custack_analysis::{DEFAULT_LIMIT, Gpu, MAX_LIMIT};
-use custack_model::names::printable;
+use custack_analysis::Gpu;
+use custack_model::names::{self, printable};
 use custack_model::{Arch, Code};
 use custack_report::{Diagnostic, FunctionRecord, RecordId, Report, Severity};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::header::Header;
 use super::tree::Tree;
+use super::what_if::{Controls, Estimate, Whole};
 use crate::render::resources::{self, SortKey};
 use crate::render::{finding, source};
-use crate::wording::{self, Label, verdict};
+use crate::wording::{self, Label};
 
 /// Trees are unfolded so many at a time, since most turn out to be alike and are dropped.
 const TREES_AT_ONCE: usize = 4096;
@@ -34,25 +36,22 @@ pub struct Page<'p> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Data {
+pub(super) struct Data<'d> {
     version: &'static str,
-    inputs: Vec<String>,
-    verdict: (&'static str, String),
-    notes: Vec<String>,
-    limit: u64,
-    max_limit: u64,
+    header: Header,
+    whole: Whole<'d>,
     sort: String,
     gpus: Vec<GpuData>,
+    /// The name of the one that costs are given for at first.
+    gpu: &'static str,
     findings: Vec<FindingData>,
     rows: Vec<RowData>,
-    /// Each architecture, with the GPU to give costs for.
-    archs: Vec<(Option<Arch>, &'static str)>,
+    archs: Vec<Option<Arch>>,
     files: Vec<String>,
-    /// Each name, with its symbol.
-    names: Vec<(String, String)>,
+    /// Each name, with its symbol and the words that only its declaration spells out.
+    names: Vec<(String, String, String)>,
     trees: Vec<Tree>,
-    /// By row.
-    breakdowns: BTreeMap<usize, String>,
+    breakdowns: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -82,10 +81,10 @@ struct LabelData {
     text: String,
 }
 
-/// The indices of its name, file, architecture and tree, its status, whether it is a kernel, whether it has a
+/// The indices of its name, file, architecture, tree, estimate and breakdown, its status, whether it is a kernel, whether it has a
 /// bound, and its figures. Keys would treble the size of the page.
 #[derive(Serialize)]
-struct RowData(usize, usize, usize, Option<usize>, u8, u8, u8, [Option<u64>; 9]);
+struct RowData(usize, usize, usize, Option<usize>, Option<usize>, Option<usize>, u8, u8, u8, [Option<u64>; 9]);
 
 /// What is known of a row's stack.
 #[derive(Clone, Copy)]
@@ -96,22 +95,26 @@ enum Status {
     Overflows,
 }
 
-impl Data {
-    pub fn new(page: Page) -> Self {
+impl<'d> Data<'d> {
+    pub fn new(page: Page, controls: &Controls, estimates: &'d IndexMap<Estimate, usize>) -> Self {
         let report = page.report;
         report.prepare_names();
         let order = page.sort.sorted(report, page.top);
         let (mut names, mut files, mut archs, mut trees) =
             (IndexSet::new(), IndexSet::new(), IndexSet::new(), IndexSet::new());
+        let mut breakdowns = IndexSet::new();
         let mut rows = Vec::with_capacity(order.len());
         for ids in order.chunks(TREES_AT_ONCE) {
-            let unfolded: Vec<_> = ids.par_iter().with_min_len(64).map(|&id| Tree::of(report, &report[id])).collect();
+            let unfolded: Vec<_> =
+                ids.par_iter().with_min_len(64).map(|&id| Tree::of(report, &report[id], controls)).collect();
             rows.extend(ids.iter().map(|&id| &report[id]).zip(unfolded).map(|(row, tree)| {
                 RowData(
                     names.insert_full((row.name.shown(), row.name.symbol())).0,
                     files.insert_full(row.location.to_string()).0,
                     archs.insert_full(row.arch).0,
                     tree.map(|tree| trees.insert_full(tree).0),
+                    controls.estimate(row).and_then(|estimate| estimates.get_index_of(&estimate)),
+                    resources::memory_as_text(report, row).map(|text| breakdowns.insert_full(text).0),
                     status(row) as u8,
                     row.is_kernel.into(),
                     row.stack_bytes.is_some().into(),
@@ -120,29 +123,22 @@ impl Data {
             }));
         }
         let row_of: BTreeMap<_, _> = order.iter().copied().zip(0..).collect();
-        let gpu = |arch: Option<Arch>| report.settings.gpu.or(arch.map(Gpu::typical)).unwrap_or(report.limit.gpu).name;
-        let advice = (report.limit.least_bytes > report.settings.limit().max(DEFAULT_LIMIT))
-            .then(|| wording::advice(report.limit));
+        let described = report.settings.gpu.filter(|gpu| !Gpu::ALL.contains(gpu));
+        let names = Vec::from_iter(names).into_par_iter().with_min_len(64);
         Self {
             version: env!("CARGO_PKG_VERSION"),
-            inputs: page.inputs.iter().map(|input| shown(&input.to_string_lossy())).collect(),
-            verdict: (verdict::word(report.verdict()), verdict::reason(report)),
-            notes: advice.into_iter().chain(verdict::caveats(report)).collect(),
-            limit: report.settings.limit(),
-            max_limit: MAX_LIMIT,
+            header: Header::new(page.inputs, report, order.len()),
+            whole: Whole::new(report, controls, estimates),
             sort: page.sort.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default(),
-            gpus: Gpu::ALL.iter().map(GpuData::new).collect(),
+            gpus: described.iter().chain(Gpu::ALL).map(GpuData::new).collect(),
+            gpu: report.limit.gpu.name,
             findings: report.diagnostics.iter().map(|it| FindingData::new(report, it, &row_of)).collect(),
             rows,
-            archs: archs.into_iter().map(|arch| (arch, gpu(arch))).collect(),
+            archs: archs.into_iter().collect(),
             files: files.into_iter().collect(),
-            names: names.into_iter().map(|(name, symbol)| (shown(name), shown(symbol))).collect(),
+            names: names.map(|(name, symbol)| (shown(name), shown(symbol), unspelled_words(symbol))).collect(),
             trees: trees.into_iter().collect(),
-            breakdowns: order
-                .iter()
-                .enumerate()
-                .filter_map(|(row, &id)| Some((row, resources::memory_as_text(report, &report[id])?)))
-                .collect(),
+            breakdowns: breakdowns.into_iter().collect(),
         }
     }
 }
@@ -150,6 +146,13 @@ impl Data {
 /// A browser acts on bidirectional characters, and hides control characters.
 fn shown(text: &str) -> String {
     printable(text).into()
+}
+
+/// Such as `float` and `const`. With these a search finds any part of a declaration, which is too long to ship whole.
+fn unspelled_words(symbol: &str) -> String {
+    let declaration = names::full(symbol);
+    let words: IndexSet<_> = declaration.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
+    words.into_iter().filter(|word| !symbol.contains(word)).collect::<Vec<_>>().join(" ")
 }
 
 fn status(row: &FunctionRecord) -> Status {
@@ -179,7 +182,7 @@ fn figures(row: &FunctionRecord) -> [Option<u64>; 9] {
 
 impl GpuData {
     fn new(gpu: &Gpu) -> Self {
-        Self { name: gpu.name, stacks: gpu.reserved_bytes(DEFAULT_LIMIT) / DEFAULT_LIMIT, memory_gib: gpu.memory_gib }
+        Self { name: gpu.name, stacks: gpu.resident_threads(), memory_gib: gpu.memory_gib }
     }
 }
 

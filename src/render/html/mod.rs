@@ -1,7 +1,9 @@
 //! One self-contained page. Its markup, styles and scripts are in `page/`; this adds the data.
 
 mod data;
+mod header;
 mod tree;
+mod what_if;
 
 use std::io::{self, Write};
 
@@ -19,11 +21,16 @@ const STYLES: &str = concat!(
     include_str!("../../../page/styles/overrides.css"),
 );
 /// Each comes after those that it imports.
-const SCRIPTS: [&str; 7] = [
+const SCRIPTS: [&str; 12] = [
     include_str!("../../../page/src/dom.js"),
+    include_str!("../../../page/src/address.js"),
+    include_str!("../../../page/src/estimate.js"),
+    include_str!("../../../page/src/header.js"),
     include_str!("../../../page/src/findings.js"),
+    include_str!("../../../page/src/search.js"),
     include_str!("../../../page/src/columns.js"),
     include_str!("../../../page/src/table.js"),
+    include_str!("../../../page/src/limit.js"),
     include_str!("../../../page/src/icicle.js"),
     include_str!("../../../page/src/detail.js"),
     include_str!("../../../page/src/main.js"),
@@ -31,7 +38,13 @@ const SCRIPTS: [&str; 7] = [
 
 /// What a page needs of its report.
 pub fn detail(launch: Launch) -> Detail {
-    Detail { resources: Some(launch), graphs: Some(RootSelector::ALL), snapshot: false }
+    Detail {
+        resources: Some(launch),
+        graphs: Some(RootSelector::ALL),
+        spill_sites: true,
+        what_if: true,
+        snapshot: false,
+    }
 }
 
 /// Writes the page.
@@ -39,8 +52,10 @@ pub fn write(out: &mut impl Write, page: Page) -> io::Result<()> {
     let (head, rest) = MARKUP.split_once("<!-- styles -->").expect("the markup has a place for styles");
     let (body, end) = rest.split_once("<!-- scripts -->").expect("the markup has a place for scripts");
     write!(out, "{head}<style>\n{STYLES}</style>{body}<script type=\"application/json\" id=\"data\">")?;
+    let controls = what_if::Controls::of(page.report);
+    let estimates = controls.estimates(page.report);
     let mut json = serde_json::Serializer::with_formatter(&mut *out, InScript);
-    serde::Serialize::serialize(&data::Data::new(page), &mut json)?;
+    serde::Serialize::serialize(&data::Data::new(page, &controls, &estimates), &mut json)?;
     writeln!(out, "</script>\n<script type=\"module\">")?;
     // The modules become one, so what they import is already in scope.
     let mut lines = SCRIPTS.iter().flat_map(|script| script.lines()).filter(|line| !line.starts_with("import "));

@@ -18,7 +18,7 @@ pub(super) fn write(page: &mut Writer<impl Write>, report: &Report, kernels: &[&
     let mut templates = FxHashSet::default();
     let detailed = kernels.iter().filter_map(|&row| Some((row, row.breakdown.as_deref()?)));
     let chosen: Vec<_> =
-        detailed.clone().filter(|(row, _)| !page.view.folds || templates.insert(row.name.qualified())).collect();
+        detailed.clone().filter(|(row, _)| !page.view.folds || templates.insert(row.name.kernel_template())).collect();
     let shown = page.top(&chosen);
     for &(row, breakdown) in shown {
         page.heading(
@@ -41,11 +41,16 @@ pub(super) fn write(page: &mut Writer<impl Write>, report: &Report, kernels: &[&
     }
 }
 
-/// All of a kernel's breakdown but its stack, as plain text.
+/// All of a kernel's breakdown but its stack, as plain text. For one that was not named, only its use of local memory.
 pub fn memory_as_text(report: &Report, row: &FunctionRecord) -> Option<String> {
     let view = View { is_markdown: false, width: None, top: USUAL_ROWS, folds: false };
     let mut page = Writer::new(anstream::StripStream::new(Vec::new()), view);
-    write_memory(&mut page, report, row, row.breakdown.as_ref()?).ok()?;
+    let breakdown = row.breakdown.as_ref()?;
+    if report.settings.kernels.is_empty() {
+        write_traffic(&mut page, breakdown).ok()?;
+    } else {
+        write_memory(&mut page, report, row, breakdown).ok()?;
+    }
     String::from_utf8(page.out.into_inner()).ok()
 }
 

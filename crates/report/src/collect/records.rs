@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use custack_analysis::AnalysedModule;
 use custack_analysis::occupancy::{Launch, Occupancy};
-use custack_model::{CompilerStack, Frame, FunctionId, ModuleKind, names};
+use custack_model::{CompilerStack, Frame, Function, FunctionId, ModuleKind, names};
 
 use super::context::Context;
 use super::part::{DEEPEST_KERNELS, Part};
 use crate::graph::Graph;
+use crate::graph::what_if::Trials;
 use crate::policy::BudgetViolation;
 use crate::record::{FunctionRecord, RecordId};
 use crate::resources::{BreakdownBuilder, ModuleRecord, named_variables};
@@ -41,6 +42,12 @@ pub fn collect(context: &Context, part: &mut Part) -> Vec<FunctionId> {
     }
     if let Some(launch) = detail.resources.filter(|_| !(is_by_name && kept.is_empty())) {
         add_resources(context, &kept, launch, breakdowns.as_ref(), part);
+        if detail.spill_sites && !is_by_name {
+            add_spill_sites(context, &kept, launch, part);
+        }
+    }
+    if detail.what_if {
+        add_what_ifs(context, &kept, part);
     }
     if options.needs_snapshot() {
         part.snapshot.capture(code, code.kernels.iter().map(|&id| (id, context.record(id))), context.names);
@@ -116,4 +123,28 @@ fn add_resources(
         memory: inventory.memory().clone(),
         variables: breakdowns.map(|_| named_variables(inventory.module_variables(), context.names)),
     }));
+}
+
+fn add_spill_sites(context: &Context, kept: &[FunctionId], launch: Launch, part: &mut Part) {
+    let spills = |function: &Function| function.resources.spill_store_bytes > Some(0);
+    let module = &context.code.module;
+    if !module.functions.iter().any(spills) {
+        return;
+    }
+    let builder = BreakdownBuilder::new(context.code, context.names, launch);
+    for (record, &id) in part.records.iter_mut().zip(kept).filter(|(record, _)| record.is_kernel) {
+        if builder.reached_from(&[id]).into_iter().any(|reached| spills(&module[reached])) {
+            record.breakdown = Some(Arc::new(builder.breakdown(id)));
+        }
+    }
+}
+
+fn add_what_ifs(context: &Context, kept: &[FunctionId], part: &mut Part) {
+    let causes: Vec<_> = part.records.iter().filter(|it| it.is_kernel).flat_map(FunctionRecord::open_causes).collect();
+    let Some(trials) = Trials::run(context.code, &context.options.settings.facts, &causes) else { return };
+    for (record, &id) in part.records.iter_mut().zip(kept).filter(|(it, _)| it.is_kernel && !it.causes.is_empty()) {
+        if let Some(root) = &mut record.call_graph {
+            root.what_if = Some(Box::new(trials.what_if(id)));
+        }
+    }
 }

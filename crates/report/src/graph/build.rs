@@ -29,7 +29,7 @@ impl Graph {
             node.edges.get_mut(1..).unwrap_or_default().sort_by_key(|edge| ranks[edge.to].1);
         }
         let graph = Arc::new(Self { nodes });
-        roots.into_iter().map(|node| Root { graph: graph.clone(), node }).collect()
+        roots.into_iter().map(|node| Root { graph: graph.clone(), node, what_if: None }).collect()
     }
 }
 

@@ -4,6 +4,7 @@ mod build;
 mod node;
 mod select;
 mod tree;
+pub mod what_if;
 
 pub use node::{Edge, Graph, Node, Root, TargetEvidence};
 pub use select::RootSelector;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use custack_analysis::{CauseKind, Cost, CycleId, Evidence, StackUsage};
 use custack_model::{Call, Frame, PointerSource, SourceLine};
 
+use super::what_if::WhatIf;
 use crate::name::{Name, NamePool};
 
 /// Rounding the stack pointer to this is too common to remark on.
@@ -24,6 +25,8 @@ pub struct Root {
     pub graph: Arc<Graph>,
     /// Its index in [`Graph::nodes`].
     pub node: usize,
+    /// For a kernel with a cause, what it would need if the missing facts were stated, on request.
+    pub what_if: Option<Box<WhatIf>>,
 }
 
 /// Why an indirect call can go to some functions.
