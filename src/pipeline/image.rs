@@ -3,7 +3,7 @@
 use std::io::BufRead;
 use std::path::Path;
 
-use custack_analysis::{AnalysedModule, Settings};
+use custack_analysis::{AnalysedModule, Analysis, Settings};
 use custack_model::log::Log;
 use custack_model::{Arch, Function, ImageLocation, Module, ModuleKind, Provenance};
 use custack_read::input::{Bundle, Content, Image, Selection, SourcePtx, Unreadable};
@@ -87,7 +87,7 @@ impl<T> Analyser<'_, T> {
             None => match self.read_cubin(&bundle, arch) {
                 Ok(Module { arch: Some(arch), .. }) if is_unwanted(arch) => Outcome::left_out(&origin, arch),
                 Ok(module) => {
-                    let unit = self.narrowed(AnalysedModule::new(module, vec![origin], self.settings), bundle.ptx);
+                    let unit = self.with_source(AnalysedModule::new(module, vec![origin], self.settings), bundle.ptx);
                     self.analysed(unit, bundle.provenance)
                 }
                 Err(why) => self.unreadable(origin, arch, why),
@@ -96,17 +96,21 @@ impl<T> Analyser<'_, T> {
         Outcome { gpus: outcome.arch.map_or_else(|| selection.gpus.clone(), gpus_for), ..outcome }
     }
 
-    /// Analyses `unit` again with the prototypes in the PTX that it was made from, if it calls pointers.
-    fn narrowed<'a>(&self, unit: AnalysedModule<'a>, source: Option<SourcePtx>) -> AnalysedModule<'a> {
+    /// Analyses `unit` again with the PTX that it was made from, if that may narrow a call or prove a depth.
+    fn with_source<'a>(&self, mut unit: AnalysedModule<'a>, source: Option<SourcePtx>) -> AnalysedModule<'a> {
         let calls_pointers = || unit.module.functions.iter().any(Function::calls_pointer);
         let has_prototypes = || {
             let mut targets = unit.module.functions.iter().filter_map(|function| function.address_taken.as_ref());
             targets.any(|target| target.prototype.is_some())
         };
-        let text = source.filter(|_| calls_pointers() && !has_prototypes()).and_then(|source| source.read().ok());
+        let lacks_prototypes = calls_pointers() && !has_prototypes();
+        let lacks_proof = unit.analysis.causes.iter().any(|it| it.cycle.is_some() && it.depth.proof.is_none());
+        let text = source.filter(|_| lacks_prototypes || lacks_proof).and_then(|source| source.read().ok());
         let Some(source) = text.as_deref().and_then(|text| ptx::read(text).ok()) else { return unit };
-        let AnalysedModule { mut module, origins, .. } = unit;
-        ptx::narrow(&mut module, &source);
-        AnalysedModule::new(module, origins, self.settings)
+        if lacks_prototypes {
+            ptx::narrow(&mut unit.module, &source);
+        }
+        unit.analysis = Analysis::with_source(&unit.module, &self.settings.facts, Some(&source));
+        unit
     }
 }

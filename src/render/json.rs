@@ -106,6 +106,7 @@ struct KernelCause<'r> {
     #[serde(serialize_with = "symbols")]
     functions: &'r Cause,
     stated: bool,
+    proved_depth: Option<u64>,
     missing_facts: Vec<MissingFact<'r>>,
 }
 
@@ -217,6 +218,7 @@ fn kernel(record: &FunctionRecord) -> Kernel<'_> {
         kind: cause.code(),
         functions: cause,
         stated: !cause.is_open(),
+        proved_depth: cause.depth.proved().map(|proved| proved.levels),
         missing_facts: cause.remedies.iter().map(|(kind, name)| MissingFact { kind: *kind, name }).collect(),
     });
     Kernel {

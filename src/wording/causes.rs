@@ -21,6 +21,8 @@ pub fn describe(finding: &mut Finding, report: &Report, detail: &CauseDetail, ke
     let affected = english::count(kernels, "kernel");
     finding.message = if cause.is_open() {
         format!("{}, so {affected} {} no fixed stack size", subject(detail), english::verb(kernels, "has", "have"))
+    } else if let Some(proved) = cause.depth.proved().filter(|proved| proved.is_needed) {
+        format!("{}, at most {} deep in {affected}", subject(detail), english::count(proved.levels as usize, "level"))
     } else {
         format!("{}; the stated facts bound it in {affected}", subject(detail))
     };
@@ -38,6 +40,7 @@ pub fn describe(finding: &mut Finding, report: &Report, detail: &CauseDetail, ke
             detail.targets.iter().map(|(why, names)| format!("{}: {}", quoted_list(names, MAX_TARGETS), evidence(why)));
         finding.note("targets", lines.collect::<Vec<_>>().join("\n"));
     }
+    super::depth::note_depth(finding, cause);
     finding.note(
         "needs",
         stack::needs(report, kernel, cause.cycle.filter(|_| cause.is_open()), &english::on_arch(kernel.arch)),

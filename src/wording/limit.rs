@@ -21,6 +21,7 @@ pub fn describe_overflow(
         kernel.name, kernel.usage.min_bytes, kernel.available_bytes
     );
     finding.note("path", stack::path(path));
+    super::depth::note_overflow(finding, kernel);
     if let Some(note) = stack::compiler_note(kernel, toolkit, true)
         .filter(|_| kernel.causes.is_empty() && kernel.compiler_stack.bytes().is_some())
     {

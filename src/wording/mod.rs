@@ -3,6 +3,7 @@
 mod budget;
 mod causes;
 mod compiler_warning;
+mod depth;
 mod describe;
 pub mod english;
 mod false_alarm;

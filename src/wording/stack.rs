@@ -96,7 +96,8 @@ pub fn needs(report: &Report, record: &FunctionRecord, cycle: Option<CycleId>, o
     let is_nested = record.open_causes().flat_map(|cause| &cause.remedies).all(|(kind, _)| *kind == ClaimKind::Nesting);
     let has_alloca = record.open_causes().any(|cause| cause.kind == CauseKind::Alloca);
     if record.stack_bytes.is_some() && !record.causes.is_empty() {
-        text += " with the stated facts";
+        text +=
+            if record.proved_causes().count() == record.causes.len() { " at worst" } else { " with the stated facts" };
     } else if main.is_some_and(|main| main.bytes_at_depth_1 < usage.at(1)) {
         // A path that goes round no cycle is deeper than the first levels of this one.
         text += &format!(", and never less than {}", usage.at(1));

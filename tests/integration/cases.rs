@@ -13,7 +13,7 @@ use soundness::trial::Run;
 use crate::support;
 
 /// The groups whose cases may lack a bound, or have a loose one. No bound of theirs may be too low.
-const SOUNDNESS_ONLY: &[&str] = &["targets", "depth"];
+const SOUNDNESS_ONLY: &[&str] = &["targets"];
 /// A bound allows for a stack that starts at any multiple of 16, and the peaks were measured at a multiple of 64.
 const START_SLACK: u64 = 48;
 

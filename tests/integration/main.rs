@@ -14,6 +14,7 @@ mod config;
 mod corpus;
 mod coverage;
 mod decoder;
+mod depth;
 mod diff;
 mod doc;
 mod explain;

@@ -8,6 +8,7 @@ use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashSet;
 
 use super::cycle::Cycle;
+use super::depth::CycleDepth;
 use super::graph::{CallGraph, Components, Edge, Likelihood, Node, ResolvedCall, likelihood, node};
 use super::usage::CycleId;
 
@@ -58,6 +59,10 @@ pub struct Cause {
     pub cycle: Option<CycleId>,
     /// The calls of one way round, for a cycle. A call through a pointer comes last.
     pub cycle_path: Vec<ResolvedCall>,
+    /// What the code says of the depth, for a cycle.
+    pub depth: CycleDepth,
+    /// Whether a fact would be missing but for the proof.
+    pub rests_on_proof: bool,
 }
 
 impl Cause {
@@ -71,6 +76,16 @@ impl Cause {
             address,
             cycle: None,
             cycle_path: Vec::new(),
+            depth: CycleDepth::default(),
+            rests_on_proof: false,
+        }
+    }
+
+    pub(super) fn note_depth(&mut self, depth: &CycleDepth) {
+        self.depth = depth.clone();
+        if depth.proof.is_some() {
+            self.rests_on_proof = !self.unstated.is_empty();
+            (self.unstated, self.nested) = (Vec::new(), Vec::new());
         }
     }
 
@@ -146,6 +161,8 @@ impl<'g> CycleFinder<'g> {
                 address: None,
                 cycle: Some(id),
                 cycle_path,
+                depth: CycleDepth::default(),
+                rests_on_proof: false,
             }
         };
         // The way round starts at a cut vertex where it can, since that is the function to state a depth for.

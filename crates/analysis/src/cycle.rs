@@ -136,7 +136,7 @@ impl Cycle {
     }
 
     /// About what the levels add up to: those of unstated depth first, since they matter most.
-    fn cost(&self, order: &[usize], frames: &[u64]) -> (u64, u64) {
+    pub fn cost(&self, order: &[usize], frames: &[u64]) -> (u64, u64) {
         let mut to_next_cut_vertex = vec![0_u64; self.members.len()];
         for &member in order {
             let onward = self.successors[member].iter().filter(|&&callee| self.cut_vertices[callee].is_none());

@@ -8,6 +8,7 @@ use super::bound::{Bounds, Cost};
 use super::cause::{Cause, CauseKind, CycleFinder};
 use super::coverage::Coverage;
 use super::cycle::{Cycle, RecursionDepth};
+use super::depth::{self, CycleDepth, Program};
 use super::facts::{FactUse, Facts, Lookup};
 use super::graph::{CallEdge, CallGraph, Components, Likelihood, Node, ResolvedCall, Target, node};
 use super::nesting;
@@ -24,6 +25,8 @@ pub struct Analysis {
     components: Components,
     costs: Vec<Cost>,
     bounds: Bounds,
+    /// Where there are any.
+    bounds_without_proofs: Option<Bounds>,
     /// The indices in `causes` of each component's own.
     causes_in: FxHashMap<usize, Vec<usize>>,
     /// By component.
@@ -31,6 +34,8 @@ pub struct Analysis {
     /// The components that each one calls, where they lead to a cause. A large cycle is then one step for a kernel.
     toward_causes: FxHashMap<usize, Vec<usize>>,
     stated_depths: FxHashMap<Node, u64>,
+    /// The same with what is proved.
+    most_times: FxHashMap<Node, u64>,
     has_exact_frames: bool,
 }
 
@@ -45,6 +50,11 @@ enum Reach {
 impl Analysis {
     /// Analyses every function of `module`.
     pub fn new(module: &Module, facts: &Facts) -> Self {
+        Self::with_source(module, facts, None)
+    }
+
+    /// Likewise, where depths may also be proved from the PTX that `module` was assembled from.
+    pub fn with_source(module: &Module, facts: &Facts, source: Option<&Module>) -> Self {
         let facts = Lookup::new(facts);
         let graph = call_graph(module, &facts, Narrowing::Full);
         let components = graph.components(Likelihood::IfRewritten);
@@ -81,10 +91,28 @@ impl Analysis {
         }
         let is_unstated = |member| !stated_depths.contains_key(&member);
         let (finder, open_finder) = (CycleFinder::new(&graph, &|_| true), CycleFinder::new(&graph, &is_unstated));
-        for (index, cycle) in (0..components.members.len()).filter_map(|index| Some((index, cycles.get(&index)?))) {
-            causes.extend(finder.causes(CycleId(index), cycle, &open_finder));
+        let indices: Vec<_> = (0..components.members.len()).filter(|index| cycles.contains_key(index)).collect();
+        // A depth gives no bound while the frames are not known.
+        let depths = match module.kind.has_exact_frames() {
+            true => Program { module, graph: &graph, components: &components }.depths(&indices, source),
+            false => vec![CycleDepth::default(); indices.len()],
+        };
+        let solve = |cycles: &_| Bounds::new(&graph, &components, cycles, &costs, module.kernels().map(node));
+        let bounds_without_proofs = depths.iter().any(|depth| depth.proof.is_some()).then(|| solve(&cycles));
+        let mut most_times = stated_depths.clone();
+        for (&index, depth) in indices.iter().zip(&depths) {
+            let mut own = finder.causes(CycleId(index), &cycles[&index], &open_finder);
+            own.iter_mut().for_each(|cause| cause.note_depth(depth));
+            causes.extend(own);
+            if let Some(proof) = &depth.proof {
+                let cycle = depth::limited(&cycles[&index], &graph, proof, |member| costs[member.index()].growth(0));
+                most_times.extend(
+                    cycle.members.iter().zip(&cycle.limits).filter_map(|(&it, limit)| Some((it, limit.most()?))),
+                );
+                cycles.insert(index, cycle);
+            }
         }
-        let bounds = Bounds::new(&graph, &components, &cycles, &costs, module.kernels().map(node));
+        let bounds = solve(&cycles);
 
         let mut causes_in: FxHashMap<_, Vec<_>> = FxHashMap::default();
         let mut reach = vec![Reach::Nothing; components.members.len()];
@@ -111,6 +139,8 @@ impl Analysis {
             components,
             costs,
             bounds,
+            bounds_without_proofs,
+            most_times,
             causes_in,
             reach,
             toward_causes,
@@ -132,6 +162,16 @@ impl Analysis {
     /// What `function` and its callees need, as far as that is known.
     pub fn need(&self, function: impl Into<Target>) -> StackUsage {
         self.bounds.need(function.into().0)
+    }
+
+    /// What `function` would be known to need if no depth were proved.
+    pub fn need_without_proofs(&self, function: FunctionId) -> StackUsage {
+        self.bounds_without_proofs.as_ref().unwrap_or(&self.bounds).need(node(function))
+    }
+
+    /// How often a function of a cycle can be on the stack, as stated or proved.
+    pub fn depth(&self, function: FunctionId) -> Option<u64> {
+        self.most_times.get(&node(function)).copied()
     }
 
     /// The depth that a fact or a marker gives a function of a cycle.

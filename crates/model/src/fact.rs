@@ -1,7 +1,9 @@
 //! What is known of a program although its call graph doesn't show it.
 
-use crate::SourceLine;
+use std::sync::Arc;
+
 use crate::names::Pattern;
+use crate::{Proof, SourceLine};
 
 /// A claim about some functions, and who makes it.
 ///
@@ -46,7 +48,7 @@ pub enum FactSource {
     /// A macro of `custack.h` in the function.
     Marker,
     /// custack proved it from the code.
-    Proof,
+    Proof(Arc<Proof>),
     /// A peak that was measured on a GPU implies it.
     Measurement,
 }

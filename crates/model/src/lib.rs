@@ -13,6 +13,7 @@ mod marker;
 mod memory;
 mod module;
 pub mod names;
+mod proof;
 mod source;
 
 pub use arch::{Arch, ParseArchError};
@@ -26,4 +27,5 @@ pub use location::{ImageLocation, Launch, Provenance};
 pub use marker::{Marker, Statement, StrayMarker, Unplaced};
 pub use memory::{ConstantBanks, Inventory, LocalAccess, ModuleMemory, Purpose, Storage, Variable};
 pub use module::{Module, ModuleKind};
+pub use proof::{DepthDriver, Progress, Proof};
 pub use source::{SourceLine, SourceMap, file_name};

@@ -5,6 +5,7 @@
 
 mod account;
 mod collect;
+mod depth;
 mod diagnostic;
 pub mod diff;
 pub mod fix;
@@ -21,6 +22,7 @@ pub mod resources;
 
 pub use account::{Account, InputError, LogSummary, NotAnalysed};
 pub use collect::{Collector, Part};
+pub use depth::{Depth, ProvedDepth};
 pub use diagnostic::{
     BaselineStatus, BudgetDetail, CauseDetail, Diagnostic, FalseAlarmReason, Figure, Kind, Label, LoggedWarnings,
     PathStep, Ruling, Severity, UnknownFigure, Unused,

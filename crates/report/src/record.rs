@@ -9,6 +9,7 @@ use custack_model::names::FrontEnd;
 use custack_model::{Arch, ClaimKind, Code, CompilerStack, ImageLocation, Marker, Provenance, Resources, names};
 use serde::Serialize;
 
+use crate::depth::Depth;
 use crate::graph::Root;
 use crate::name::Name;
 use crate::resources::Breakdown;
@@ -39,6 +40,8 @@ pub struct FunctionRecord {
     pub stack_bytes: Option<u64>,
     /// What it needs, as far as that is known.
     pub usage: StackUsage,
+    /// The same without the depths that were proved, where that differs.
+    pub usage_without_proofs: Option<Box<StackUsage>>,
     /// What the driver reserves for it however low the limit is.
     pub reserved_at_launch: u64,
     /// What it is sure to get under the program's limit.
@@ -95,6 +98,8 @@ pub struct Cause {
     pub cycle: Option<CycleId>,
     /// What a level of that cycle adds, while its depth is not stated.
     pub bytes_per_level: u64,
+    /// What the code says of its depth.
+    pub depth: Depth,
     /// The exceptions and markers that together accept all of it.
     pub suppressions: Vec<Suppression>,
 }

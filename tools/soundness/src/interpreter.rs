@@ -16,6 +16,7 @@ const MAX_BLOCKS: usize = 100_000;
 type Number = Option<u64>;
 type Words = HashMap<(Port, Width), Number>;
 
+/// One thread, with its memory.
 pub struct Interpreter<'m> {
     module: &'m Module<'m>,
     /// The address of each variable, and of each bank.
@@ -36,10 +37,12 @@ struct Activation<'b> {
 }
 
 impl<'m> Interpreter<'m> {
+    /// `locate` gives the address of each variable, and of each bank.
     pub fn new(module: &'m Module<'m>, locate: &'m dyn Fn(&Symbol) -> Number) -> Self {
         Self { module, locate, memory: HashMap::new(), depth: 0 }
     }
 
+    /// Stores a number, or with `None` makes the bytes unknown.
     pub fn write(&mut self, address: u64, bytes: u8, number: Number) {
         for index in 0..u64::from(bytes) {
             match number {
@@ -49,6 +52,7 @@ impl<'m> Interpreter<'m> {
         }
     }
 
+    /// `None` if any of the bytes is unknown.
     pub fn read(&self, address: u64, bytes: u8) -> Number {
         (0..u64::from(bytes))
             .rev()

@@ -8,7 +8,7 @@ pub mod arithmetic;
 pub mod cases;
 pub mod compile;
 mod driver;
-mod interpreter;
+pub mod interpreter;
 pub mod judge;
 pub mod measure;
 mod objects;

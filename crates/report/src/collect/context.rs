@@ -8,6 +8,7 @@ use custack_analysis::{AnalysedModule, CauseKind, Evidence, ResolvedCall};
 use custack_model::names::Pattern;
 use custack_model::{ClaimKind, Frame, FunctionId, ImageLocation, ModuleKind, Provenance, SourceLine, names};
 
+use crate::depth::Depth;
 use crate::diagnostic::{Label, PathStep};
 use crate::name::{self, Name, NamePool};
 use crate::options::Options;
@@ -67,6 +68,7 @@ impl<'c> Context<'c> {
                 unstated: self.originals(&cause.unstated),
                 remedies: cause.unstated.iter().map(|&function| self.remedy(cause, function)).collect(),
                 cycle: cause.cycle,
+                depth: Depth::of(cause, |id| self.name(id)),
                 bytes_per_level: cause.cycle.and_then(level).unwrap_or(0),
                 suppressions: self.suppressions[index].clone(),
             })
@@ -95,6 +97,7 @@ impl<'c> Context<'c> {
         let AnalysedModule { module, analysis, .. } = self.code;
         let function = &module[id];
         let reserved_at_launch = if function.is_kernel { self.code.reserved_at_launch(id) } else { 0 };
+        let usage = analysis.need(id);
         FunctionRecord {
             location: self.locations[function.object].clone(),
             name: self.name(id),
@@ -109,7 +112,8 @@ impl<'c> Context<'c> {
             is_kernel: function.is_kernel,
             compiler_stack: function.compiler_stack,
             stack_bytes: analysis.bound(id),
-            usage: analysis.need(id),
+            usage_without_proofs: Some(analysis.need_without_proofs(id)).filter(|it| *it != usage).map(Box::new),
+            usage,
             reserved_at_launch,
             available_bytes: reserved_at_launch.max(self.options.settings.limit()),
             causes: analysis.causes_of(id).into_iter().map(|index| self.cause(index).clone()).collect(),

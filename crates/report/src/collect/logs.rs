@@ -117,6 +117,7 @@ impl Logged {
             compiler_stack,
             stack_bytes: None,
             usage: StackUsage { min_bytes: least.map_or(0, u64::from), formulas: Vec::new() },
+            usage_without_proofs: None,
             reserved_at_launch,
             available_bytes: reserved_at_launch.max(options.settings.limit()),
             causes: Box::default(),

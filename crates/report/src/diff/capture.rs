@@ -57,7 +57,7 @@ fn kernel(code: &AnalysedModule, id: FunctionId, record: &FunctionRecord) -> Ker
     let step = |function| Step {
         key: key(code, function),
         frame_bytes: analysis.growth(function, 0),
-        times: analysis.stated_depth(function).unwrap_or(1),
+        times: analysis.depth(function).unwrap_or(1),
     };
     let mut levels = BTreeMap::new();
     for cause in record.open_causes() {

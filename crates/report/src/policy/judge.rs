@@ -11,7 +11,7 @@ use super::rules::{Policy, PolicyUse};
 use crate::account::NotAnalysed;
 use crate::diagnostic::{BaselineStatus, BudgetDetail, Diagnostic, Kind, Label, Ruling, Severity};
 use crate::name;
-use crate::record::{Basis, Cause, FunctionRecord, RecordId};
+use crate::record::{Basis, Cause, FunctionRecord, RecordId, Suppression};
 use crate::report::Report;
 
 /// Gives each diagnostic a ruling, and adds those for budgets and for code that was not analysed.
@@ -94,10 +94,20 @@ impl Judge<'_> {
                 is_harmless = true;
             } else {
                 let allowed = (code == Code::StackOverflow).then_some(kernel.available_bytes);
-                match self
-                    .matcher
-                    .enter(&causes, || BaselineEntry { allowed, ..BaselineEntry::of_kernel(code, subject, kernel) })
-                {
+                let mut amount = Some(kernel.unproved_usage().min_bytes);
+                if code == Code::StackOverflow {
+                    match self.accepts_proved_causes(kernel) {
+                        None => amount = Some(kernel.usage.min_bytes),
+                        Some(_) if amount > allowed => {}
+                        Some(suppressions) => {
+                            is_known |= suppressions.is_empty();
+                            accepted.extend(suppressions);
+                            continue;
+                        }
+                    }
+                }
+                let entry = || BaselineEntry { amount, allowed, ..BaselineEntry::of_kernel(code, subject, kernel) };
+                match self.matcher.enter(&causes, entry) {
                     BaselineStatus::Known => is_known = true,
                     status => failing.push((id, status)),
                 }
@@ -112,6 +122,20 @@ impl Judge<'_> {
         } else {
             Ruling::Fails(failing)
         }
+    }
+
+    /// Whoever accepted a recursion with no bound has accepted its worst case. `None` unless an exception or the
+    /// baseline accepts each recursion of `kernel` that is proved.
+    fn accepts_proved_causes(&mut self, kernel: &FunctionRecord) -> Option<Vec<Suppression>> {
+        let mut suppressions = Vec::new();
+        for cause in kernel.proved_causes() {
+            let entry = || BaselineEntry::of_kernel(cause.code(), name::culprit(&cause.functions), kernel);
+            if cause.suppressions.is_empty() && !self.matcher.enter_if_known(entry) {
+                return None;
+            }
+            suppressions.extend(cause.suppressions.iter().cloned());
+        }
+        Some(suppressions)
     }
 
     /// For each bound of each budget, one diagnostic for the kernels that fail and one for those in the baseline.

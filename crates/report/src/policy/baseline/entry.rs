@@ -55,14 +55,15 @@ pub struct BaselineEntry {
 pub type Identity = (Code, String, diff::Id);
 
 impl BaselineEntry {
+    /// Its figures leave out the depths that are proved, so that an entry holds from before a proof to after.
     pub fn of_kernel(code: Code, subject: &str, kernel: &FunctionRecord) -> Self {
         Self {
             code,
             subject: subject.into(),
             kernel: kernel.name.short(),
             arch: kernel.arch,
-            amount: Some(kernel.usage.min_bytes),
-            bytes_per_level: kernel.usage.bytes_per_level(),
+            amount: Some(kernel.unproved_usage().min_bytes),
+            bytes_per_level: kernel.unproved_usage().bytes_per_level(),
             allowed: None,
             key: names::stable_key(kernel.name.symbol()),
         }

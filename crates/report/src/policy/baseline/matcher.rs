@@ -44,6 +44,14 @@ impl<'m> BaselineMatcher<'m> {
         }
     }
 
+    /// Whether the baseline has this entry, and it is no worse. Only then is it entered.
+    pub fn enter_if_known(&mut self, entry: impl FnOnce() -> BaselineEntry) -> bool {
+        let count = self.entries.len();
+        let is_known = self.enter(&[], entry) == BaselineStatus::Known;
+        self.entries.truncate(count + usize::from(is_known));
+        is_known
+    }
+
     /// How many of the baseline's entries did not recur, and all that were entered.
     pub fn finish(self) -> (usize, Vec<BaselineEntry>) {
         (self.baseline.map_or(0, |old| old.entries.len()) - self.recurring.len(), self.entries)

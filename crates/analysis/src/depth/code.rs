@@ -1,0 +1,126 @@
+//! What the prover needs to know of functions besides their bodies: where calls go, and what can write memory.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use custack_model::body::{Binary, CallId, Effect, Op, Port, Space, Symbol, Value};
+use custack_model::{Body, FunctionId, Module};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::graph::CallGraph;
+
+/// A function that calls more than this many, directly or not, is taken to write anywhere.
+const MAX_CALLEES_READ: usize = 64;
+
+/// A lifted function, with the targets of each of its calls. A call into the driver has none.
+pub struct Lifted {
+    pub id: FunctionId,
+    pub body: Rc<Body>,
+    pub targets: Vec<Vec<FunctionId>>,
+}
+
+/// What an address is an offset from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Base {
+    Frame,
+    Argument(Port),
+}
+
+pub struct Code<'p, 'a> {
+    pub module: &'p Module<'a>,
+    pub graph: &'p CallGraph,
+    lifted: RefCell<FxHashMap<FunctionId, Option<Rc<Lifted>>>>,
+    writers: RefCell<FxHashMap<FunctionId, bool>>,
+}
+
+impl<'p, 'a> Code<'p, 'a> {
+    pub fn new(module: &'p Module<'a>, graph: &'p CallGraph) -> Self {
+        Self { module, graph, lifted: RefCell::default(), writers: RefCell::default() }
+    }
+
+    /// `None` unless the body has every call that the graph has.
+    pub fn lifted(&self, id: FunctionId) -> Option<Rc<Lifted>> {
+        let lift = || {
+            let body = self.module.body(id)?;
+            let mut by_index = vec![Vec::new(); self.module[id].calls.len()];
+            self.graph.hops(id).iter().for_each(|hop| by_index[hop.call].push(hop.callee));
+            let sites: FxHashSet<_> = body.calls.iter().filter_map(|call| call.index).collect();
+            let targets = body.calls.iter().map(|call| call.index.map(|index| by_index[index].clone()));
+            let targets = targets.map(Option::unwrap_or_default).collect();
+            (sites.len() == by_index.len()).then(|| Rc::new(Lifted { id, body, targets }))
+        };
+        self.lifted.borrow_mut().entry(id).or_insert_with(lift).clone()
+    }
+
+    /// Whether a call may change the frame of its caller, or of a function further up.
+    pub fn writes_frames(&self, caller: &Lifted, call: CallId) -> bool {
+        let targets = &caller.targets[call.index()];
+        let writes = |&id| *self.writers.borrow_mut().entry(id).or_insert_with(|| self.keeps_to_itself(id).is_none());
+        targets.is_empty() || targets.iter().any(writes)
+    }
+
+    fn keeps_to_itself(&self, function: FunctionId) -> Option<()> {
+        let (mut seen, mut pending) = (FxHashSet::from_iter([function]), vec![function]);
+        while let Some(function) = pending.pop() {
+            let lifted = self.lifted(function).filter(|_| seen.len() <= MAX_CALLEES_READ)?;
+            let is_harmless = |effect: &Effect| match effect {
+                Effect::Load(_) => true,
+                Effect::Store(access, _) => !can_be_frame(access.space) || lifted.is_in_frame(access.address),
+                Effect::Call(call) => !lifted.targets[call.index()].is_empty(),
+                Effect::Unknown(_) => false,
+            };
+            lifted.body.blocks.iter().flat_map(|block| &block.effects).all(is_harmless).then_some(())?;
+            pending.extend(lifted.targets.iter().flatten().filter(|&&callee| seen.insert(callee)));
+        }
+        Some(())
+    }
+}
+
+pub fn can_be_frame(space: Space) -> bool {
+    matches!(space, Space::Local | Space::Generic)
+}
+
+impl Lifted {
+    /// The base of an address, whole or as its low word, and the constant that is added to it.
+    pub fn locate(&self, mut address: Value) -> Option<(Base, i32)> {
+        let mut offset = 0_i32;
+        loop {
+            address = match self.body[address].op {
+                Op::Address(Symbol::Frame) => return Some((Base::Frame, offset)),
+                Op::Argument(port) => return Some((Base::Argument(port), offset)),
+                Op::Low(inner) | Op::ZeroExtend(inner) => inner,
+                Op::Binary(Binary::Add, inner, added) => {
+                    let added = self.body[added].width.signed(self.body.constant(added)?);
+                    offset = offset.checked_add(added.try_into().ok()?).filter(|sum| sum.unsigned_abs() < 1 << 24)?;
+                    inner
+                }
+                _ => return None,
+            };
+        }
+    }
+
+    /// Whether an address is always the function's own frame plus some offset.
+    pub fn is_in_frame(&self, address: Value) -> bool {
+        self.leads_to_frame(address, &mut Vec::new(), &mut 64)
+    }
+
+    fn leads_to_frame(&self, address: Value, phis: &mut Vec<Value>, steps: &mut u32) -> bool {
+        let Some(left) = steps.checked_sub(1) else { return false };
+        *steps = left;
+        match self.body[address].op {
+            Op::Address(Symbol::Frame) => true,
+            Op::Low(inner) | Op::ZeroExtend(inner) => self.leads_to_frame(inner, phis, steps),
+            Op::Binary(Binary::Add, a, b) => [a, b].iter().any(|&it| self.leads_to_frame(it, phis, steps)),
+            Op::Select(_, a, b) => [a, b].iter().all(|&it| self.leads_to_frame(it, phis, steps)),
+            // A pointer that a loop moves stays where it started.
+            Op::Phi(..) if phis.contains(&address) => true,
+            Op::Phi(_, ref inputs) => {
+                phis.push(address);
+                let leads = inputs.iter().all(|&input| self.leads_to_frame(input, phis, steps));
+                phis.pop();
+                leads
+            }
+            _ => false,
+        }
+    }
+}

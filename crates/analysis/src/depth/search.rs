@@ -1,0 +1,255 @@
+//! Finds the deepest level that a kernel can reach.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use custack_model::FunctionId;
+use custack_model::body::{CallId, Port};
+use petgraph::Incoming;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::backward::Goal;
+use super::bdd::Bdd;
+use super::code::Code;
+use super::encode::Encoder;
+use super::words::{Leaf, Word};
+use super::{Question, Strategy, port_bit};
+use crate::graph::{Components, node};
+
+/// More levels than halving 64 bits can take. What goes deeper is a counter.
+const HALVING_LEVELS: usize = 68;
+/// Callers are followed until there are this many. Those further out may pass anything.
+const MAX_CALLERS: usize = 256;
+/// The callers are first looked at after so many steps on levels, since they often allow only a few.
+const STEPS_FOR_FIRST_LEVELS: u64 = 150_000;
+
+/// The ways into a cycle. Every call chain that reaches it passes a root, and after the last root only inner functions.
+pub struct Approach {
+    /// The functions that may start with any arguments.
+    pub roots: Vec<FunctionId>,
+    /// The members, and the functions that are called from nowhere but roots and each other.
+    inner: FxHashSet<FunctionId>,
+}
+
+impl Approach {
+    pub fn new(code: &Code, components: &Components, members: &[FunctionId]) -> Self {
+        let callers = |function| {
+            let incoming = |to| code.graph.edges.neighbors_directed(to, Incoming);
+            // A set of targets stands between a call through a pointer and its callee.
+            let through_sets =
+                |from| code.graph.function(from).map_or_else(|| incoming(from).collect(), |_| vec![from]);
+            let nodes = incoming(node(function)).flat_map(through_sets);
+            nodes.filter_map(|it| code.graph.function(it)).collect::<Vec<_>>()
+        };
+        let mut approach = Self { roots: Vec::new(), inner: members.iter().copied().collect() };
+        let mut seen = approach.inner.clone();
+        let mut pending: VecDeque<_> =
+            members.iter().flat_map(|&it| callers(it)).filter(|&it| seen.insert(it)).collect();
+        if pending.is_empty() || seen.len() > MAX_CALLERS || members.iter().any(|&it| code.module[it].is_kernel) {
+            approach.roots = members.to_vec();
+            return approach;
+        }
+        while let Some(function) = pending.pop_front() {
+            let callers = callers(function);
+            let recurses = callers.iter().any(|&it| components.of(node(it)) == components.of(node(function)));
+            if code.module[function].is_kernel
+                || callers.is_empty()
+                || recurses
+                || seen.len() + callers.len() > MAX_CALLERS
+            {
+                approach.roots.push(function);
+            } else {
+                approach.inner.insert(function);
+                pending.extend(callers.into_iter().filter(|&it| seen.insert(it)));
+            }
+        }
+        approach
+    }
+}
+
+/// A set of arguments for each counted function.
+pub type Level = Vec<Bdd>;
+
+pub struct Search<'p, 'a> {
+    pub encoder: Encoder<'p, 'a>,
+    pub approach: &'p Approach,
+    pub question: &'p Question<'p>,
+    /// At index k, the arguments with which more than k levels are possible. Each holds the next.
+    pub levels: Vec<Level>,
+    /// Whether the next level would be the same as the last.
+    has_converged: bool,
+}
+
+impl<'p, 'a> Search<'p, 'a> {
+    pub fn new(
+        code: &'p Code<'p, 'a>,
+        approach: &'p Approach,
+        question: &'p Question,
+        strategy: Strategy,
+        budget: u64,
+    ) -> Self {
+        let levels = vec![vec![Bdd::TRUE; question.counted.len()]];
+        Self {
+            encoder: Encoder::new(code, question.members, strategy, budget),
+            approach,
+            question,
+            levels,
+            has_converged: false,
+        }
+    }
+
+    pub fn steps(&self) -> u64 {
+        self.encoder.words.diagrams.steps()
+    }
+
+    /// So many steps may go into one part of the search, before it goes on without.
+    fn steps_for_part(&self) -> u64 {
+        500_000 + 3 * self.encoder.strategy.steps_for_value
+    }
+
+    /// The arguments with which `function` can call a counted function with arguments in `level`.
+    pub fn calling(&mut self, function: FunctionId, level: &[Bdd], known: &mut FxHashMap<FunctionId, Bdd>) -> Bdd {
+        let Some(lifted) = self.encoder.code.lifted(function) else {
+            let hops = self.encoder.code.graph.hops(function);
+            return hops.iter().any(|hop| self.entering(hop.callee, level, known) != Bdd::FALSE).into();
+        };
+        let mut at_calls = vec![Bdd::FALSE; lifted.targets.len()];
+        for (call, (targets, at_call)) in (0..).map(CallId).zip(lifted.targets.iter().zip(&mut at_calls)) {
+            for &callee in targets {
+                let at_entry = self.entering(callee, level, known);
+                let before = self.encoder.before_call(&lifted, call, callee, at_entry);
+                *at_call = self.encoder.words.diagrams.or(*at_call, before);
+            }
+        }
+        self.encoder.run_backwards(&lifted, &Goal { at_calls: &at_calls, waiting: &[], after_return: Bdd::FALSE })
+    }
+
+    /// The same, where `function` may itself be the counted one.
+    fn entering(&mut self, function: FunctionId, level: &[Bdd], known: &mut FxHashMap<FunctionId, Bdd>) -> Bdd {
+        if !self.approach.inner.contains(&function) {
+            return Bdd::FALSE;
+        }
+        if let Some(index) = self.question.counted.iter().position(|&it| it == function) {
+            return level[index];
+        }
+        if let Some(&set) = known.get(&function) {
+            return set;
+        }
+        // Should a way round miss the counted functions, it leads anywhere.
+        known.insert(function, Bdd::TRUE);
+        let set = self.calling(function, level, known);
+        known.insert(function, set);
+        set
+    }
+
+    /// Runs `work` until it meets no new word. `None` if that takes more than `steps`.
+    pub fn settled<T>(&mut self, steps: u64, mut work: impl FnMut(&mut Self) -> T) -> Option<T> {
+        let limit = self.encoder.words.diagrams.restrict(steps);
+        let result = loop {
+            let count = self.encoder.words.count();
+            let result = work(self);
+            if self.encoder.words.count() == count || !self.encoder.words.diagrams.has_budget() {
+                break result;
+            }
+            // A new word can make a comparison matter that was ignored.
+            self.encoder.forget_encodings();
+        };
+        self.encoder.words.diagrams.restore(limit).then_some(result)
+    }
+
+    /// Adds levels until there are `count`, or until they stop changing, or until the budget is spent.
+    fn extend(&mut self, count: usize) {
+        while let Some(last) = self.levels.last().filter(|_| self.levels.len() < count).cloned() {
+            let (counted, mut known) = (self.question.counted, FxHashMap::default());
+            let deeper = |(&function, &before)| {
+                let set = self.calling(function, &last, &mut known);
+                let strategy = self.encoder.strategy;
+                let set = self.encoder.words.forget(set, |word| strategy.leaves_out(word.leaf));
+                self.encoder.words.diagrams.and(set, before)
+            };
+            let next: Level = counted.iter().zip(&last).map(deeper).collect();
+            let has_budget = self.encoder.words.diagrams.has_budget();
+            self.has_converged = has_budget && next == last;
+            if self.has_converged || !has_budget {
+                return;
+            }
+            self.levels.push(next);
+        }
+    }
+
+    /// For each root, the states from which it can reach `level`.
+    pub fn reaching(&mut self, level: &[Bdd]) -> Option<Vec<Bdd>> {
+        let approach = self.approach;
+        self.settled(self.steps_for_part(), |search| {
+            let mut known = FxHashMap::default();
+            let from_root = |root: &FunctionId| match approach.inner.contains(root) {
+                true => search.entering(*root, level, &mut known),
+                false => search.calling(*root, level, &mut known),
+            };
+            approach.roots.iter().map(from_root).collect()
+        })
+    }
+
+    pub fn is_out_of_reach(&mut self, level: &[Bdd]) -> bool {
+        let is_empty = |sets: &[Bdd]| sets.iter().all(|&set| set == Bdd::FALSE);
+        is_empty(level) || self.reaching(level).is_some_and(|sets| is_empty(&sets))
+    }
+
+    /// The most levels that there can be.
+    pub fn depth(&mut self) -> Option<u64> {
+        const LEVELS_THAT_MEET_NEW_WORDS: usize = 4;
+        self.settled(self.steps_for_part(), |search| {
+            search.levels.truncate(1);
+            search.extend(LEVELS_THAT_MEET_NEW_WORDS);
+        });
+        self.settled(STEPS_FOR_FIRST_LEVELS, |search| search.extend(HALVING_LEVELS));
+        let most = usize::try_from(self.question.max_depth).ok()?;
+        while !self.is_out_of_reach(&self.levels.last()?.clone()) {
+            let count = self.levels.len();
+            let is_hopeless = self.has_converged || count > most || !self.encoder.words.diagrams.has_budget();
+            if is_hopeless || count == HALVING_LEVELS && self.surely_exceeds(self.question.max_depth) {
+                return None;
+            }
+            self.extend(if count < HALVING_LEVELS { HALVING_LEVELS.min(2 * count) } else { 2 * count });
+        }
+        // The callers often allow all that the recursion does, so the level before the last is tried first.
+        let (mut reached, mut unreached) = (0, self.levels.len() - 1);
+        let mut middle = unreached.saturating_sub(1);
+        while reached < middle {
+            *if self.is_out_of_reach(&self.levels[middle].clone()) { &mut unreached } else { &mut reached } = middle;
+            middle = reached.midpoint(unreached);
+        }
+        (unreached <= most).then_some(unreached.max(1) as u64)
+    }
+
+    /// What is worth trying where this one has failed.
+    pub fn other_strategies(&self) -> Vec<Strategy> {
+        let Encoder { strategy, words, has_widened, has_costly_value, .. } = &self.encoder;
+        let is_costly = *has_costly_value;
+        let is_wide = words.iter().any(|word| word.is_high && word.bits.len() > 1);
+        let mixes_halves = is_wide && (is_costly || !words.diagrams.has_budget());
+        let others = [
+            has_widened.then_some(Strategy { loop_turns: HALVING_LEVELS as u32, ..*strategy }),
+            mixes_halves.then_some(Strategy { orders_halves: false, ..strategy.generous() }),
+            is_costly.then_some(strategy.generous()),
+        ];
+        others.into_iter().flatten().collect()
+    }
+
+    /// The arguments that decide whether there is a second level, each as the bits of its ports.
+    pub fn tested_arguments(&mut self) -> BTreeSet<u64> {
+        const MAX_ARGUMENTS: usize = 6;
+        self.extend(2);
+        let words = &mut self.encoder.words;
+        let tested: Vec<_> = self.levels.iter().flatten().flat_map(|&set| words.support(set)).collect();
+        let ports = |word: &Word| match word.leaf {
+            Leaf::Argument(_) if word.is_high => None,
+            Leaf::Argument(port) => {
+                let next = words.find(word.owner, Leaf::Argument(Port(port.0.wrapping_add(1))));
+                Some(port_bit(port) | port_bit(port).rotate_left(next.is_some_and(|next| words[next].is_high).into()))
+            }
+            leaf => leaf.port().map(port_bit),
+        };
+        let all: BTreeSet<_> = tested.into_iter().filter_map(|id| ports(&words[id])).collect();
+        all.into_iter().take(MAX_ARGUMENTS).collect()
+    }
+}
