@@ -2,9 +2,9 @@
 
 use custack_analysis::{CauseKind, Evidence, Likelihood};
 use custack_model::ClaimKind;
-use custack_model::names::shell_quote;
+use custack_model::names::{printable, shell_quote};
 use custack_report::graph::TargetEvidence;
-use custack_report::{Cause, CauseDetail, Report};
+use custack_report::{AcyclicReading, Cause, CauseDetail, Report};
 
 use super::english;
 use super::finding::Finding;
@@ -98,6 +98,7 @@ pub fn evidence(why: &TargetEvidence) -> String {
     let reads = if why.has_one_source { "reads" } else { "may read" };
     match why.evidence {
         Evidence::Direct | Evidence::Constant => "the pointer is this constant".into(),
+        Evidence::Traced => "the pointer was followed here from where the program makes it".into(),
         Evidence::Stated => "as you stated".into(),
         Evidence::Slot(bytes) => format!("in slot {} of a vtable, the slot that the call reads", bytes / 8),
         Evidence::Initialiser(_) => format!("in the initialiser of {table}, which the call {reads}"),
@@ -124,9 +125,10 @@ fn help(detail: &CauseDetail) -> Vec<String> {
             format!("if they don't, and {}", depth()),
         ],
         (CauseKind::IndirectRecursion, None) => {
-            let calls = stack::flags(ClaimKind::Calls, detail.cycle_path.last(), "TARGET,...");
-            let (calls, depth) = (format!("if the call has fewer targets, pass {calls}"), format!("if {}", depth()));
-            if detail.likelihood == Likelihood::Possible { vec![calls, depth] } else { vec![depth, calls] }
+            let (mut help, depth) =
+                (Vec::from_iter(detail.acyclic_reading.iter().flat_map(rule_out)), format!("if {}", depth()));
+            help.insert(if detail.likelihood == Likelihood::Possible { help.len().min(1) } else { 0 }, depth);
+            help
         }
         (CauseKind::Alloca, _) => vec![format!(
             "if one call allocates at most N bytes, {flags} to get the limit to set\n\
@@ -145,6 +147,26 @@ fn help(detail: &CauseDetail) -> Vec<String> {
             vec![format!("the instruction is at {address:#x}; if the function's frame is at most N bytes, {flags}")]
         }
     }
+}
+
+/// How to show that a cycle through a pointer is false.
+fn rule_out(reading: &AcyclicReading) -> Vec<String> {
+    let flag = |targets: &str| format!("--calls {}", shell_quote(&format!("{}={targets}", reading.subject)));
+    let mut help = vec![match &reading.targets[..] {
+        targets if (1..=MAX_TARGETS).contains(&targets.len()) => {
+            let names = english::list(targets.iter().map(|name| format!("`{}`", printable(name))), MAX_TARGETS);
+            format!("if the call reaches only {names}, pass {}", flag(&targets.join(",")))
+        }
+        _ => format!("if the call has fewer targets, pass {}", flag("TARGET,...")),
+    }];
+    if reading.is_unlinked {
+        help.push("give the linked program: only there does custack follow objects and callbacks".into());
+    } else if reading.lacks_prototypes {
+        help.push(
+            "its targets differ in their parameters: embed the PTX, or build with -G, to record the call's own".into(),
+        );
+    }
+    help
 }
 
 /// How to state all the facts that a cause lacks.

@@ -62,7 +62,7 @@ fn a_false_alarm_says_what_misled_the_compiler() {
 fn a_real_cycle_shows_its_closing_call_and_the_evidence() {
     let text = stdout(&mut custack([cubin(&case("virtual_composite"), "13.0/sm_90/release", &["-lineinfo"])]));
     for phrase in
-        ["virtual_composite.cu:12", "this call can reach `Group::hit`", "`Sphere::hit`: in slot 0 of a vtable"]
+        ["virtual_composite.cu:12", "this call can reach `Group::hit`", "`Sphere::hit`: the pointer was followed"]
     {
         assert!(text.contains(phrase), "{text}");
     }

@@ -63,14 +63,14 @@ fn rare_constructs_are_read_with_any_line_ends() {
 #[test]
 fn a_register_with_an_unknown_write_can_hold_anything() {
     for (write, expected) in [
-        ("mov.u64 %r, g;", "&f&g()()"),
+        ("@%p mov.u64 %r, g;", "&f&g()()"),
         ("@%p ld.param.u64 %r, [p];", "Unknown()()"),
         ("ld.v2.u64 {%q, %r}, [%s];", "Unknown()()"),
         ("add.u64 %r, %r, 8;", "Unknown()()"),
         ("call (%r), g;", "Unknown()()"),
     ] {
-        let text =
-            format!(".func f(); .func g(); .entry k() {{ mov.u64 %r, f; {write} p: .callprototype _; call %r, p; }}");
+        let start = ".reg .b64 %q, %r, %s; .reg .pred %p; setp.eq.u32 %p, %tid.x, 0; mov.u64 %r, f;";
+        let text = format!(".func f(); .func g(); .entry k() {{ {start} {write} p: .callprototype _; call %r, p; }}");
         assert_eq!(callees(&ptx::read(text.as_bytes()).unwrap(), "k").last().unwrap(), expected, "{write}");
     }
 }

@@ -3,8 +3,8 @@
 //! A pointer call has an edge to each of a few target sets, which are nodes of their own. Calls share those sets, so
 //! the graph stays linear where thousands of calls have thousands of targets.
 
-use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, VecDeque};
 
 use custack_model::FunctionId;
 use petgraph::algo::kosaraju_scc;
@@ -24,10 +24,12 @@ pub enum Evidence {
     Constant,
     /// The user says so.
     Stated,
-    /// It is in this slot of a vtable, in bytes.
-    Slot(i64),
     /// The variable that the pointer is read from starts out holding it. The index is that of the call's source.
     Initialiser(usize),
+    /// The pointer, or the object that it is read from, was followed to the call from where the program makes it.
+    Traced,
+    /// It is in this slot of a vtable, in bytes, and the object may be of any class.
+    Slot(i64),
     /// Its address is taken, and nothing rules it out.
     AddressTaken,
     /// It is not in that variable's initialiser, but the program could put it there.
@@ -52,8 +54,8 @@ impl Evidence {
     pub fn likelihood(self) -> Likelihood {
         match self {
             Self::Direct => Likelihood::Direct,
-            Self::Constant | Self::Stated | Self::Slot(_) | Self::Initialiser(_) => Likelihood::Shown,
-            Self::AddressTaken => Likelihood::Possible,
+            Self::Constant | Self::Stated | Self::Initialiser(_) | Self::Traced => Likelihood::Shown,
+            Self::Slot(_) | Self::AddressTaken => Likelihood::Possible,
             Self::Rewritten(_) => Likelihood::IfRewritten,
         }
     }
@@ -98,6 +100,8 @@ pub(super) struct CallGraph {
     pub functions: usize,
     /// The calls that have no target at all: the caller, and the index in its calls.
     pub dead_ends: Vec<(FunctionId, usize)>,
+    /// How often each function can be on the stack, in the cycles that are known to be no recursion.
+    pub unrolled_depths: FxHashMap<Node, u64>,
 }
 
 pub(super) fn node(function: FunctionId) -> Node {
@@ -127,6 +131,15 @@ impl Components {
 impl CallGraph {
     pub fn function(&self, node: Node) -> Option<FunctionId> {
         (node.index() < self.functions).then(|| FunctionId::new(node.index()))
+    }
+
+    /// Adds a set of targets.
+    pub fn add_set(&mut self, members: BTreeSet<FunctionId>) -> Node {
+        let set = self.edges.add_node(());
+        for member in members {
+            self.edges.add_edge(set, node(member), None);
+        }
+        set
     }
 
     pub fn successors(&self, node: Node) -> impl Iterator<Item = Node> {

@@ -78,7 +78,10 @@ impl Analysis {
                 members.sort_unstable();
                 let functions: Vec<_> = members.iter().map(|&it| graph.function(it).map(|id| &module[id])).collect();
                 functions.iter().flatten().for_each(|function| coverage.note_inlined_depths(function));
-                let limits = nesting::stated_limits(&functions, &facts);
+                let mut limits = nesting::stated_limits(&functions, &facts);
+                for (member, limit) in members.iter().zip(&mut limits) {
+                    limit.depth = graph.unrolled_depths.get(member).copied().into_iter().chain(limit.depth).min();
+                }
                 stated_depths.extend(members.iter().zip(&limits).filter_map(|(&it, limit)| Some((it, limit.most()?))));
                 let mut cycle = Cycle::new(&graph, members, limits, |member| costs[member.index()].growth(0));
                 // Only a cycle through a set of targets can be one of overrides.
@@ -114,6 +117,7 @@ impl Analysis {
         }
         let bounds = solve(&cycles);
 
+        causes.retain(|cause| cause.cycle.is_none() || !graph.unrolled_depths.contains_key(&node(cause.functions[0])));
         let mut causes_in: FxHashMap<_, Vec<_>> = FxHashMap::default();
         let mut reach = vec![Reach::Nothing; components.members.len()];
         for (index, cause) in causes.iter().enumerate() {

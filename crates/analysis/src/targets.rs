@@ -6,6 +6,11 @@
 //!   gives no way to put a virtual function there, except in that slot of a vtable.
 //! - The function's machine prototype is not the call's, and nothing suggests a cast.
 //! - A fact covers the call.
+//! - In a linked program, the [`flow`] of pointers shows that the function's address can't get to the call.
+
+mod flow;
+
+use std::collections::BTreeSet;
 
 use custack_model::{Callee, FunctionId, IndirectCall, Module, PointerSource, Scope};
 use petgraph::graph::DiGraph;
@@ -43,7 +48,7 @@ pub(super) fn call_graph(module: &Module, facts: &Lookup, narrowing: Narrowing) 
     for _ in 0..functions {
         edges.add_node(());
     }
-    let graph = CallGraph { edges, functions, dead_ends: Vec::new() };
+    let graph = CallGraph { edges, functions, dead_ends: Vec::new(), unrolled_depths: FxHashMap::default() };
     let mut builder = Builder {
         module,
         facts,
@@ -77,6 +82,9 @@ pub(super) fn call_graph(module: &Module, facts: &Lookup, narrowing: Narrowing) 
                 builder.graph.edges.add_edge(node(caller), target, Some(CallEdge { call: index, evidence }));
             }
         }
+    }
+    if narrowing == Narrowing::Full {
+        flow::refine(module, &mut builder.graph);
     }
     builder.graph
 }
@@ -133,16 +141,6 @@ impl<'m> Builder<'m, '_> {
         scopes.into_iter().flatten().filter_map(move |scope| self.groups.get(&(scope, group))).flatten().copied()
     }
 
-    fn add_set(&mut self, mut members: Vec<FunctionId>) -> Node {
-        members.sort_unstable();
-        members.dedup();
-        let set = self.graph.edges.add_node(());
-        for member in members {
-            self.graph.edges.add_edge(set, node(member), None);
-        }
-        set
-    }
-
     fn set(&mut self, scope: Scope, group: Group<'m>, prototype: Option<&'m str>) -> Option<Node> {
         if let Some(&known) = self.sets.get(&(scope, group, prototype)) {
             return known;
@@ -158,8 +156,8 @@ impl<'m> Builder<'m, '_> {
             };
             own.zip(prototype).is_none_or(|(own, called)| own == called || may_be_cast(own))
         };
-        let members: Vec<_> = self.members(scope, group).filter(fits).collect();
-        let set = (!members.is_empty()).then(|| self.add_set(members));
+        let members: BTreeSet<_> = self.members(scope, group).filter(fits).collect();
+        let set = (!members.is_empty()).then(|| self.graph.add_set(members));
         self.sets.insert((scope, group, prototype), set);
         set
     }
@@ -253,7 +251,10 @@ impl<'m> Builder<'m, '_> {
             candidates.iter().copied().filter(is_named).collect()
         };
         let found: Vec<Vec<_>> = (0..self.facts.targets(statement).len()).map(matching).collect();
-        let set = found.iter().all(|named| !named.is_empty()).then(|| self.add_set(found.concat()));
+        let set = found
+            .iter()
+            .all(|named| !named.is_empty())
+            .then(|| self.graph.add_set(found.iter().flatten().copied().collect()));
         self.stated_sets.insert((statement, scope), set);
         set
     }

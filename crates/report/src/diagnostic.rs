@@ -82,6 +82,8 @@ pub struct CauseDetail {
     pub targets: Vec<(TargetEvidence, Vec<Arc<Name>>)>,
     /// Whether that call reads a vtable.
     pub is_virtual: bool,
+    /// What would make that call harmless.
+    pub acyclic_reading: Option<AcyclicReading>,
     /// Whether it is a recursion that an optimised build would not have.
     pub is_debug_only: bool,
     /// The table that must be rewritten for the cycle to close.
@@ -90,6 +92,19 @@ pub struct CauseDetail {
     pub address: Option<u64>,
     /// The release of the toolkit that compiled it.
     pub toolkit: Option<String>,
+}
+
+/// The likeliest way for a cycle through a pointer to be false.
+#[derive(Clone, Debug)]
+pub struct AcyclicReading {
+    /// The subject of a fact about the call that closes it.
+    pub subject: String,
+    /// Patterns for the targets that don't lead back.
+    pub targets: Vec<String>,
+    /// Whether the targets differ in their parameters, and the code records none for the call.
+    pub lacks_prototypes: bool,
+    /// Whether the code has yet to be linked, so that its pointers were not followed.
+    pub is_unlinked: bool,
 }
 
 /// A function on a path of calls.

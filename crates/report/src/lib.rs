@@ -24,8 +24,8 @@ pub use account::{Account, InputError, LogSummary, NotAnalysed};
 pub use collect::{Collector, Part};
 pub use depth::{Depth, ProvedDepth};
 pub use diagnostic::{
-    BaselineStatus, BudgetDetail, CauseDetail, Diagnostic, FalseAlarmReason, Figure, Kind, Label, LoggedWarnings,
-    PathStep, Ruling, Severity, UnknownFigure, Unused,
+    AcyclicReading, BaselineStatus, BudgetDetail, CauseDetail, Diagnostic, FalseAlarmReason, Figure, Kind, Label,
+    LoggedWarnings, PathStep, Ruling, Severity, UnknownFigure, Unused,
 };
 pub use item::Item;
 pub use limit::Limit;

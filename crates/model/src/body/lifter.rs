@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Body, Op, Symbol};
+use super::{Body, Global, Op, Symbol};
 use crate::{Frame, FunctionId, Module};
 
 /// The code of one object. Its function ids are those of the module that the object was read into, before any link.
@@ -16,6 +16,16 @@ pub trait Lifter {
     /// The function that `caller` reaches when it calls this bare number.
     fn pointee(&self, _caller: FunctionId, _pointer: u64) -> Option<FunctionId> {
         None
+    }
+
+    /// Every variable. `None` where they can't all be described.
+    fn globals(&self) -> Option<Vec<Global>> {
+        None
+    }
+
+    /// The size of all its code, which tells what lifting all of it would cost.
+    fn code_bytes(&self) -> usize {
+        0
     }
 }
 
@@ -96,6 +106,17 @@ impl<'a> Module<'a> {
     pub fn pointee(&self, caller: FunctionId, pointer: u64) -> Option<FunctionId> {
         let (object, own) = self.lifters.definitions(caller).next()?;
         Some(object.functions.get(object.lifter.pointee(own, pointer)?.index())?.0)
+    }
+
+    /// The variables of a module that was read from one object.
+    pub fn globals(&self) -> Option<Vec<Global>> {
+        let [object] = &self.lifters.objects[..] else { return None };
+        object.lifter.globals()
+    }
+
+    /// The size of the code that can be lifted.
+    pub fn code_bytes(&self) -> usize {
+        self.lifters.objects.iter().map(|object| object.lifter.code_bytes()).sum()
     }
 
     fn lift(&self, function: FunctionId) -> Option<Body> {

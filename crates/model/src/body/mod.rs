@@ -8,6 +8,7 @@
 
 mod builder;
 mod finish;
+mod global;
 mod halves;
 mod lifter;
 mod operator;
@@ -19,6 +20,7 @@ mod value;
 use std::ops::Index;
 
 pub use builder::{Builder, Register};
+pub use global::{Global, Initial};
 pub use lifter::{Lifter, Lifters};
 pub use operator::{Binary, Comparison, Width};
 pub use ssa::build;

@@ -34,12 +34,19 @@ pub struct Region<'a> {
     pub variables: Vec<Variable<'a>>,
     /// Whether it belongs to one kernel rather than to the module.
     pub is_private: bool,
+    /// The constant bank that it is, if any.
+    pub bank: Option<u8>,
 }
 
 impl<'a> Region<'a> {
     pub fn variable_at(&self, offset: u64) -> Option<&Variable<'a>> {
-        let candidate = self.variables[..self.variables.partition_point(|v| v.symbol.value <= offset)].last()?;
-        (offset - candidate.symbol.value < candidate.symbol.size).then_some(candidate)
+        Some(&self.variables[self.variable_index(offset)?])
+    }
+
+    pub fn variable_index(&self, offset: u64) -> Option<usize> {
+        let index = self.variables.partition_point(|variable| variable.symbol.value <= offset).checked_sub(1)?;
+        let symbol = self.variables[index].symbol;
+        (offset - symbol.value < symbol.size).then_some(index)
     }
 
     pub fn relocation_at(&self, offset: u64) -> Option<Relocation> {
@@ -83,6 +90,7 @@ impl<'a> Data<'a> {
                 relocations: elf.relocations(section.index),
                 variables: Vec::new(),
                 is_private: section.owner() != 0,
+                bank: bank_of(name),
             });
         }
         for symbol in elf.symbols().filter(|symbol| symbol.is_variable()) {

@@ -3,14 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use custack_model::body::{Binary, Builder, Lifter, Symbol, Value, Width};
+use custack_model::body::{Binary, Builder, Global, Lifter, Symbol, Value, Width};
 use custack_model::{Arch, Body, FunctionId};
 use rustc_hash::FxHashMap;
 
 use super::data::USER_BANK;
 use super::elf::{self, Relocation};
 use super::section::{CodeSection, Extent};
-use super::{Cubin, address, attributes};
+use super::{Cubin, address, attributes, globals};
 use crate::sass::lift::{self, Context, Convention, OwnCode, Part};
 use crate::sass::{Code, Surroundings, Target};
 
@@ -94,6 +94,14 @@ impl Lifter for CubinLifter<'_> {
             body.parameters = attributes::parameter_offsets(self.cubin.elf.attributes(symbol.section));
         }
         Some(body)
+    }
+
+    fn globals(&self) -> Option<Vec<Global>> {
+        globals::read(&self.cubin, &self.ids)
+    }
+
+    fn code_bytes(&self) -> usize {
+        self.cubin.elf.sections().filter(|section| section.is_code()).map(|section| section.size() as usize).sum()
     }
 
     fn pointee(&self, caller: FunctionId, pointer: u64) -> Option<FunctionId> {

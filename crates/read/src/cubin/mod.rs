@@ -9,6 +9,7 @@ mod calls;
 mod clobbers;
 mod data;
 mod elf;
+mod globals;
 mod inlining;
 mod lifter;
 mod lines;
@@ -280,7 +281,8 @@ fn read_function<'a>(
     function.calls = body.calls.into_iter().map(call).collect();
 }
 
-/// The frame recorded for a section's first function may count its clones and the room for realigning, and no more.
+/// The frame recorded for a section's first function may count its clones and the room for realigning, and no more. It
+/// may be less, since it leaves out allocas of a constant size.
 fn check_frame(section: &CodeSection, module: &Module) -> Result<(), Error> {
     let Some(recorded) = module[section.functions[0].id].resources.frame_bytes else { return Ok(()) };
     let most = |extent: &Extent| match module[extent.id].frame {
@@ -288,8 +290,7 @@ fn check_frame(section: &CodeSection, module: &Module) -> Result<(), Error> {
         _ => None,
     };
     let Some(read) = section.functions.iter().map(most).sum::<Option<u64>>() else { return Ok(()) };
-    let least = module[section.functions[0].id].frame.layout().reserved;
-    if recorded > read || recorded < least {
+    if recorded > read {
         return Err(Error::Frame { section: section.index, recorded, read });
     }
     Ok(())

@@ -4,7 +4,6 @@ use custack_model::{Alloca, Call, Callee, Frame, FrameLayout, FunctionId, Indire
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declarators::{Signature, declarators};
-use super::pointers::Registers;
 use super::syntax::{Kind, Statement, function_statements, identifier, number, operands, operation};
 use super::tokens::Tokens;
 use super::{Error, Reader};
@@ -26,8 +25,6 @@ struct Body<'a> {
     blocks: Vec<usize>,
     /// Where the first `stackrestore` is.
     restore: Option<u64>,
-    /// Pointer calls by their index, with the register whose value is still to be traced.
-    untraced: Vec<(usize, &'a str)>,
 }
 
 impl<'a> Reader<'a> {
@@ -49,7 +46,6 @@ impl<'a> Reader<'a> {
                 Kind::Instruction | Kind::Unfinished => self.instruction(statement, &mut body)?,
             }
         }
-        self.trace(header, &mut body);
         let frame = match body.restore {
             Some(address) if body.moves.alloca.is_none() && !self.restores_only_saved(header) => {
                 Frame::NotUnderstood(address)
@@ -162,20 +158,8 @@ impl<'a> Reader<'a> {
             None => {}
         }
         if call.sources.is_empty() {
-            body.untraced.push((body.calls.len(), target));
+            call.sources.push(PointerSource::Unknown);
         }
         Some(Callee::Indirect(Box::new(call)))
-    }
-
-    fn trace(&self, header: Statement<'a>, body: &mut Body<'a>) {
-        if body.untraced.is_empty() {
-            return;
-        }
-        let registers = Registers::of(self, header);
-        for &(index, register) in &body.untraced {
-            if let Callee::Indirect(call) = &mut body.calls[index].callee {
-                call.sources = registers.sources(register);
-            }
-        }
     }
 }

@@ -106,6 +106,7 @@ impl<'a> Reader<'a> {
         let defined = self.module.iter().filter(|(_, it)| !matches!(it.frame, Frame::External | Frame::Driver));
         let headers = defined.map(|(id, function)| (id, function.address as usize)).collect();
         self.module.set_lifter(PtxLifter { text: self.text, functions, variables: self.variables, headers });
+        pointers::trace(&mut self.module);
         self.module
     }
 

@@ -1,5 +1,7 @@
 //! Finds the diagnostics of one module.
 
+mod reading;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -132,6 +134,12 @@ fn cause_diagnostic(context: &Context, index: usize, kernel: FunctionId, record:
     let (closing, way_round) = cause.cycle_path.split_last().unzip();
     let closing = closing.filter(|_| cause.kind == CauseKind::IndirectRecursion);
     let rewritten = cause.cycle_path.iter().rfind(|call| matches!(call.evidence, Evidence::Rewritten(_)));
+    let pointer = closing.and_then(|call| module[call.caller].calls[call.call].callee.pointer());
+    let reads_slot = pointer.is_some_and(|call| call.sources.iter().any(|it| matches!(it, PointerSource::Slot(_))));
+    let is_method =
+        |call: &ResolvedCall| module[call.callee].address_taken.as_ref().is_some_and(|it| it.only_in_vtables);
+    let is_virtual =
+        reads_slot && closing.is_some_and(|call| matches!(call.evidence, Evidence::Slot(_)) || is_method(call));
     let detail = CauseDetail {
         kernel: record.clone(),
         cause: context.cause(index).clone(),
@@ -139,7 +147,8 @@ fn cause_diagnostic(context: &Context, index: usize, kernel: FunctionId, record:
         cycle_path: cause.cycle_path.iter().map(|call| context.name(call.caller)).collect(),
         likelihood: cause.likelihood(),
         targets: closing.map(|&call| targets(context, call)).unwrap_or_default(),
-        is_virtual: closing.is_some_and(|call| matches!(call.evidence, Evidence::Slot(_))),
+        is_virtual,
+        acyclic_reading: closing.map(|&call| reading::acyclic_reading(context.code, call, is_virtual)),
         is_debug_only: cause.kind == CauseKind::Recursion
             && cause.functions.len() == 1
             && is_debug_tail_recursion(module, cause.functions[0]),
@@ -204,12 +213,16 @@ fn false_alarm_reason(
         let calls_pointers = code.compiler_view().calls_pointers(kernel);
         return if calls_pointers { FalseAlarmReason::OtherTargets } else { FalseAlarmReason::NoIndirectCall };
     };
+    let entries = code.module.tables.iter().flat_map(|table| &table.entries);
+    let mut slots =
+        entries.filter(|entry| closing.is_some_and(|it| it.2 == entry.function)).filter_map(|entry| entry.slot);
+    let shares_slot = slots.any(|slot| call.sources.contains(&PointerSource::Slot(slot)));
     let is_stated = |own: ResolvedCall| matches!(own.evidence, Evidence::Stated | Evidence::Initialiser(_));
     if call.sources.iter().all(|source| matches!(source, PointerSource::Function(_))) {
         FalseAlarmReason::ConstantPointer
     } else if !code.analysis.fact_use.applied.is_empty() && code.analysis.hops(caller).into_iter().any(is_stated) {
         FalseAlarmReason::StatedTargets
-    } else if call.sources.iter().any(|source| matches!(source, PointerSource::Slot(_))) {
+    } else if call.sources.iter().any(|source| matches!(source, PointerSource::Slot(_))) && !shares_slot {
         FalseAlarmReason::VirtualSlot
     } else {
         FalseAlarmReason::OtherTargets

@@ -1,0 +1,140 @@
+//! What the form of a body's expressions shows, before any value is known.
+
+use custack_model::Body;
+use custack_model::body::{Binary, CallSite, Effect, Op, Port, Symbol, Value, Width};
+use rustc_hash::FxHashSet;
+
+/// How far an expression is looked into.
+const MAX_DEPTH: u32 = 8;
+
+/// The value whose low word this is, or has.
+pub fn root(body: &Body, mut value: Value) -> Value {
+    while let Op::Low(inner) | Op::ZeroExtend(inner) | Op::Pair(inner, _) = body[value].op {
+        value = inner;
+    }
+    value
+}
+
+/// A value less the constant that is added last, and that constant.
+pub fn split(body: &Body, value: Value) -> (Value, i32) {
+    match body[value].op {
+        Op::Binary(Binary::Add, base, last) => body.constant(last).map_or((value, 0), |bytes| (base, bytes as i32)),
+        _ => (value, 0),
+    }
+}
+
+/// Whether a term of a sum is scaled, or widened from 32 bits, and so is not the pointer.
+pub fn is_index(body: &Body, value: Value) -> bool {
+    matches!(body[value].op, Op::SignExtend(_) | Op::ZeroExtend(_) | Op::Binary(Binary::Mul | Binary::Shl, ..))
+}
+
+/// The base that an index is added to, or else the value itself.
+pub fn without_index(body: &Body, value: Value) -> Value {
+    match body[value].op {
+        Op::Binary(Binary::Add, base, index) | Op::Binary(Binary::Add, index, base) if is_index(body, index) => base,
+        _ => value,
+    }
+}
+
+pub fn is_frame(body: &Body, value: Value) -> bool {
+    body[root(body, value)].op == Op::Address(Symbol::Frame)
+}
+
+/// Whether a value is what a load gave, or half of a wider value.
+pub fn is_copy(body: &Body, value: Value) -> bool {
+    matches!(body[value].op, Op::Load(_) | Op::Low(_) | Op::High(_))
+}
+
+/// The loads of a 32-bit element of an array that only take part in arithmetic. Half of a pointer would be stored again,
+/// joined with the other half, or called.
+pub fn integer_loads(body: &Body) -> FxHashSet<Value> {
+    let is_element = |address| {
+        let (base, _) = split(body, address);
+        without_index(body, base) != base
+    };
+    let is_load = |value: Value| matches!(body[value].op, Op::Load(_));
+    let mut loads = FxHashSet::default();
+    for (value, node) in body.values() {
+        match node.op {
+            Op::Load(access) if access.bytes == 4 && is_element(access.address) => drop(loads.insert(value)),
+            Op::Pair(low, high) if is_load(high) => drop([low, high].map(|half| loads.remove(&half))),
+            _ => {}
+        }
+    }
+    for effect in body.blocks.iter().flat_map(|block| &block.effects) {
+        match *effect {
+            Effect::Store(_, value) => loads.remove(&root(body, value)),
+            Effect::Call(call) => loads.remove(&root(body, body[call].target)),
+            _ => false,
+        };
+    }
+    loads
+}
+
+/// A call of the pointer that lies at a fixed distance from the one that an object starts with.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Dispatch {
+    /// Where the call passes the object.
+    pub port: Port,
+    /// The distance, in bytes.
+    pub slot: i32,
+}
+
+/// Also gives the object.
+pub fn dispatch(body: &Body, call: &CallSite) -> Option<(Dispatch, Value)> {
+    let loaded_from = |value| match body[root(body, value)].op {
+        Op::Load(access) if access.bytes >= 4 => Some(access.address),
+        _ => None,
+    };
+    let (vtable, slot) = split(body, loaded_from(call.target)?);
+    let object = loaded_from(vtable)?;
+    // A register that is no argument may hold the object too, and comes later.
+    let is_object =
+        |&(_, width, value): &(Port, Width, Value)| width == Width::W64 && is_reload(body, value, object, 0);
+    Some((Dispatch { port: call.arguments.iter().find(is_object)?.0, slot }, object))
+}
+
+/// Whether two values are one, or are read in the same way. Debug code evaluates the object of a virtual call twice.
+fn is_reload(body: &Body, one: Value, other: Value, depth: u32) -> bool {
+    let [(one, our_offset), (other, their_offset)] = [one, other].map(|value| split(body, value));
+    let [one, other] = [one, other].map(|value| if depth > 0 { without_index(body, value) } else { value });
+    our_offset == their_offset
+        && match (&body[one].op, &body[other].op) {
+            _ if one == other => true,
+            (Op::Load(ours), Op::Load(theirs)) => {
+                depth < MAX_DEPTH && is_reload(body, ours.address, theirs.address, depth + 1)
+            }
+            _ => false,
+        }
+}
+
+/// The parameters of a kernel through which it writes the first word, or an array that starts there, with something
+/// that it has made. That is where an object keeps its vtable pointer, so they point to no such object.
+pub fn buffer_parameters(body: &Body) -> Vec<u32> {
+    let stores = body.blocks.iter().flat_map(|block| &block.effects).filter_map(|effect| match effect {
+        Effect::Store(access, value) if access.bytes >= 4 && is_made(body, *value, 0) => Some(access.address),
+        _ => None,
+    });
+    let parameter = |address| match body[without_index(body, address)].op {
+        Op::Parameter(offset) => Some(offset),
+        _ => None,
+    };
+    stores.filter_map(parameter).collect()
+}
+
+/// Whether a value is computed, or returned by a call. A vtable pointer is an address, or a copy of one.
+fn is_made(body: &Body, value: Value, depth: u32) -> bool {
+    let all = |inputs: &[Value]| depth < MAX_DEPTH && inputs.iter().all(|&input| is_made(body, input, depth + 1));
+    let value = root(body, value);
+    match &body[value].op {
+        Op::Constant(_) | Op::Result(..) => true,
+        Op::Phi(_, inputs) | Op::Unknown(inputs) => all(inputs),
+        &Op::Select(_, one, other) => all(&[one, other]),
+        Op::Binary(Binary::Add, ..) => !matches!(
+            body[root(body, split(body, value).0)].op,
+            Op::Address(Symbol::Variable(_)) | Op::Phi(..) | Op::Select(..)
+        ),
+        Op::Binary(Binary::Sub | Binary::Mul | Binary::Xor, ..) | Op::Address(Symbol::Frame) => true,
+        _ => false,
+    }
+}

@@ -1,0 +1,40 @@
+//! The likeliest way for a cycle through a pointer to be false, as a fact that the user can state.
+
+use std::collections::BTreeSet;
+
+use custack_analysis::{AnalysedModule, ResolvedCall};
+use custack_model::names::{self, Pattern};
+use custack_model::{FunctionId, ModuleKind};
+
+use crate::diagnostic::AcyclicReading;
+
+pub fn acyclic_reading(code: &AnalysedModule, closing: ResolvedCall, is_virtual: bool) -> AcyclicReading {
+    let AnalysedModule { module, analysis, .. } = code;
+    let (caller, call) = (&module[closing.caller], &module[closing.caller].calls[closing.call]);
+    let symbol = |function: FunctionId| &*module[function].symbol;
+
+    // A fact covers all the pointer calls of its subject, so it must list the targets of each.
+    let hops = analysis.hops(closing.caller).into_iter().filter(|hop| caller.calls[hop.call].callee.direct().is_none());
+    let targets: BTreeSet<_> = hops.map(|hop| hop.callee).collect();
+    let (back, onward): (Vec<_>, Vec<_>) =
+        targets.into_iter().partition(|&it| analysis.share_cycle(it, closing.caller));
+    let others = |name: fn(&str) -> String| {
+        let taken: BTreeSet<_> = back.iter().map(|&target| name(symbol(target))).collect();
+        onward.iter().map(|&target| name(symbol(target))).filter(|name| !taken.contains(name)).collect::<BTreeSet<_>>()
+    };
+    // The overrides of a method share its name, so a virtual call reaches those of one name alone.
+    let is_sole = caller.calls.iter().filter(|call| call.callee.direct().is_none()).count() == 1;
+    let methods = if is_virtual && is_sole { others(names::own_name) } else { BTreeSet::new() };
+    let targets = if methods.is_empty() { others(names::qualified_name) } else { methods };
+
+    let is_plain = is_sole && module.locate(closing.caller, call.address).len() <= 1;
+    let parameters = |function| names::full(symbol(function)).rsplit_once('(').map(|(_, list)| list.to_owned());
+    let has_prototypes = call.callee.pointer().is_some_and(|call| !call.prototypes.is_empty());
+    let closing_parameters = parameters(closing.callee);
+    AcyclicReading {
+        subject: names::qualified_name(&caller.symbol) + if is_plain { "" } else { Pattern::AS_COMPILED },
+        targets: targets.into_iter().collect(),
+        lacks_prototypes: !has_prototypes && onward.iter().any(|&target| parameters(target) != closing_parameters),
+        is_unlinked: module.kind == ModuleKind::Relocatable,
+    }
+}

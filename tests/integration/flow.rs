@@ -1,0 +1,96 @@
+//! Pointers and objects are followed through the program: false cycles go, and each that can be closed stays.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use crate::support::{cubin, custack, json, repo, source, stdout};
+
+const BUILDS: [&str; 3] = ["13.0/sm_90/release", "12.4/sm_80/debug", "13.5/sm_120/rdc"];
+
+fn bounds(input: &Path) -> BTreeMap<String, Option<u64>> {
+    let report = json(&["explain", "--all"], input);
+    let kernels = report["kernels"].as_array().unwrap().iter();
+    kernels.map(|kernel| (kernel["name"].as_str().unwrap().into(), kernel["stack_bytes"].as_u64())).collect()
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_link_is_trusted_only_while_nothing_can_change_it() {
+    let jobs: Vec<_> = BUILDS.into_iter().flat_map(|build| (0..=17).map(move |change| (build, change))).collect();
+    let is_wrong = |&(build, change): &(&str, u32)| {
+        let input = cubin(&repo("tests/fixtures/flow/links.cu"), build, &[&format!("-DCHANGE={change}")]);
+        bounds(&input)["probe"].is_some() != (change == 0)
+    };
+    assert_eq!(jobs.into_par_iter().filter(is_wrong).collect::<Vec<_>>(), []);
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn owners_callbacks_and_factories_get_bounds() {
+    for build in BUILDS {
+        let bounds = bounds(&cubin(&repo("tests/fixtures/flow/acyclic.cu"), build, &[]));
+        assert!(bounds.values().all(Option::is_some), "{build}: {bounds:?}");
+        // The arrays of three levels of the helper, and that of the last callback
+        assert!(bounds["callbacks"] >= Some(3 * 64 + 800), "{build}: {bounds:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_class_that_nothing_constructs_and_a_hidden_table_close_no_cycle() {
+    let text = "struct Surface { __device__ virtual float glow(float u) const { return u; } };
+        struct Tree : Surface { Surface *left; __device__ Tree(Surface *); __device__ float glow(float u) const override; };
+        __device__ Tree::Tree(Surface *left) : left(left) {}
+        __device__ float Tree::glow(float u) const { return left->glow(u) * u; }
+        __global__ void make(void *place) { *(Surface *)place = Surface(); *(Surface **)place = new Surface; }
+        __global__ void shade(Surface *surface, float *out) { *out = surface->glow(*out); }
+
+        using Step = double (*)(double);
+        __device__ double twice(double x) { return 2 * x; }
+        __device__ double halve(double x) { return x / 2; }
+        __device__ double outer(double x) { static const Step inner[3] = {twice, halve, twice}; return 1 + inner[int(x)](x); }
+        __device__ Step steps[2] = {outer, twice};
+        __global__ void apply(double *x, int index) { *x = steps[index](*x); }";
+    for build in BUILDS {
+        let bounds = bounds(&cubin(&source("unconstructed.cu", text), build, &[]));
+        assert!(bounds.values().all(Option::is_some), "{build}: {bounds:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn more_classes_than_a_set_holds_are_told_apart() {
+    let mut text = "struct Texture { __device__ virtual int at(int n) const { return n; } };
+        struct Material { __device__ virtual int shade(int n) const = 0; };
+        template <int N> struct Matte : Material {
+          const Texture *texture = new Texture;
+          __device__ int shade(int n) const override { return texture->at(n) * (N + 2); }
+        };
+        __global__ void probe(Material **all, int *out) { *out = all[*out]->shade(*out); }
+        __global__ void make(Material **all) {"
+        .to_owned();
+    for class in 0..100 {
+        write!(text, "all[{class}] = new Matte<{class}>;").unwrap();
+    }
+    assert!(bounds(&cubin(&source("many_classes.cu", &(text + "}")), BUILDS[0], &[]))["probe"].is_some());
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_cycle_that_the_host_decides_may_exist_and_the_printed_fact_ends_it() {
+    let text = "#include <new>
+        struct Pattern { __device__ virtual float at(float u, float v) const { return u * v; } };
+        struct Surface { __device__ virtual float glow(float u) const { return u; } };
+        struct Lamp : Surface { Pattern *pattern; __device__ float glow(float u) const override { return 2 * pattern->at(u, u); } };
+        __global__ void make(void **places) { new (places[0]) Lamp; new (places[1]) Pattern; new (places[2]) Surface; }
+        __global__ void shade(Surface *surface, float *out) { *out = surface->glow(*out); }";
+    let input = cubin(&source("placed_lamp.cu", text), BUILDS[0], &[]);
+    let report = stdout(&mut custack([&input]));
+    for phrase in ["`Lamp::glow` may call itself through a virtual call", "--calls Lamp::glow=at\n", "PTX"] {
+        assert!(report.contains(phrase), "{report}");
+    }
+    assert!(stdout(custack(["--calls", "Lamp::glow=at"]).arg(&input)).contains("safe: "));
+}
