@@ -19,7 +19,7 @@ pub fn mark_relocated<'a>(
     ids: &[Option<FunctionId>],
     module: &mut Module<'a>,
 ) {
-    let mut takers = Takers::new(Scope::Module);
+    let mut takers = AddressTakenSet::new(Scope::Module);
     // With an addend it is a return address. A pointer that the program offsets is listed in the call graph, below.
     let function_at = |symbol: usize, addend| ids.get(symbol).copied().flatten().filter(|_| addend == 0);
     for region in &cubin.data().regions {
@@ -56,7 +56,7 @@ pub fn mark_relocated<'a>(
 /// Records the addresses of a whole-program kernel's clones. They are bare numbers, with no relocations.
 pub fn mark_clones<'a>(section: &CodeSection<'_, 'a>, module: &mut Module<'a>) {
     let data = section.cubin.data();
-    let mut takers = Takers::new(Scope::Kernel(section.functions[0].id));
+    let mut takers = AddressTakenSet::new(Scope::Kernel(section.functions[0].id));
     let pointers = clone_pointers(section, module);
     for &(function, pointer) in &pointers {
         for &(region, variable, offset) in data.occurrences(pointer) {
@@ -67,7 +67,7 @@ pub fn mark_clones<'a>(section: &CodeSection<'_, 'a>, module: &mut Module<'a>) {
     // A word that must be a function names a virtual one. C++ gives no way to take the address of those, so any other
     // number like it is a coincidence.
     takers.only_in_vtables = pointers.iter().map(|&(function, _)| (function, false)).collect();
-    for Holder { region, variable, entries } in takers.holders.values() {
+    for PointerTable { region, variable, entries } in takers.tables.values() {
         if let Some(vtable) = vtable_of(section.cubin, region, variable) {
             let sure = entries.iter().filter(|(offset, _)| vtable.must_be_function(*offset));
             takers.only_in_vtables.extend(sure.map(|&(_, function)| (function, true)));
@@ -120,24 +120,24 @@ fn vtable_of(cubin: &Cubin, region: &Region, variable: &Variable) -> Option<Vtab
 }
 
 /// The functions in one variable, each with its offset.
-struct Holder<'d, 'a> {
+struct PointerTable<'d, 'a> {
     region: &'d Region<'a>,
     variable: &'d Variable<'a>,
     entries: Vec<(u64, FunctionId)>,
 }
 
 /// Who takes whose address, within one scope.
-struct Takers<'d, 'a> {
+struct AddressTakenSet<'d, 'a> {
     scope: Scope,
     /// Has every function whose address is taken.
     only_in_vtables: BTreeMap<FunctionId, bool>,
     /// By the variable's symbol.
-    holders: BTreeMap<usize, Holder<'d, 'a>>,
+    tables: BTreeMap<usize, PointerTable<'d, 'a>>,
 }
 
-impl<'d, 'a> Takers<'d, 'a> {
+impl<'d, 'a> AddressTakenSet<'d, 'a> {
     fn new(scope: Scope) -> Self {
-        Self { scope, only_in_vtables: BTreeMap::new(), holders: BTreeMap::new() }
+        Self { scope, only_in_vtables: BTreeMap::new(), tables: BTreeMap::new() }
     }
 
     fn elsewhere(&mut self, function: FunctionId) {
@@ -146,12 +146,13 @@ impl<'d, 'a> Takers<'d, 'a> {
 
     fn in_variable(&mut self, function: FunctionId, region: &'d Region<'a>, variable: &'d Variable<'a>, offset: u64) {
         *self.only_in_vtables.entry(function).or_insert(true) &= is_vtable(&variable.name);
-        let holder = self.holders.entry(variable.symbol.index).or_insert(Holder { region, variable, entries: vec![] });
-        holder.entries.push((offset, function));
+        let table =
+            self.tables.entry(variable.symbol.index).or_insert(PointerTable { region, variable, entries: vec![] });
+        table.entries.push((offset, function));
     }
 
     fn record(mut self, cubin: &Cubin, module: &mut Module<'a>) {
-        for Holder { region, variable, entries: found } in self.holders.into_values() {
+        for PointerTable { region, variable, entries: found } in self.tables.into_values() {
             let vtable = vtable_of(cubin, region, variable);
             let mut entries = Vec::new();
             // A kernel's address serves to launch it, which starts a stack of its own.

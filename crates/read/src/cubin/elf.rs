@@ -300,3 +300,13 @@ impl<'a> Elf<'a> {
 pub fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {
     bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word))
 }
+
+/// The model's address for an offset in a section.
+pub fn address(section: usize, offset: u32) -> u64 {
+    (section as u64) << 32 | u64::from(offset)
+}
+
+/// The section of such an address.
+pub fn section_of(address: u64) -> usize {
+    (address >> 32) as usize
+}

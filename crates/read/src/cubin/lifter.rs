@@ -12,7 +12,7 @@ use super::elf::{self, Relocation};
 use super::section::{CodeSection, Extent};
 use super::{Cubin, address, attributes, globals};
 use crate::sass::lift::{self, Context, Convention, OwnCode, Part};
-use crate::sass::{Code, Surroundings, Target};
+use crate::sass::{Code, SectionContext, Target};
 
 /// How deep the calls of functions that keep to no standard are followed.
 const MAX_NESTING: usize = 32;

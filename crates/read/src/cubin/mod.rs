@@ -9,6 +9,8 @@ mod calls;
 mod clobbers;
 mod data;
 mod elf;
+mod error;
+mod file;
 mod globals;
 mod inlining;
 mod lifter;
@@ -18,15 +20,12 @@ mod resources;
 mod section;
 mod stack_fields;
 
-use std::borrow::Cow;
-use std::cell::OnceCell;
-
 use custack_model::{
     Arch, Call, Callee, CompilerStack, Frame, FrameLayout, Function, FunctionId, Module, ModuleKind, is_driver_function,
 };
-use data::Data;
-use elf::{Elf, Symbol};
-use prototypes::Prototypes;
+use elf::{Elf, Symbol, address, section_of};
+pub use error::Error;
+use file::Cubin;
 pub use resources::read_resources;
 use section::{CodeSection, Extent};
 pub(crate) use stack_fields::stack_fields;
@@ -34,41 +33,6 @@ pub(crate) use stack_fields::stack_fields;
 use super::markers::Markers;
 pub use super::sass::lift::changed_registers;
 use super::sass::{self, Code};
-
-/// Why a cubin can't be read.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    /// Its headers or tables are cut short or out of bounds.
-    #[error("it is a damaged cubin: {0}")]
-    Elf(#[from] object::Error),
-    /// A function's symbol points outside the code.
-    #[error("it is a damaged cubin: a function lies outside the code of section {0}")]
-    Function(usize),
-    /// It has code, and no symbols to say what that is.
-    #[error("it is a damaged cubin: no function symbol covers the code of section {0}")]
-    Unnamed(usize),
-    /// A header is wrong, so the bytes that it points to are not what it says.
-    #[error("it is a damaged cubin: section {0} is misplaced, or overlaps another")]
-    Misplaced(usize),
-    /// Its table of sections is wrong.
-    #[error("it is a damaged cubin: it has no symbol table")]
-    NoSymbols,
-    /// The code or its record is wrong.
-    #[error(
-        "it is a damaged cubin: section {section} is recorded with a frame of {recorded} bytes, and its code reserves {read}"
-    )]
-    Frame {
-        /// The code's section.
-        section: usize,
-        /// The compiler's figure.
-        recorded: u64,
-        /// The most that the instructions reserve.
-        read: u64,
-    },
-    /// CUDA 9 dropped these.
-    #[error("it is a 32-bit cubin")]
-    ThirtyTwoBit,
-}
 
 /// The architecture of a cubin that still needs the device link, and that can be decoded.
 pub fn relocatable_arch(bytes: &[u8], arch: Option<Arch>) -> Option<Arch> {
@@ -114,37 +78,7 @@ pub fn read(bytes: &[u8], arch: Option<Arch>) -> Result<Module<'_>, Error> {
     Ok(module)
 }
 
-fn address(section: usize, offset: u32) -> u64 {
-    (section as u64) << 32 | u64::from(offset)
-}
-
-fn section_of(address: u64) -> usize {
-    (address >> 32) as usize
-}
-
-struct Cubin<'a> {
-    elf: Elf<'a>,
-    data: OnceCell<Data<'a>>,
-    prototypes: OnceCell<Prototypes<'a>>,
-}
-
 impl<'a> Cubin<'a> {
-    fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
-        Ok(Self { elf: Elf::parse(bytes)?, data: OnceCell::new(), prototypes: OnceCell::new() })
-    }
-
-    fn data(&self) -> &Data<'a> {
-        self.data.get_or_init(|| Data::read(&self.elf))
-    }
-
-    fn prototypes(&self) -> &Prototypes<'a> {
-        self.prototypes.get_or_init(|| Prototypes::read(&self.elf))
-    }
-
-    fn symbol_name(&self, index: usize) -> Cow<'a, str> {
-        self.elf.symbol(index).map(|symbol| self.elf.name(symbol)).unwrap_or_default()
-    }
-
     fn declare(&self, symbol: Symbol<'a>) -> Function<'a> {
         let name = self.elf.name(symbol);
         Function {

@@ -10,7 +10,7 @@ use super::clobbers::{self, Walk};
 use super::data::{KERNEL_BANK, USER_BANK};
 use super::elf::Relocation;
 use super::{Cubin, attributes};
-use crate::sass::{AbstractValue, Code, Place, Registers, Surroundings, Target};
+use crate::sass::{AbstractValue, Code, Place, Registers, SectionContext, Target};
 
 /// The entry that stands for the null pointer at the start of a kernel's function table.
 const NULL_ENTRY: u32 = 1;
@@ -95,7 +95,7 @@ impl<'c, 'a> CodeSection<'c, 'a> {
     }
 }
 
-impl Surroundings for CodeSection<'_, '_> {
+impl SectionContext for CodeSection<'_, '_> {
     fn relocation(&self, offset: u32) -> Option<(usize, i32)> {
         let relocations = self.relocations();
         let found = relocations[relocations.binary_search_by_key(&offset.into(), |found| found.offset).ok()?];

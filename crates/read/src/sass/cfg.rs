@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Surroundings;
+use super::SectionContext;
 use super::code::Code;
 use super::instruction::{Instruction, Operation, Target, Token};
 
@@ -27,7 +27,7 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub fn new(code: Code, range: Range<u32>, surroundings: &impl Surroundings) -> Self {
+    pub fn new(code: Code, range: Range<u32>, context: &impl SectionContext) -> Self {
         let instructions: Vec<_> = code.offsets(range.clone()).map(|at| (at, code.instruction(at))).collect();
         let index_of = |label: u32| instructions.binary_search_by_key(&code.landing(label), |(at, _)| *at).ok();
         let labels = |offset: u32, operation: Operation| match operation {
@@ -35,7 +35,7 @@ impl Flow {
             Operation::Branch(label) | Operation::Push(_, label) | Operation::Call(Target::Offset(label)) => {
                 index_of(label).into_iter().collect()
             }
-            Operation::Switch => surroundings.jump_table(offset).iter().filter_map(|&to| index_of(to)).collect(),
+            Operation::Switch => context.jump_table(offset).iter().filter_map(|&to| index_of(to)).collect(),
             _ => Vec::new(),
         };
 

@@ -6,14 +6,14 @@ use std::ops::Range;
 use custack_model::{Frame, FrameLayout};
 use rustc_hash::FxHashMap;
 
-use super::Surroundings;
+use super::SectionContext;
 use super::cfg::Flow;
 use super::code::Code;
 use super::instruction::{Access, Instruction, Operand, Operation, Register, Space, Target};
 use super::stack_offset::StackOffset;
 use super::state::{State, Tracked};
 use super::value::{AbstractValue, Place, Value};
-use super::watch::StackWatch;
+use super::watch::FrameBuilder;
 
 /// What the trace of one function found. Addresses are offsets in its section.
 pub struct Trace {
@@ -23,9 +23,9 @@ pub struct Trace {
     pub pointers: FxHashMap<u32, Value>,
 }
 
-pub fn trace(code: Code, range: Range<u32>, is_kernel: bool, surroundings: &impl Surroundings) -> Trace {
-    let flow = Flow::new(code, range, surroundings);
-    let follow = |tracked| follow(&flow, &Tracer { code, is_kernel, surroundings, tracked });
+pub fn trace(code: Code, range: Range<u32>, is_kernel: bool, context: &impl SectionContext) -> Trace {
+    let flow = Flow::new(code, range, context);
+    let follow = |tracked| follow(&flow, &Tracer { code, is_kernel, context, tracked });
     if !flow.instructions.iter().any(|(_, it)| matches!(it.operation, Operation::Call(Target::Pointer { .. }))) {
         // A frame that is fixed with every other value unknown is the same when they are known.
         let quick = follow(Tracked::StackAddresses);
@@ -38,8 +38,8 @@ pub fn trace(code: Code, range: Range<u32>, is_kernel: bool, surroundings: &impl
 
 /// The pointer of the call at `call`, if the instructions from `start` show it to be read from a variable. No jump may
 /// land after `start` and up to the call.
-pub fn table_read(code: Code, start: u32, call: u32, surroundings: &impl Surroundings) -> Option<Value> {
-    let tracer = Tracer { code, is_kernel: false, surroundings, tracked: Tracked::Everything };
+pub fn table_read(code: Code, start: u32, call: u32, context: &impl SectionContext) -> Option<Value> {
+    let tracer = Tracer { code, is_kernel: false, context, tracked: Tracked::Everything };
     let mut state = State::new(Value::Unknown, Tracked::Everything);
     for offset in code.offsets(start..call) {
         tracer.step(&mut state, offset, code.instruction(offset));
@@ -49,8 +49,8 @@ pub fn table_read(code: Code, start: u32, call: u32, surroundings: &impl Surroun
     value.origins()?.iter().all(|origin| matches!(origin, AbstractValue::Loaded(Place::Symbol(..), 0))).then_some(value)
 }
 
-fn follow(flow: &Flow, tracer: &Tracer<impl Surroundings>) -> Trace {
-    let mut stack = StackWatch::default();
+fn follow(flow: &Flow, tracer: &Tracer<impl SectionContext>) -> Trace {
+    let mut stack = FrameBuilder::default();
     let mut pointers = FxHashMap::default();
     for ((block, mut state), in_loop) in flow.blocks.iter().zip(tracer.fixpoint(flow)).zip(flow.may_loop()) {
         for &(offset, instruction) in &flow.instructions[block.instructions.clone()] {
@@ -70,11 +70,11 @@ fn follow(flow: &Flow, tracer: &Tracer<impl Surroundings>) -> Trace {
 struct Tracer<'a, S> {
     code: Code<'a>,
     is_kernel: bool,
-    surroundings: &'a S,
+    context: &'a S,
     tracked: Tracked,
 }
 
-impl<S: Surroundings> Tracer<'_, S> {
+impl<S: SectionContext> Tracer<'_, S> {
     /// The state on entry to each block, once no path changes any.
     fn fixpoint(&self, flow: &Flow) -> Vec<State> {
         let mut states: Vec<Option<State>> = vec![None; flow.blocks.len()];
@@ -126,7 +126,7 @@ impl<S: Surroundings> Tracer<'_, S> {
             0 if offset == self.code.stack_top() && self.is_kernel => Value::Stack(StackOffset::ENTRY),
             // Taking it as 0 makes a generic address of the stack equal to the local one.
             0 if offset == self.code.local_window() => AbstractValue::Number(0).into(),
-            _ => self.surroundings.constant(bank, offset).into(),
+            _ => self.context.constant(bank, offset).into(),
         }
     }
 
@@ -162,11 +162,11 @@ impl<S: Surroundings> Tracer<'_, S> {
         if let Some(&[AbstractValue::Number(offset)]) = address.origins() {
             return self.constant(bank, offset);
         }
-        if self.surroundings.is_function_table(bank, access.offset) {
+        if self.context.is_function_table(bank, access.offset) {
             // The look-up turns a function pointer into a code offset. Either stands for the same function.
             return self.read(state, access.base).map(|origin| match origin {
                 AbstractValue::Number(index) => {
-                    Some(self.surroundings.constant(bank, index.wrapping_add_signed(access.offset)))
+                    Some(self.context.constant(bank, index.wrapping_add_signed(access.offset)))
                 }
                 _ => Some(origin),
             });
@@ -180,7 +180,7 @@ impl<S: Surroundings> Tracer<'_, S> {
 
     fn forget_slots(&self, state: &mut State) {
         state.forget_slots(|origin| match origin {
-            AbstractValue::Address(symbol, Some(0)) => self.surroundings.is_constructor_or_destructor(symbol),
+            AbstractValue::Address(symbol, Some(0)) => self.context.is_constructor_or_destructor(symbol),
             _ => false,
         });
     }
@@ -211,7 +211,7 @@ impl<S: Surroundings> Tracer<'_, S> {
 
     /// The value of the `word`th register that the instruction writes.
     fn evaluate(&self, state: &State, offset: u32, operation: Operation, word: u16) -> Value {
-        match (operation, self.surroundings.relocation(offset)) {
+        match (operation, self.context.relocation(offset)) {
             (Operation::Load(access), None) => self.load(state, access, word),
             _ if word > 0 => Value::Unknown,
             (Operation::Sum(terms), None) => {
@@ -239,7 +239,7 @@ impl<S: Surroundings> Tracer<'_, S> {
             Operation::Call(target) => {
                 // Finding the registers that survive means reading the callee, and only pointers need it.
                 let is_wanted = self.tracked == Tracked::Everything;
-                let changed = is_wanted.then(|| self.surroundings.changed_by_call(offset, target)).flatten();
+                let changed = is_wanted.then(|| self.context.changed_by_call(offset, target)).flatten();
                 state.forget_registers(|register| changed.is_some_and(|changed| !changed.contains(register)));
                 self.forget_slots(state);
             }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::cfg::Flow;
 use super::instruction::{Access, Operand, Operation, Register, Space};
-use super::{Code, Surroundings};
+use super::{Code, SectionContext};
 
 /// The registers that a call's return address is passed in.
 const RETURN_ADDRESS: Range<u16> = 20..22;
@@ -67,7 +67,7 @@ pub fn accesses(
     range: Range<u32>,
     is_kernel: bool,
     spills: Option<&[u32]>,
-    surroundings: &impl Surroundings,
+    context: &impl SectionContext,
 ) -> Vec<LocalAccess> {
     let mut offsets = code.local_accesses(range.clone());
     offsets.extend(spills.unwrap_or_default());
@@ -77,7 +77,7 @@ pub fn accesses(
         return Vec::new();
     }
     let saves = if is_kernel { FxHashSet::default() } else { saves(code, range.clone()) };
-    let loops = Loops::find(&Flow::new(code, range, surroundings));
+    let loops = Loops::find(&Flow::new(code, range, context));
     let describe = |offset: u32| {
         let operation = code.instruction(offset).operation;
         let (is_local, is_store) = match operation {

@@ -5,6 +5,7 @@
 
 mod cfg;
 mod code;
+mod context;
 mod dataflow;
 mod instruction;
 pub mod lift;
@@ -21,30 +22,13 @@ mod watch;
 use std::ops::Range;
 
 pub use code::Code;
+pub use context::SectionContext;
 use custack_model::{Frame, FrameLayout};
 use dataflow::Trace;
 pub use instruction::{Operation, Target};
 pub use registers::Registers;
 use scan::Scan;
 pub use value::{AbstractValue, Place};
-
-/// What the rest of the cubin says about a section's code. Offsets count from the section's start.
-pub trait Surroundings {
-    /// The symbol and addend that the loader writes into the instruction at `offset`.
-    fn relocation(&self, offset: u32) -> Option<(usize, i32)>;
-    /// The labels of the jump at `offset`. Empty where they are not recorded.
-    fn jump_table(&self, offset: u32) -> &[u32];
-    /// Whether the call at `offset` is recorded as going into the driver.
-    fn is_driver_call(&self, offset: u32) -> bool;
-    /// The registers that the call at `offset` may change. `None` where it may be any.
-    fn changed_by_call(&self, offset: u32, target: Target) -> Option<Registers>;
-    /// What a word of a constant bank holds.
-    fn constant(&self, bank: u8, offset: u32) -> AbstractValue;
-    /// Whether the table that turns this kernel's function pointers into code offsets starts here.
-    fn is_function_table(&self, bank: u8, offset: i32) -> bool;
-    /// C++ can't take the address of these, so only the compiler's own temporaries ever hold it.
-    fn is_constructor_or_destructor(&self, symbol: usize) -> bool;
-}
 
 /// Where a call goes, in the terms of the section.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,9 +62,9 @@ pub fn read(
     range: Range<u32>,
     is_kernel: bool,
     has_neighbours: bool,
-    surroundings: &impl Surroundings,
+    context: &impl SectionContext,
 ) -> Body {
-    let mut scan = Scan::new(code, range.clone(), surroundings);
+    let mut scan = Scan::new(code, range.clone(), context);
     let plain = scan.plain_frame(is_kernel);
     if has_neighbours || scan.pointer_calls().next().is_some() || plain.is_some_and(|frame| frame.bytes > 0) {
         scan.add_branches();
@@ -89,10 +73,10 @@ pub fn read(
         plain.filter(|&frame| !scan.may_repeat(frame)).map(|frame| Frame::Known(FrameLayout::fixed(frame.bytes)));
     let quick = |frame| Some(Trace { frame, alloca_sites: Vec::new(), pointers: scan.nearby_pointers()? });
     let Trace { frame, alloca_sites, pointers } = plain.and_then(quick).unwrap_or_else(|| {
-        let trace = dataflow::trace(code, range, is_kernel, surroundings);
+        let trace = dataflow::trace(code, range, is_kernel, context);
         Trace { frame: plain.unwrap_or(trace.frame), ..trace }
     });
-    let destination = |offset: u32, target| match (target, surroundings.relocation(offset)) {
+    let destination = |offset: u32, target| match (target, context.relocation(offset)) {
         (Target::Pointer { relative, .. }, _) => {
             let origins = pointers.get(&offset).and_then(|value| value.origins()).map(<[AbstractValue]>::to_vec);
             Destination::Pointer { relative, origins }

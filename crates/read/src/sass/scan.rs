@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::code::Code;
 use super::instruction::{Access, Operand, Operation, Register, Space, Target};
 use super::value::Value;
-use super::{Surroundings, dataflow};
+use super::{SectionContext, dataflow};
 
 /// With more calls through pointers, one trace of the whole function is quicker than a look at each.
 const MAX_NEARBY_CALLS: usize = 4;
@@ -16,7 +16,7 @@ const MAX_NEARBY_CALLS: usize = 4;
 pub struct Scan<'s, S> {
     code: Code<'s>,
     range: Range<u32>,
-    surroundings: &'s S,
+    context: &'s S,
     pub calls: Vec<(u32, Target)>,
     stack_writes: Vec<(u32, Operation)>,
     /// Where jumps land. They are all there only after [`Self::add_branches`].
@@ -24,8 +24,8 @@ pub struct Scan<'s, S> {
     has_unknown_labels: bool,
 }
 
-impl<'s, S: Surroundings> Scan<'s, S> {
-    pub fn new(code: Code<'s>, range: Range<u32>, surroundings: &'s S) -> Self {
+impl<'s, S: SectionContext> Scan<'s, S> {
+    pub fn new(code: Code<'s>, range: Range<u32>, context: &'s S) -> Self {
         let (mut calls, mut stack_writes, mut labels) = (Vec::new(), Vec::new(), Vec::new());
         let is_inner = |label| range.contains(&label) && code.landing(label) != code.landing(range.start);
         for offset in code.notable(range.clone()) {
@@ -33,12 +33,12 @@ impl<'s, S: Surroundings> Scan<'s, S> {
             match instruction.operation {
                 // The compiler also uses a call as a long jump within a function.
                 Operation::Call(Target::Offset(label)) if is_inner(label) => labels.push(label),
-                Operation::Call(target) if !surroundings.is_driver_call(offset) => calls.push((offset, target)),
+                Operation::Call(target) if !context.is_driver_call(offset) => calls.push((offset, target)),
                 operation if instruction.writes(Register::STACK_POINTER) => stack_writes.push((offset, operation)),
                 _ => {}
             }
         }
-        Self { code, range, surroundings, calls, stack_writes, labels, has_unknown_labels: false }
+        Self { code, range, context, calls, stack_writes, labels, has_unknown_labels: false }
     }
 
     /// A second pass. A branch into another function counts as a call.
@@ -48,7 +48,7 @@ impl<'s, S: Surroundings> Scan<'s, S> {
                 Operation::Branch(to) if !self.range.contains(&to) => self.calls.push((offset, Target::Offset(to))),
                 Operation::Branch(label) | Operation::Push(_, label) => self.labels.push(label),
                 Operation::Switch => {
-                    let table = self.surroundings.jump_table(offset);
+                    let table = self.context.jump_table(offset);
                     self.has_unknown_labels |= table.is_empty();
                     self.labels.extend(table.iter().chain([&offset]));
                 }
@@ -106,7 +106,7 @@ impl<'s, S: Surroundings> Scan<'s, S> {
             if self.has_unknown_labels || self.pointer_calls().nth(MAX_NEARBY_CALLS).is_some() {
                 return None;
             }
-            Some((call, dataflow::table_read(self.code, start, call, self.surroundings)?))
+            Some((call, dataflow::table_read(self.code, start, call, self.context)?))
         };
         self.pointer_calls().map(nearby).collect()
     }

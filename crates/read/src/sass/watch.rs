@@ -10,7 +10,7 @@ use super::value::{Value, alignment_of};
 /// saved one that the trace has lost sight of, and the register may serve as scratch for a few instructions. Neither
 /// stores or calls meanwhile.
 #[derive(Default)]
-pub struct StackWatch {
+pub struct FrameBuilder {
     deepest: Option<StackOffset>,
     alloca: Option<Alloca>,
     /// The instructions that move the stack pointer by a variable amount.
@@ -27,7 +27,7 @@ pub struct StackWatch {
     is_left_unknown: bool,
 }
 
-impl StackWatch {
+impl FrameBuilder {
     /// The last argument has the stack pointer's values before and after the instruction.
     pub fn observe(&mut self, offset: u32, instruction: Instruction, in_loop: bool, [before, after]: [&Value; 2]) {
         if !matches!(before, Value::Stack(_)) {

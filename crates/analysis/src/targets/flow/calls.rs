@@ -6,9 +6,10 @@ use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashSet;
 
 use super::atom::{Atom, Base, NULL_PAGE, Set};
+use super::instance::{Code, Hub, InstanceId, Ports, Site};
 use super::memory::Kind;
 use super::shape::Dispatch;
-use super::{Code, InstanceId, Ports, Solver};
+use super::solver::Solver;
 use crate::graph::{Evidence, Node, node};
 
 /// A function's instances may have this many values in all. Further calls share one more instance.
@@ -16,24 +17,6 @@ const VALUES_PER_FUNCTION: usize = 1 << 14;
 /// So does a call of a function that is already on the way there this often, or a call this far from its kernel.
 const MAX_REPEATS: usize = 4;
 const MAX_CONTEXT: usize = 32;
-
-/// The calls that have the same targets as far as the code alone shows, and a pointer that the host may have chosen.
-/// They enter their targets through one instance, so that thousands of calls with thousands of targets stay linear.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Hub {
-    pub targets: Node,
-    scope: Scope,
-    /// Present where the object is an outside one, which can be told by its vtable.
-    dispatch: Option<Dispatch>,
-    is_stated: bool,
-}
-
-/// One call of one instance.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Site {
-    pub caller: InstanceId,
-    pub call: CallId,
-}
 
 /// A call through a pointer, with what it passes.
 struct PointerCall<'c> {

@@ -5,9 +5,13 @@ use custack_model::body::{Access, Binary, Effect, Op, Passed, Space, Terminator,
 use rustc_hash::FxHashSet;
 
 use super::atom::{Atom, Base, Change, Set};
-use super::calls::Site;
+use super::instance::{InstanceId, Ports, Site};
 use super::memory::{Store, Words};
-use super::{InstanceId, Ports, STACK_POINTER, Solver, shape};
+use super::shape;
+use super::solver::Solver;
+
+/// The port at which machine code passes its stack pointer.
+const STACK_POINTER: u16 = 1;
 
 /// One pass over an instance. Its methods give `None` where the whole analysis must be given up.
 pub struct Run<'r, 'm> {

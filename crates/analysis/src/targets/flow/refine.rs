@@ -7,7 +7,8 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Code, InstanceId, Solver};
+use super::instance::{Code, InstanceId};
+use super::solver::Solver;
 use crate::graph::{CallEdge, CallGraph, Evidence, Likelihood, Node, node};
 
 /// The most code that is followed to remove a cycle, and the most where it can only lower a bound.

@@ -1,0 +1,93 @@
+//! Runs the instances until nothing grows.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use custack_model::body::Global;
+use custack_model::{Frame, FunctionId, Module};
+use rustc_hash::FxHashMap;
+
+use super::atom::{Change, Set};
+use super::evaluate::Run;
+use super::instance::{Code, Hub, InstanceId};
+use super::memory::{Kind, Memory};
+use super::solver::Solver;
+use super::variables::Variables;
+use crate::graph::CallGraph;
+
+/// The ports at which the driver's functions return.
+const DRIVER_RESULT: [u16; 2] = [4, 5];
+
+impl<'m> Solver<'m> {
+    /// `None` where code is missing or not understood, or the `budget` of steps runs out.
+    pub fn solve(module: &'m Module, globals: &'m [Global], graph: &'m CallGraph, budget: usize) -> Option<Self> {
+        let mut memory = Memory::new();
+        let mut solver = Self {
+            module,
+            graph,
+            edges: FxHashMap::default(),
+            variables: Variables::new(module, globals, &mut memory)?,
+            memory,
+            instances: Vec::new(),
+            instances_of: FxHashMap::default(),
+            entered: FxHashMap::default(),
+            hubs: FxHashMap::default(),
+            reached: BTreeMap::new(),
+            queue: VecDeque::new(),
+            budget,
+        };
+        for kernel in module.kernels() {
+            solver.add_instance(Code::Function(kernel), None);
+        }
+        loop {
+            let had_work = !solver.queue.is_empty();
+            solver.drain()?;
+            let (work, has_changed) = solver.memory.settle();
+            solver.spend(work)?;
+            // What a hub may call depends on all that has escaped.
+            for (index, hub) in solver.all_hubs() {
+                solver.run_hub(index, hub)?;
+            }
+            if !had_work && !has_changed && solver.queue.is_empty() && solver.memory.stale.is_empty() {
+                return Some(solver);
+            }
+        }
+    }
+
+    pub fn all_hubs(&self) -> Vec<(InstanceId, Hub)> {
+        let mut hubs: Vec<_> = self.hubs.iter().map(|(&hub, &instance)| (instance, hub)).collect();
+        hubs.sort_unstable_by_key(|&(instance, _)| instance);
+        hubs
+    }
+
+    fn drain(&mut self) -> Option<()> {
+        loop {
+            while let Some(reader) = self.memory.stale.pop() {
+                self.schedule(reader);
+            }
+            let Some(instance) = self.queue.pop_front() else { return Some(()) };
+            self[instance].is_scheduled = false;
+            match self[instance].code {
+                Code::Function(function) if self.module[function].frame == Frame::Driver => {
+                    self.run_driver(instance, function)
+                }
+                Code::Function(function) => Run::new(self, instance, &*self.module.body(function)?).run()?,
+                Code::Hub(hub) => self.run_hub(instance, hub)?,
+            }
+        }
+    }
+
+    fn run_driver(&mut self, instance: InstanceId, function: FunctionId) {
+        let results = match &*self.module[function].symbol {
+            "malloc" => [self.own_object(instance, Kind::Heap), Set::INTEGER],
+            "free" | "vprintf" | "__assertfail" => [Set::INTEGER; 2],
+            _ => {
+                for argument in self[instance].arguments.clone().into_values() {
+                    let anywhere = self.memory.sets.apply(argument, Change::Scramble);
+                    self.memory.publish(anywhere, true, false);
+                }
+                [Set::OUTSIDE; 2]
+            }
+        };
+        self.give_back(instance, &DRIVER_RESULT.into_iter().zip(results).collect());
+    }
+}
