@@ -12,8 +12,6 @@ use soundness::trial::Run;
 
 use crate::support;
 
-/// The groups whose cases may lack a bound, or have a loose one. No bound of theirs may be too low.
-const SOUNDNESS_ONLY: &[&str] = &["targets"];
 /// A bound allows for a stack that starts at any multiple of 16, and the peaks were measured at a multiple of 64.
 const START_SLACK: u64 = 48;
 
@@ -30,7 +28,6 @@ enum Outcome {
 
 #[derive(Deserialize)]
 struct Expected {
-    group: String,
     /// Present where the causes are left open.
     expect: Option<Outcome>,
     /// Builds that only this case has.
@@ -90,7 +87,6 @@ fn binary(name: &str, build: Build) -> PathBuf {
 }
 
 fn check_case(name: &str, case: &Case, expected: &Expected, build: Build) -> Result<(), String> {
-    let is_finished = !SOUNDNESS_ONLY.contains(&expected.group.as_str());
     let binary = binary(name, build);
     let build = if build.mode == "with-ptx" { Build { mode: "release", ..build } } else { build };
     let unaided = explain(&binary, &[]);
@@ -107,7 +103,7 @@ fn check_case(name: &str, case: &Case, expected: &Expected, build: Build) -> Res
         }
         match expected.expect {
             None => check_bound(expected, run, bound, 20)?,
-            Some(Outcome::Bound) if is_finished && build.arch != "sm_61" && index + 1 == runs.len() => {
+            Some(Outcome::Bound) if build.arch != "sm_61" && index + 1 == runs.len() => {
                 check_bound(expected, run, bound, 4)?;
             }
             Some(Outcome::NoBound) if bound.is_some() => return Err("a bound where the data decides".into()),

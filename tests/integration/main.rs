@@ -20,6 +20,7 @@ mod doc;
 mod explain;
 #[cfg(target_os = "linux")]
 mod fix;
+mod flow;
 mod front_ends;
 mod gpu;
 mod graph;

@@ -94,7 +94,9 @@ impl Analysis {
         }
         let is_unstated = |member| !stated_depths.contains_key(&member);
         let (finder, open_finder) = (CycleFinder::new(&graph, &|_| true), CycleFinder::new(&graph, &is_unstated));
-        let indices: Vec<_> = (0..components.members.len()).filter(|index| cycles.contains_key(index)).collect();
+        let is_recursion =
+            |index: &usize| cycles.get(index).is_some_and(|it| !graph.unrolled_depths.contains_key(&it.members[0]));
+        let indices: Vec<_> = (0..components.members.len()).filter(is_recursion).collect();
         // A depth gives no bound while the frames are not known.
         let depths = match module.kind.has_exact_frames() {
             true => Program { module, graph: &graph, components: &components }.depths(&indices, source),
@@ -117,7 +119,6 @@ impl Analysis {
         }
         let bounds = solve(&cycles);
 
-        causes.retain(|cause| cause.cycle.is_none() || !graph.unrolled_depths.contains_key(&node(cause.functions[0])));
         let mut causes_in: FxHashMap<_, Vec<_>> = FxHashMap::default();
         let mut reach = vec![Reach::Nothing; components.members.len()];
         for (index, cause) in causes.iter().enumerate() {
