@@ -101,7 +101,7 @@ test("PTX has its caveat, and neither controls nor levels of no size", async () 
   assert.match(await page.innerText("#caveats"), /PTX gives only the least sizes/);
   assert.ok(await page.isHidden("#controls"));
   assert.match(await page.innerText("#limit"), /^≥/);
-  await page.fill("#search", "side_by_side");
+  await page.fill("#search", "splits");
   assert.doesNotMatch(await page.innerText("#detail"), /\b0 bytes a level|use none of/);
 });
 

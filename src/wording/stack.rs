@@ -101,6 +101,8 @@ pub fn needs(report: &Report, record: &FunctionRecord, cycle: Option<CycleId>, o
     } else if main.is_some_and(|main| main.bytes_at_depth_1 < usage.at(1)) {
         // A path that goes round no cycle is deeper than the first levels of this one.
         text += &format!(", and never less than {}", usage.at(1));
+    } else if main.is_none() && !usage.formulas.is_empty() && record.basis == Basis::Ptx {
+        text += ", plus levels whose size PTX doesn't tell";
     } else if main.is_none() && !usage.formulas.is_empty() {
         text += ", as its levels use none of the stack limit";
     }

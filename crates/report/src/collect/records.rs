@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use custack_analysis::AnalysedModule;
 use custack_analysis::occupancy::{Launch, Occupancy};
-use custack_model::{CompilerStack, Frame, Function, FunctionId, ModuleKind, names};
+use custack_model::{CompilerStack, Frame, Function, FunctionId, ModuleKind, Purpose, names};
 
 use super::context::Context;
 use super::part::{DEEPEST_KERNELS, Part};
@@ -14,7 +14,7 @@ use crate::graph::Graph;
 use crate::graph::what_if::Trials;
 use crate::policy::BudgetViolation;
 use crate::record::{FunctionRecord, RecordId};
-use crate::resources::{BreakdownBuilder, ModuleRecord, named_variables};
+use crate::resources::{BreakdownBuilder, ModuleRecord, Traffic, named_variables};
 
 /// Adds the records to `part`, and returns the function of each.
 pub fn collect(context: &Context, part: &mut Part) -> Vec<FunctionId> {
@@ -134,7 +134,11 @@ fn add_spill_sites(context: &Context, kept: &[FunctionId], launch: Launch, part:
     let builder = BreakdownBuilder::new(context.code, context.names, launch);
     for (record, &id) in part.records.iter_mut().zip(kept).filter(|(record, _)| record.is_kernel) {
         if builder.reached_from(&[id]).into_iter().any(|reached| spills(&module[reached])) {
-            record.breakdown = Some(Arc::new(builder.breakdown(id)));
+            // The compiler also counts the registers that a callee saves as spills.
+            let breakdown = builder.breakdown(id);
+            let is_spill = |line: &Arc<Traffic>| !matches!(line.purpose, Purpose::Save | Purpose::Data);
+            let shows_spills = spills(&module[id]) || breakdown.local_traffic.iter().flatten().any(is_spill);
+            record.breakdown = shows_spills.then(|| Arc::new(breakdown));
         }
     }
 }
