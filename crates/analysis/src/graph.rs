@@ -95,6 +95,7 @@ pub struct ResolvedCall {
 
 pub(super) type Edge<'g> = EdgeReference<'g, Option<CallEdge>>;
 
+#[derive(Clone)]
 pub(super) struct CallGraph {
     pub edges: DiGraph<(), Option<CallEdge>>,
     pub functions: usize,

@@ -24,6 +24,8 @@ pub struct Analysis {
     graph: CallGraph,
     components: Components,
     costs: Vec<Cost>,
+    /// For each cycle, in the order of the components.
+    depths: Vec<CycleDepth>,
     bounds: Bounds,
     /// Where there are any.
     bounds_without_proofs: Option<Bounds>,
@@ -57,6 +59,17 @@ impl Analysis {
     pub fn with_source(module: &Module, facts: &Facts, source: Option<&Module>) -> Self {
         let facts = Lookup::new(facts);
         let graph = call_graph(module, &facts, Narrowing::Full);
+        Self::solve(module, facts, graph, |program, cycles| program.depths(cycles, source))
+    }
+
+    /// The same module under other depths and sizes. Its calls and its proofs are kept, as they are costly to find, so
+    /// `facts` must say the same of calls as before.
+    pub fn with_facts(&self, module: &Module, facts: &Facts) -> Self {
+        Self::solve(module, Lookup::new(facts), self.graph.clone(), |_, _| self.depths.clone())
+    }
+
+    /// `prove` gives what the code says of the depth of each of these components.
+    fn solve(module: &Module, facts: Lookup, graph: CallGraph, prove: impl FnOnce(Program, &[usize]) -> Vec<CycleDepth>) -> Self {
         let components = graph.components(Likelihood::IfRewritten);
         let coverage = Coverage::new(module, &facts);
         let (mut costs, mut causes) = own_costs(module, &facts, &coverage);
@@ -99,7 +112,7 @@ impl Analysis {
         let indices: Vec<_> = (0..components.members.len()).filter(is_recursion).collect();
         // A depth gives no bound while the frames are not known.
         let depths = match module.kind.has_exact_frames() {
-            true => Program { module, graph: &graph, components: &components }.depths(&indices, source),
+            true => prove(Program { module, graph: &graph, components: &components }, &indices),
             false => vec![CycleDepth::default(); indices.len()],
         };
         let solve = |cycles: &_| Bounds::new(&graph, &components, cycles, &costs, module.kernels().map(node));
@@ -143,6 +156,7 @@ impl Analysis {
             graph,
             components,
             costs,
+            depths,
             bounds,
             bounds_without_proofs,
             most_times,

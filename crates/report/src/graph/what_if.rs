@@ -122,7 +122,7 @@ impl Trials {
                 Some(Fact::stated(name.parse().ok()?, kind.with_number(number)?))
             };
             let facts = stated.iter().map(|(_, fact)| fact.clone()).chain(unknowns.iter().flatten().filter_map(fact));
-            Analysis::new(&code.module, &facts.collect())
+            code.analysis.with_facts(&code.module, &facts.collect())
         };
         let each = |has_depths: bool| {
             let of_kind = unknowns.iter().filter_map(|unknown| Some((unknown.first()?, unknown)));
