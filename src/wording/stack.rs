@@ -1,10 +1,9 @@
 //! Words for a function's stack: its size, its formula, its path and what it gets.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use custack_analysis::{CauseKind, CycleId, DEFAULT_LIMIT, Formula, Gpu};
-use custack_model::names::{printable, shell_quote};
+use custack_model::names::printable;
 use custack_model::{ClaimKind, CompilerStack, SourceLine};
 use custack_report::{Basis, FunctionRecord, Name, PathStep, Report};
 
@@ -14,8 +13,6 @@ use super::english;
 const MAX_PATH_STEPS: usize = 10;
 /// A longer path gets a line for each function.
 const MAX_PATH_WIDTH: usize = 100;
-/// The flags that one piece of advice spells out.
-const MAX_FLAGS: usize = 4;
 
 pub fn quoted(name: &Name) -> String {
     format!("`{name}`")
@@ -43,14 +40,6 @@ pub fn cell(bound: Option<u64>, least: Option<u64>) -> String {
 /// The GPU memory that a kernel's stacks take, in a table. It is left out where the default limit takes as much.
 pub fn memory_cell(kernel: &FunctionRecord, gpu: Option<Gpu>) -> String {
     if kernel.held_bytes() > DEFAULT_LIMIT { english::memory(kernel.reserved_memory(gpu)) } else { String::new() }
-}
-
-/// `--flag NAME=VALUE` for the first few functions, quoted for a shell.
-pub fn flags<'n>(kind: ClaimKind, functions: impl IntoIterator<Item = &'n Arc<Name>>, value: &str) -> String {
-    let names: BTreeSet<_> = functions.into_iter().take(8 * MAX_FLAGS).map(|name| name.qualified()).collect();
-    let flag = |name| format!("--{} {}", kind.name(), shell_quote(&format!("{name}={value}")));
-    let flags: Vec<_> = names.iter().take(MAX_FLAGS).map(flag).collect();
-    flags.join(" ") + if names.len() > MAX_FLAGS { " (`custack explain --format config` prints them all)" } else { "" }
 }
 
 /// `render 176 B (render.cu:88) → shade 48 B`.

@@ -69,7 +69,12 @@ impl Analysis {
     }
 
     /// `prove` gives what the code says of the depth of each of these components.
-    fn solve(module: &Module, facts: Lookup, graph: CallGraph, prove: impl FnOnce(Program, &[usize]) -> Vec<CycleDepth>) -> Self {
+    fn solve(
+        module: &Module,
+        facts: Lookup,
+        graph: CallGraph,
+        prove: impl FnOnce(Program, &[usize]) -> Vec<CycleDepth>,
+    ) -> Self {
         let components = graph.components(Likelihood::IfRewritten);
         let coverage = Coverage::new(module, &facts);
         let (mut costs, mut causes) = own_costs(module, &facts, &coverage);

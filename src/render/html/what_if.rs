@@ -143,7 +143,8 @@ fn reaches_further(unknown: &Unknown, report: &Report) -> bool {
     let goes_by_it = |line: &Line| line.terms.keys().flatten().any(|factor| unknown.contains(factor));
     let others = report.records.iter().filter(|it| !it.what_if().iter().flat_map(|it| &it.lines).any(goes_by_it));
     let is_alloca = unknown.iter().any(|(kind, _)| *kind == ClaimKind::Alloca);
-    let is_stated = |cause: &&Arc<Cause>| !cause.is_open() && cause.depth.proved().is_none() && cause.cycle.is_none() == is_alloca;
+    let is_stated =
+        |cause: &&Arc<Cause>| !cause.is_open() && cause.depth.proved().is_none() && cause.cycle.is_none() == is_alloca;
     let causes = others.filter(|it| it.is_kernel).flat_map(|it| &it.causes).filter(is_stated);
     let symbols: BTreeSet<_> = causes.flat_map(|cause| &cause.functions).map(|name| name.symbol()).collect();
     let mut patterns = unknown.iter().filter_map(|(_, name)| name.parse::<Pattern>().ok());
