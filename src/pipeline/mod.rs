@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use custack_analysis::Settings;
 use custack_model::Arch;
-use custack_read::input::{self, Cause, Scanned};
+use custack_read::input::{self, Bundle, Cause, Scanned};
 pub use custack_report::Item;
 use image::Analyser;
 use link::Linker;
@@ -44,6 +44,12 @@ impl<'p> Pipeline<'p> {
     /// As [`Self::run`], for an input in memory. `name` stands for its path.
     pub fn run_bytes<T: Send>(self, name: &str, bytes: &[u8], visit: impl Fn(Item) -> T + Sync) -> Scanned<T> {
         self.run_source(Source::Memory { name, bytes }, &visit)
+    }
+
+    /// As [`Self::run_bytes`], for a cubin whose PTX is known.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    pub fn run_bundle<T: Send>(self, name: &str, bundle: &Bundle, visit: impl Fn(Item) -> T + Sync) -> Scanned<T> {
+        self.run_source(Source::Bundle { name, bundle }, &visit)
     }
 
     fn run_source<T: Send>(self, source: Source, visit: &(impl Fn(Item) -> T + Sync)) -> Scanned<T> {

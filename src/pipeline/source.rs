@@ -4,22 +4,12 @@ use std::path::{Path, PathBuf};
 
 use custack_read::input::{self, Bundle, Content, Image, Scanned};
 
-use super::{Item, Pipeline};
-
 /// The inputs of a run.
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     Paths(&'a [PathBuf]),
     Memory { name: &'a str, bytes: &'a [u8] },
     Bundle { name: &'a str, bundle: &'a Bundle<'a> },
-}
-
-impl Pipeline<'_> {
-    /// As [`Self::run_bytes`], for a cubin whose PTX is known.
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
-    pub fn run_bundle<T: Send>(self, name: &str, bundle: &Bundle, visit: impl Fn(Item) -> T + Sync) -> Scanned<T> {
-        self.run_source(Source::Bundle { name, bundle }, &visit)
-    }
 }
 
 impl Source<'_> {

@@ -8,6 +8,7 @@ use custack_model::names::FrontEnd;
 use custack_model::{Arch, ImageLocation, Provenance};
 
 use super::blob::View;
+use super::early_results::Early;
 use super::error::Cause;
 use super::fatbin::{Entry, EntryKind, Fatbin};
 use super::host::{Layout, Role};
@@ -18,7 +19,6 @@ use super::scan_result::{Found, LinkedFile};
 use super::scanner::{Scanner, gather};
 use super::search::{Hit, search};
 use super::select::{self, Choice, Form};
-use super::speculative_scan::Early;
 use super::{cache, foreign};
 use crate::cubin;
 

@@ -7,7 +7,8 @@ use object::read::elf::{FileHeader, SectionHeader};
 use object::{FileKind, LittleEndian as LE};
 
 use super::error::Cause;
-use super::{cache, fatbin, text};
+use super::text::{self, TextKind};
+use super::{cache, fatbin};
 
 /// How much of a file decides its kind. PTX may start with a long comment.
 const HEAD_SIZE: usize = 64 << 10;
@@ -85,7 +86,11 @@ impl Kind {
         } else if is_windows_binary(head) {
             Self::Host
         } else {
-            text::kind(head).unwrap_or(Self::Other)
+            match text::kind(head) {
+                Some(TextKind::Ptx(sm)) => Self::Ptx(sm),
+                Some(TextKind::Other) => Self::Text,
+                None => Self::Other,
+            }
         }
     }
 }

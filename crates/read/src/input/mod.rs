@@ -7,6 +7,7 @@ mod archive;
 mod binary;
 pub(crate) mod blob;
 mod cache;
+mod early_results;
 mod error;
 pub(crate) mod fatbin;
 mod fingerprint;
@@ -17,6 +18,7 @@ mod image;
 pub(crate) mod kind;
 pub mod limits;
 mod linked_code;
+mod options;
 mod package;
 mod place;
 mod scan_result;
@@ -32,30 +34,15 @@ mod wheel;
 
 use std::path::PathBuf;
 
-use custack_model::Arch;
 pub use error::{Cause, Error};
 pub use image::{Bundle, Content, Image, Ptx, Selection, SourcePtx, Unreadable};
 pub use linked_code::LinkedCode;
+pub use options::Options;
 use rayon::prelude::*;
 pub use scan_result::{Account, DeviceLink, Scanned};
 use scanner::Scanner;
 pub use sigbus::survive_shrinking_files;
 pub use text::decoded;
-
-/// What to look for, and whom to tell.
-#[derive(Clone, Copy, Default)]
-pub struct Options<'a> {
-    /// Only code that GPUs of these architectures would run is unpacked; empty means all.
-    ///
-    /// Logs, and the suffix of code outside a fatbin, are known only to their readers, which must filter again.
-    pub archs: &'a [Arch],
-    /// With no `archs`, a GPU whose code is wanted besides all code: the PTX that it would compile.
-    pub also_for: Option<Arch>,
-    /// Whether an image that several files of a folder hold gives one result, that of the first.
-    pub merges_copies: bool,
-    /// Called from any thread with the bytes of input that are done, and their total (0 for pipes).
-    pub progress: Option<&'a (dyn Fn(u64, u64) + Sync)>,
-}
 
 /// Calls `visit`, on the thread pool, for each image in `inputs`: files, folders, or `-` for standard input.
 ///

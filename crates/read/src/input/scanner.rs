@@ -11,16 +11,17 @@ use custack_model::{Arch, ImageLocation, Provenance};
 use rayon::prelude::*;
 
 use super::blob::{Blob, View};
+use super::early_results::Early;
 use super::error::{Cause, Error};
 use super::fingerprint::Fingerprint;
 use super::folder::{Listed, Listing};
 use super::image::{Content, Image, Ptx, Selection, Unreadable};
 use super::kind::{self, Kind};
+use super::options::Options;
 use super::place::{Place, share};
 use super::scan_result::Found;
-use super::speculative_scan::Early;
 use super::unpack::Unpacker;
-use super::{Options, cache, limits, sieve, sigbus, text};
+use super::{cache, limits, sieve, sigbus, text};
 
 pub struct Scanner<'a, T> {
     pub options: &'a Options<'a>,

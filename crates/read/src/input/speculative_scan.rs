@@ -8,38 +8,18 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memchr::memmem;
-use rustc_hash::FxHashMap;
 
 use super::binary::Region;
 use super::blob::Blob;
+use super::early_results::Early;
 use super::fatbin::{self, Fatbin};
 use super::host::Role;
 use super::kind::Kind;
 use super::place::Place;
 use super::scan_result::Found;
 use super::scanner::Scanner;
-
-/// The results of sound fatbins, by their place in the file.
-pub struct Early<T>(Mutex<FxHashMap<Range<usize>, Found<T>>>);
-
-impl<T> Default for Early<T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<T> Early<T> {
-    fn results(&self) -> MutexGuard<'_, FxHashMap<Range<usize>, Found<T>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn take(&self, fatbin: &Fatbin, role: Role) -> Option<Found<T>> {
-        self.results().remove(&(fatbin.start..fatbin.end)).filter(|_| role == Role::Linked && fatbin.damage.is_none())
-    }
-}
 
 impl<T: Send> Scanner<'_, T> {
     /// Takes in all of `stream`. If it is a long host file, idle threads visit its fatbins meanwhile.
@@ -54,9 +34,10 @@ impl<T: Send> Scanner<'_, T> {
             let blob = Blob::of_stream(stream, &spill, |file, chunk| {
                 for range in arrivals.completed_by(chunk) {
                     scope.spawn_fifo(move |_| {
-                        if !is_whole.load(Ordering::Relaxed) {
-                            let found = self.visit_early(file, range.clone(), place);
-                            early.results().extend(found.map(|found| (range, found)));
+                        if !is_whole.load(Ordering::Relaxed)
+                            && let Some(found) = self.visit_early(file, range.clone(), place)
+                        {
+                            early.insert(range, found);
                         }
                     });
                 }

@@ -6,7 +6,6 @@ use custack_model::Arch;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::memmem;
 
-use super::kind::Kind;
 use crate::ptx;
 
 const BUFFER_SIZE: usize = 256 << 10;
@@ -32,24 +31,30 @@ pub(super) fn read_all(text: impl Read) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+pub(super) enum TextKind {
+    /// PTX for this `sm` number.
+    Ptx(Option<u16>),
+    Other,
+}
+
 /// The kind of the text that starts with `head`, or None if it is not text.
-pub(super) fn kind(head: &[u8]) -> Option<Kind> {
+pub(super) fn kind(head: &[u8]) -> Option<TextKind> {
     let text = read_all(head).ok()?;
     // PTX that a program saved may end in its NUL, and a log may have one where two writers met.
     let controls = |chunk: &[u8]| usize::from(chunk.iter().fold(0, |count, &byte| count + u8::from(byte < 7)));
     let binary = text.chunks(128).map(controls).sum::<usize>() > 1 + text.len() / 256;
     if let Some(mut names) = ptx::target(&text) {
-        return Some(Kind::Ptx(names.find_map(|name| name.parse().ok()).map(|arch: Arch| arch.sm)));
+        return Some(TextKind::Ptx(names.find_map(|name| name.parse().ok()).map(|arch: Arch| arch.sm)));
     }
     match directive(&text, ".version").and(directive(&text, ".target")) {
         _ if binary => None,
         // Only the rest can tell what follows a comment that fills the head.
         _ if text.len() >= LONG_COMMENT && ptx::skip_blanks(&text).len() < ".version 10.0 .target sm_100".len() => {
-            Some(Kind::Ptx(None))
+            Some(TextKind::Ptx(None))
         }
-        Some(_) if has_tool_line(&text) => Some(Kind::Text),
-        Some(target) => Some(Kind::Ptx(target.parse().ok().map(|arch: Arch| arch.sm))),
-        None => Some(Kind::Text),
+        Some(_) if has_tool_line(&text) => Some(TextKind::Other),
+        Some(target) => Some(TextKind::Ptx(target.parse().ok().map(|arch: Arch| arch.sm))),
+        None => Some(TextKind::Other),
     }
 }
 

@@ -19,22 +19,12 @@ use std::io::{self, BufRead};
 
 use custack_model::log::Log;
 use job::Job;
+pub use table::Keep;
 use table::Table;
 
 /// What to say of a text that [`Log::is_empty`].
 pub const NO_MESSAGES: &str = "it is text with no device code, no stack warning and no figures of ptxas or nvlink \
     (a build prints those with -Xptxas -v, on standard error)";
-
-/// Which functions the caller needs.
-#[derive(Clone, Copy, Debug)]
-pub enum Keep {
-    /// Every function.
-    All,
-    /// Kernels that were warned about. The rest are kept while memory allows, then only counted.
-    Warned,
-    /// Likewise, and once memory runs short, further instances of a warned template are only counted too.
-    Templates,
-}
 
 /// Reads a log to its end. Text that is no message of ptxas or nvlink is passed over.
 pub fn read(input: impl BufRead, keep: Keep) -> io::Result<Log> {

@@ -8,14 +8,23 @@ use custack_model::log::{Figures, Log, Record, ResourceError, Tool};
 use custack_model::{Arch, names};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::Keep;
-
 /// Memory for the records that the caller can do without.
 const SPARE_BYTES: usize = 16 << 20;
 /// Memory for warned kernels, where the caller can do with one instance of each template.
 const WARNED_BYTES: usize = 32 << 20;
 const MAX_MODULES: usize = 1024;
 const MAX_RESOURCE_ERRORS: usize = 1024;
+
+/// Which functions the caller needs.
+#[derive(Clone, Copy, Debug)]
+pub enum Keep {
+    /// Every function.
+    All,
+    /// Kernels that were warned about. The rest are kept while memory allows, then only counted.
+    Warned,
+    /// Likewise, and once memory runs short, further instances of a warned template are only counted too.
+    Templates,
+}
 
 /// What makes two records the same.
 #[derive(PartialEq, Eq, Hash)]
