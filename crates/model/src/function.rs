@@ -4,23 +4,7 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use super::{AddressTaken, Arch, Call, ConstantBanks, Frame, Marker};
-
-/// A function's place in its module.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FunctionId(u32);
-
-impl FunctionId {
-    /// The id of the function at `index` in [`Module::functions`](super::Module::functions).
-    pub fn new(index: usize) -> Self {
-        Self(index as u32)
-    }
-
-    /// Its index in [`Module::functions`](super::Module::functions).
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+use super::{AddressTaken, Arch, Call, ConstantBanks, Frame, Marker, Statement};
 
 /// A kernel or a device function.
 #[derive(Clone, Debug, Default)]
@@ -52,6 +36,27 @@ pub struct Function<'a> {
 }
 
 impl Function<'_> {
+    /// How often its markers let it be on the stack at once.
+    pub fn marked_depth(&self) -> Option<u64> {
+        let depth = |marker: &Marker| match marker.statement {
+            Statement::MaxDepth(depth) => Some(u64::from(depth)),
+            _ => None,
+        };
+        self.markers.iter().filter_map(depth).max()
+    }
+
+    /// The bytes that its markers let its allocas take in one call.
+    ///
+    /// Each alloca needs a marker: one more may come from an inlined function, which the markers say nothing about.
+    pub fn marked_alloca(&self) -> Option<u64> {
+        let sites = self.frame.layout().alloca?.sites.max(1);
+        let sizes = self.markers.iter().filter_map(|marker| match marker.statement {
+            Statement::MaxAlloca(bytes) => Some(u64::from(bytes)),
+            _ => None,
+        });
+        (sizes.clone().count() >= sites as usize).then(|| sizes.sum())
+    }
+
     /// Whether it is one of the driver's functions that are no part of the device runtime, such as `malloc`.
     pub fn is_from_libc(&self) -> bool {
         is_in(LIBC_FUNCTIONS, &self.symbol)

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Code, Function};
+use super::Code;
 
 /// One use of a macro.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,28 +54,5 @@ impl fmt::Display for Statement {
             Self::MaxAlloca(bytes) => write!(f, "CUSTACK_MAX_ALLOCA({bytes})"),
             Self::Allow(code) => write!(f, "CUSTACK_ALLOW({code})"),
         }
-    }
-}
-
-impl Function<'_> {
-    /// How often its markers let it be on the stack at once.
-    pub fn marked_depth(&self) -> Option<u64> {
-        let depth = |marker: &Marker| match marker.statement {
-            Statement::MaxDepth(depth) => Some(u64::from(depth)),
-            _ => None,
-        };
-        self.markers.iter().filter_map(depth).max()
-    }
-
-    /// The bytes that its markers let its allocas take in one call.
-    ///
-    /// Each alloca needs a marker: one more may come from an inlined function, which the markers say nothing about.
-    pub fn marked_alloca(&self) -> Option<u64> {
-        let sites = self.frame.layout().alloca?.sites.max(1);
-        let sizes = self.markers.iter().filter_map(|marker| match marker.statement {
-            Statement::MaxAlloca(bytes) => Some(u64::from(bytes)),
-            _ => None,
-        });
-        (sizes.clone().count() >= sites as usize).then(|| sizes.sum())
     }
 }

@@ -2,8 +2,6 @@
 
 use serde::Serialize;
 
-use super::Function;
-
 /// The bytes in each constant bank, by the bank's number.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ConstantBanks(Vec<(u32, u64)>);
@@ -107,16 +105,4 @@ pub struct LocalAccess {
     pub bytes: u32,
     /// Whether its function can run it more than once in a call. `None` where a jump's labels are not known.
     pub in_loop: Option<bool>,
-}
-
-/// Where one object's memory goes. A reader works out each answer when it is asked.
-pub trait Inventory {
-    /// What all its kernels share.
-    fn memory(&self) -> &ModuleMemory;
-    /// Its named constant and global variables.
-    fn module_variables(&self) -> Vec<Variable>;
-    /// The shared variables of one of its kernels, as far as their names are recorded.
-    fn shared_variables(&self, kernel: &Function) -> Vec<Variable>;
-    /// The loads and stores of local memory in one of its functions. `None` where the code is not decoded.
-    fn local_accesses(&self, function: &Function) -> Option<Vec<LocalAccess>>;
 }

@@ -31,6 +31,8 @@ pub struct Diagnostic {
     pub log_lines: Vec<(Arc<ImageLocation>, Vec<u64>)>,
     /// What the policy makes of it, if there is one.
     pub ruling: Option<Ruling>,
+    /// For a cause, each instance of it that lacks a fact, with the kernels that reach it.
+    pub(crate) open_causes: Vec<(Arc<Cause>, Vec<RecordId>)>,
 }
 
 /// The kinds of diagnostic.
@@ -276,7 +278,15 @@ impl Label {
 
 impl Diagnostic {
     pub(crate) fn new(kind: Kind) -> Self {
-        Self { kind, functions: vec![], kernels: vec![], labels: vec![], log_lines: vec![], ruling: None }
+        Self {
+            kind,
+            functions: vec![],
+            kernels: vec![],
+            labels: vec![],
+            log_lines: vec![],
+            ruling: None,
+            open_causes: vec![],
+        }
     }
 
     /// Its code.

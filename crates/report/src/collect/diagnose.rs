@@ -98,8 +98,17 @@ fn pending(
     };
     let (trigger, index) = all().max_by_key(|&(trigger, index)| (rank(trigger, index), std::cmp::Reverse(index)))?;
     let mut diagnostic = diagnostic(context, trigger, kept[index], &records[index]);
-    diagnostic.kernels = all().map(|(_, index)| RecordId(index)).collect::<BTreeSet<_>>().into_iter().collect();
+    diagnostic.kernels = all().map(|(_, index)| RecordId(index)).collect();
+    diagnostic.kernels.sort_unstable();
+    diagnostic.kernels.dedup();
     for (trigger, indices) in groups {
+        if let Trigger::Cause(cause) = *trigger
+            && context.cause(cause).is_open()
+        {
+            diagnostic
+                .open_causes
+                .push((context.cause(cause).clone(), indices.iter().copied().map(RecordId).collect()));
+        }
         diagnostic.functions.extend(match *trigger {
             Trigger::Cause(cause) => context.cause(cause).functions.clone(),
             Trigger::FalseAlarm(_, Some((caller, ..))) => context.originals(&[caller]),

@@ -58,7 +58,8 @@ impl Part {
     pub(super) fn merge(&mut self, mut next: Self) {
         let (first_record, first_module) = (self.records.len(), self.modules.len() as u32);
         for (key, mut pending) in next.pending {
-            for kernel in &mut pending.diagnostic.kernels {
+            let Diagnostic { kernels, open_causes, .. } = &mut pending.diagnostic;
+            for kernel in open_causes.iter_mut().flat_map(|(_, kernels)| kernels).chain(kernels) {
                 kernel.0 += first_record;
             }
             match self.pending.entry(key) {
@@ -91,6 +92,7 @@ impl Pending {
     fn merge(&mut self, other: Self) {
         let (ours, mut theirs) = (&mut self.diagnostic, other.diagnostic);
         ours.kernels.append(&mut theirs.kernels);
+        ours.open_causes.append(&mut theirs.open_causes);
         ours.functions.append(&mut theirs.functions);
         let is_worse = (theirs.severity(), other.weight) > (ours.severity(), self.weight);
         if !theirs.labels.is_empty() && (is_worse || ours.labels.is_empty()) {

@@ -79,10 +79,18 @@ impl Judge<'_> {
         }
         let subject = if is_cause { diagnostic.culprit() } else { "" };
         let (mut failing, mut accepted, mut is_known, mut is_harmless) = (Vec::new(), BTreeSet::new(), false, false);
+        let mut reached: Vec<(RecordId, &Cause)> = Vec::new();
+        for (cause, kernels) in &diagnostic.open_causes {
+            reached.extend(kernels.iter().map(|&kernel| (kernel, &**cause)));
+        }
+        reached.sort_by_key(|(kernel, _)| *kernel);
         for &id in &diagnostic.kernels {
             let kernel = &self.records[id.0];
-            let causes: Vec<_> =
-                kernel.open_causes().filter(|cause| is_cause && is_part_of(cause, diagnostic)).collect();
+            let causes: Vec<_> = reached[reached.partition_point(|it| it.0 < id)..]
+                .iter()
+                .take_while(|it| it.0 == id)
+                .map(|it| it.1)
+                .collect();
             let suppressions = if is_cause {
                 causes.iter().map(|cause| cause.suppressions.clone()).collect()
             } else {
@@ -188,9 +196,4 @@ impl Judge<'_> {
         }
         not_analysed(self.records, ruled.into_iter())
     }
-}
-
-fn is_part_of(cause: &Cause, diagnostic: &Diagnostic) -> bool {
-    let is_at_fault = |symbol| diagnostic.functions.binary_search_by_key(&symbol, |name| name.symbol()).is_ok();
-    cause.code() == diagnostic.code() && cause.functions.iter().all(|name| is_at_fault(name.symbol()))
 }
