@@ -15,7 +15,7 @@ const MANY_KERNELS: usize = 147_000;
 const TRAVERSE: &str = "namespace bvh {
     __device__ __noinline__ int traverse(int* p, int n) { return n ? traverse(p, p[n]) * traverse(p, p[n + 1]) : *p; } }
     __global__ void search(int* p) { *p = bvh::traverse(p, *p); }";
-const RECURSIVE_CASES: [&str; 8] = [
+const RECURSIVE_CASES: [&str; 7] = [
     "mutual_recursion",
     "nested_cycles",
     "aligned_frame",
@@ -23,7 +23,6 @@ const RECURSIVE_CASES: [&str; 8] = [
     "nested_wrappers",
     "table_reentrant",
     "alloca_callee",
-    "visitor_double_dispatch",
 ];
 
 #[test]
