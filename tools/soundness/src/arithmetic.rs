@@ -27,13 +27,15 @@ const INPUTS: [[u64; 4]; 6] = [
 /// In these, `@` is an operand of the same width, `~` one of the other width, `?` a test, `#` a constant and `$` a
 /// constant shift. `U` and `S` are the unsigned and the signed type, and `B` is their bits less one.
 #[rustfmt::skip]
-const EXPRESSIONS: [&str; 44] = [
+const EXPRESSIONS: [&str; 56] = [
     "@ + @", "@ - @", "@ + #", "@ - @ - @", "@ + @ + @", "0 - @", "@ * @", "@ * #", "@ * @ + @", "@ & @", "@ | @", "@ ^ @",
     "@ & #", "@ | #", "(@ ^ -1) & @", "@ << $", "@ >> $", "(S)@ >> $", "(@ << $) + @", "(@ >> $) + @", "@ << (@ & B)",
     "@ >> (@ & B)", "(S)@ >> (@ & B)", "@ / (U)(# | 2)", "(S)@ / 2", "(S)@ / 7", "(S)@ % 8", "@ % 10", "@ / (@ | 1)",
     "@ % (@ | 1)", "(S)@ / (S)(@ >> 1 | 1)", "(S)@ % (S)(@ >> 1 | 1)", "min(@, @)", "max((S)@, (S)@)", "min((S)@, (S)#)",
     "abs((S)(@ | 1))", "pick(?, @, @)", "?", "~", "(int)~", "(short)@", "(unsigned char)(@ >> $)",
-    "(u64)(u32)@ * (u32)@ >> 32", "(long long)(int)@ * (int)@",
+    "(u64)(u32)@ * (u32)@ >> 32", "(long long)(int)@ * (int)@", "min(max((S)@, (S)0), (S)1000)",
+    "max(max((S)@, (S)@), (S)@)", "min(@ + @, @)", "max((S)(@ - @), (S)#)", "@ << 5 | @ >> (B - 4)", "(signed char)@",
+    "__byte_perm(@, @, 0x5140)", "__umul64hi(@, @)", "__mul64hi(@, @)", "__mulhi(@, @)", "(@ << $) - @", "@ - (@ >> $)",
 ];
 const TESTS: [&str; 10] = [
     "@ < @",

@@ -20,7 +20,6 @@ pub struct Case {
     source: String,
     #[serde(default)]
     assume: Vec<String>,
-    known_exception: Option<String>,
     /// By build, then by `n`.
     #[serde(default)]
     measured: BTreeMap<String, BTreeMap<u32, u64>>,
@@ -44,8 +43,7 @@ impl Case {
             recorded_peak: self.measured.get(&build.to_string()).and_then(|peaks| peaks.get(&n).copied()),
             ..Run::default()
         };
-        let (runs, known_exception) = (SIZES.map(run).into(), self.known_exception.clone());
-        (self.source.clone(), Trial { runs, known_exception, ..Trial::default() })
+        (self.source.clone(), Trial { runs: SIZES.map(run).into(), ..Trial::default() })
     }
 }
 

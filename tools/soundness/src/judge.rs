@@ -14,8 +14,6 @@ use crate::trial::{self, Family, Files, KERNEL, Peaks, Run, Trial};
 pub struct Verdict {
     /// Each way in which custack, or the harness, was wrong.
     pub faults: Vec<String>,
-    /// The faults of a trial that breaks a stated assumption.
-    pub excused: Vec<String>,
     /// The causes that remain when every function has its fact. That is safe, and right where ptxas miscompiles.
     pub unbounded: Option<String>,
     /// For each measured run, custack's bound under the run's facts.
@@ -74,10 +72,6 @@ pub fn cubin(custack: &Path, cubin: &Path, trial: &Trial, peaks: &[u64]) -> Verd
     let mut judge = Judge { custack, cubin, verdict: Verdict { family: trial.family, ..Verdict::default() } };
     let outcome = judge.trial(trial, peaks);
     let mut verdict = judge.verdict;
-    if let Some(reason) = &trial.known_exception {
-        verdict.excused =
-            verdict.faults.drain(..).map(|fault| format!("known exception, as {reason}: {fault}")).collect();
-    }
     verdict.faults.extend(outcome.err().map(|error| format!("FAILED: {error:#}")));
     verdict
 }

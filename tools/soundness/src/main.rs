@@ -129,12 +129,10 @@ fn judge_all(folder: &Path, custack: &Path, loosest: usize) -> Result<ExitCode> 
     for (files, verdict) in trials.iter().zip(&verdicts) {
         let unmeasured = verdict.unmeasured.iter().map(|reason| format!("not measured: {reason}"));
         let unbounded = verdict.unbounded.iter().map(|causes| format!("no bound: {causes}"));
-        for line in verdict.faults.iter().chain(&verdict.excused).cloned().chain(unbounded).chain(unmeasured) {
+        for line in verdict.faults.iter().cloned().chain(unbounded).chain(unmeasured) {
             println!("{}: {line}", files.cubin().display());
         }
-        if verdict.excused.is_empty() {
-            comparisons.extend(verdict.comparisons.iter().map(|comparison| (files, comparison)));
-        }
+        comparisons.extend(verdict.comparisons.iter().map(|comparison| (files, comparison)));
     }
     comparisons.sort_by(|a, b| a.1.excess_percent().total_cmp(&b.1.excess_percent()));
     for (files, run) in comparisons.iter().rev().take(loosest) {
@@ -163,9 +161,8 @@ fn summarise(name: &str, verdicts: Vec<&Verdict>) {
         count(|verdict| verdict.unmeasured.is_none()),
         count(|verdict| verdict.unmeasured.is_none() && verdict.unbounded.is_some()),
     );
-    let judged = verdicts.iter().filter(|verdict| verdict.excused.is_empty());
     let mut excesses: Vec<_> =
-        judged.flat_map(|verdict| &verdict.comparisons).map(Comparison::excess_percent).collect();
+        verdicts.iter().flat_map(|verdict| &verdict.comparisons).map(Comparison::excess_percent).collect();
     excesses.sort_by(f64::total_cmp);
     if let Some(last) = excesses.len().checked_sub(1) {
         let exact = excesses.iter().filter(|&&excess| excess == 0.0).count();

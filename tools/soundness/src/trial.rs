@@ -26,8 +26,6 @@ pub struct Trial {
     pub host_copies: Vec<HostCopy>,
     /// The runs to measure.
     pub runs: Vec<Run>,
-    /// How the program breaks an assumption of `docs/size-limits.md`, if it does. Its bounds may then be too low.
-    pub known_exception: Option<String>,
 }
 
 /// The kinds of program, which are counted apart.

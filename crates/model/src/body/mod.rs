@@ -11,6 +11,7 @@ mod finish;
 mod global;
 mod halves;
 mod lifter;
+mod on_demand;
 mod operator;
 mod print;
 mod simplify;

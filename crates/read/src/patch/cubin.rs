@@ -1,9 +1,14 @@
 //! Writes figures into one unpacked cubin.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Edit, Error};
 use crate::cubin::stack_fields;
+
+/// The edits of each image, by where it starts in the file.
+pub type EditsByOffset<'e> = BTreeMap<usize, Vec<&'e Edit>>;
 
 /// The figure of a kernel whose stack "cannot be statically determined".
 const UNKNOWN: u32 = u32::MAX;

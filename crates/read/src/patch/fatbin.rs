@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 
-use super::flat::EditsByOffset;
+use super::Error;
+use super::cubin::{self, EditsByOffset};
 use super::pack::{EFFORTS, pack};
-use super::{Error, cubin};
 use crate::input::fatbin::{Codec, Entry, Fatbin};
 use crate::input::unpack::Unpacker;
 

@@ -1,6 +1,5 @@
 //! Patches a file in which each image has a place of its own: anything but a wheel.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::Range;
 
@@ -9,15 +8,13 @@ use object::pe::IMAGE_DIRECTORY_ENTRY_SECURITY;
 use object::read::pe::PeFile64;
 use rayon::prelude::*;
 
-use super::{Edit, Error, cubin, fatbin};
+use super::cubin::{self, EditsByOffset};
+use super::{Edit, Error, fatbin};
 use crate::input::fatbin::{Fatbin, SIGNATURE};
 use crate::input::kind::{CubinOutline, is_cubin};
 
 /// How a signed ELF file ends.
 const APPENDED_SIGNATURE: &[u8] = b"~Module signature appended~\n";
-
-/// The edits of each image, by where it starts in the file.
-pub type EditsByOffset<'e> = BTreeMap<usize, Vec<&'e Edit>>;
 
 /// A part of the file that is rewritten as a whole.
 enum Part<'a> {

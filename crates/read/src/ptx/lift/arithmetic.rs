@@ -4,7 +4,8 @@ use custack_model::body::Binary::{self, *};
 use custack_model::body::{Comparison, Op, Value, Width};
 
 use super::decode::Instruction;
-use super::operand::{Emitter, Operand, Type};
+use super::emitter::Emitter;
+use super::operand::{Operand, Type};
 
 impl Emitter<'_, '_> {
     /// What each destination gets. `None` if the instruction, with all of its modifiers, is not understood.

@@ -3,9 +3,9 @@
 use custack_model::body::Register;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::PtxLifter;
 use super::names::Names;
 use super::operand::Operand;
+use super::symbols::PtxLifter;
 use crate::ptx::declarators::{Signature, declarators};
 use crate::ptx::syntax::{
     Kind, Statement, constant, function_statements, identifier, is_header, is_linkage, is_state_space, modifiers,

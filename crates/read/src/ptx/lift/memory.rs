@@ -4,8 +4,8 @@ use custack_model::body::Binary::{Add, And, Or, Shl, ShrU};
 use custack_model::body::{Port, Register, Space, Symbol, Terminator, Value, Width};
 
 use super::decode::Instruction;
-use super::names::Param;
-use super::operand::{Emitter, Operand, Type};
+use super::emitter::Emitter;
+use super::operand::{Operand, Param, Type};
 
 /// Where an access goes.
 #[derive(Clone, Copy)]

@@ -2,23 +2,17 @@
 
 mod arithmetic;
 mod decode;
+mod emitter;
 mod memory;
 mod names;
 mod operand;
+mod symbols;
 
 use custack_model::body::{self, Builder, Lifter, Terminator, Width};
 use custack_model::{Body, FunctionId};
 use decode::{Code, End};
-use operand::Emitter;
-use rustc_hash::{FxHashMap, FxHashSet};
-
-/// What the names of a module stand for, and where each function's header is.
-pub(super) struct PtxLifter<'a> {
-    pub text: &'a [u8],
-    pub functions: FxHashMap<&'a str, FunctionId>,
-    pub variables: FxHashSet<&'a str>,
-    pub headers: FxHashMap<FunctionId, usize>,
-}
+use emitter::Emitter;
+pub(super) use symbols::PtxLifter;
 
 impl Lifter for PtxLifter<'_> {
     fn lift(&self, function: FunctionId) -> Option<Body> {

@@ -3,22 +3,13 @@
 use custack_model::body::{Register, Symbol};
 use rustc_hash::FxHashMap;
 
-use super::PtxLifter;
-use super::operand::Operand;
+use super::operand::{Operand, Param};
+use super::symbols::PtxLifter;
 use crate::ptx::declarators::Declarator;
 use crate::ptx::syntax::number;
 
 /// The largest parameter that a kernel can have.
 const MAX_PARAMETER_BYTES: u64 = 32 << 10;
-
-/// A `.param` variable of a device function or of a call. Each of its words is a register.
-#[derive(Clone, Copy)]
-pub struct Param {
-    pub first: Register,
-    pub words: u32,
-    /// Where it is copied to in the frame, if the function takes its address.
-    pub frame_offset: u64,
-}
 
 #[derive(Clone)]
 enum Meaning {

@@ -3,7 +3,8 @@
 use custack_model::body::Binary::{And, MinU, Or, Shl, ShrS, ShrU, Xor};
 use custack_model::body::{Comparison, Value, Width};
 
-use super::machine::{Machine, PREDICATES, TRUE, UNIFORM_PREDICATES, width_if};
+use super::machine::{Machine, width_if};
+use super::registers::{PREDICATES, TRUE, UNIFORM_PREDICATES};
 use crate::sass::instruction::{Operand, Register};
 
 /// The numbers of two special registers.

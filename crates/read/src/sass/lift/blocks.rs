@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Context;
+use super::context::Context;
 use super::opaque::may_write_memory;
 use crate::sass::volta::{BPT, CALL_ABS, CALL_REL, INSTRUCTION_BYTES, RET};
 use crate::sass::{Code, Operation, Target};

@@ -3,8 +3,9 @@
 use custack_model::body::Binary::{Add, And, ShrU, Sub};
 use custack_model::body::{Op, Port, Space, Symbol, Terminator, Value, Width};
 
-use super::Convention;
-use super::machine::{Machine, PREDICATES, width_of};
+use super::convention::Convention;
+use super::machine::Machine;
+use super::registers::{PREDICATES, width_of};
 use crate::sass::instruction::{Operand, Register};
 use crate::sass::volta::UNIFORM_OPERAND;
 use crate::sass::{Operation, Target};

@@ -6,28 +6,12 @@
 
 use custack_model::body::Binary::{Add, DivU, Mul, RemU, Sub};
 use custack_model::body::{Comparison, Value, Width};
-use rustc_hash::FxHashMap;
 
 use super::machine::Machine;
+use super::notes::{Divisions, Stage};
 
 /// Added to the bits of a float, this multiplies it by a little less than 2^32.
 const SCALE: u64 = 0xfff_fffe;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    Float,
-    Reciprocal,
-    Estimate,
-    Remainder,
-}
-
-#[derive(Default)]
-pub struct Divisions {
-    /// What each value is of a divisor, and that divisor.
-    stages: FxHashMap<Value, (Stage, Value)>,
-    /// The remainder that each way to write `n - n / d * d` is.
-    remainders: FxHashMap<Value, Value>,
-}
 
 impl Divisions {
     fn divisor(&self, stage: Stage, value: Value) -> Option<Value> {

@@ -2,35 +2,12 @@
 
 use custack_model::body::{self, Binary, Builder, Op, Space, Value, Width};
 
-use super::convention::Footprint;
-use super::division::Divisions;
-use super::products::Products;
-use super::sums::Carries;
-use super::{Context, Part};
+use super::context::{Context, Part};
+use super::notes::Notes;
+use super::registers::{PREDICATES, TRUE, UNIFORM_PREDICATES, width_of};
 use crate::sass::instruction::{Operand, Register};
 use crate::sass::volta::Encoded;
 use crate::sass::{Code, Operation};
-
-/// The predicates are numbered after the general and the uniform registers.
-pub const PREDICATES: u16 = 2 * Register::UNIFORM;
-pub const UNIFORM_PREDICATES: u16 = PREDICATES + 8;
-pub const REGISTERS: usize = UNIFORM_PREDICATES as usize + 8;
-/// The predicate that is always set.
-pub const TRUE: u64 = 7;
-
-/// What is remembered of the values of one function, besides what they are.
-#[derive(Default)]
-pub struct Notes {
-    pub carries: Carries,
-    pub divisions: Divisions,
-    pub products: Products,
-    /// The stack pointer on entry.
-    pub entry_stack: Option<Value>,
-    /// How far below that the frame starts, once it is reserved.
-    pub frame_bytes: Option<u32>,
-    /// Present when the registers that the code uses are being collected. Calls are then passed over.
-    pub footprint: Option<Footprint>,
-}
 
 /// Lifts the instructions of one block.
 pub struct Machine<'m> {
@@ -53,10 +30,6 @@ impl Encoded {
     pub fn has_wide_integers(&self) -> bool {
         self.sm == 107 || self.sm >= 120
     }
-}
-
-pub fn width_of(register: Register) -> Width {
-    if register.0 >= PREDICATES { Width::Bit } else { Width::W32 }
 }
 
 impl<'m> Machine<'m> {

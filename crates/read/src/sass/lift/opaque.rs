@@ -3,7 +3,8 @@
 use custack_model::body::Binary::{Add, And, MinU};
 use custack_model::body::{Value, Width};
 
-use super::machine::{Machine, REGISTERS, width_of};
+use super::machine::Machine;
+use super::registers::{REGISTERS, width_of};
 use crate::sass::instruction::{Instruction, Operation, Register, result};
 use crate::sass::volta::Encoded;
 

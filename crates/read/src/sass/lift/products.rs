@@ -2,25 +2,9 @@
 
 use custack_model::body::Binary::{Mul, MulHighU};
 use custack_model::body::{Value, Width};
-use rustc_hash::FxHashMap;
 
 use super::machine::Machine;
-
-/// A sum of two products of words.
-#[derive(Clone, Copy)]
-struct Middle {
-    factors: [[Value; 2]; 2],
-    sum: Value,
-    carry: Value,
-}
-
-#[derive(Default)]
-pub struct Products {
-    /// The two words that each product is of.
-    factors: FxHashMap<Value, [Value; 2]>,
-    /// By the high word of the sum.
-    middles: FxHashMap<Value, Middle>,
-}
+use super::notes::Middle;
 
 impl Machine<'_> {
     /// The 64-bit product of two words.

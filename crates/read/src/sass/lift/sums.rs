@@ -2,23 +2,14 @@
 
 use custack_model::body::Binary::{self, Add, Mul, Shl, Sub};
 use custack_model::body::{Comparison, Op, Value, Width};
-use rustc_hash::FxHashMap;
 
-use super::machine::{Machine, TRUE, width_if};
+use super::machine::{Machine, width_if};
+use super::notes::Term;
+use super::registers::TRUE;
 
 /// With this bit a sum takes in carries, and a minus sign flips the bits of its term.
 const EXTENDED: u32 = 74;
 const ORDERS: [[usize; 3]; 6] = [[0, 1, 2], [1, 0, 2], [0, 2, 1], [2, 1, 0], [1, 2, 0], [2, 0, 1]];
-
-#[derive(Clone, Copy)]
-struct Term {
-    value: Value,
-    is_negated: bool,
-}
-
-/// The terms and the result of the sum that each pair of carries came from.
-#[derive(Default)]
-pub struct Carries(FxHashMap<[Value; 2], ([Term; 3], Value)>);
 
 fn sorted([one, other]: [Value; 2]) -> [Value; 2] {
     [one.min(other), one.max(other)]
