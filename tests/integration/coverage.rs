@@ -109,3 +109,18 @@ fn each_turn_of_a_loop_is_charged_its_rounding() {
     let input = cubin(&source("aligned_turns.cu", text), "13.0/sm_90/release", &[]);
     assert!(bound(&input, "--alloca probe@compiled=320") >= Some(19 * 1024));
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_nesting_marker_covers_overrides_and_no_other_namesake() {
+    let text = "#include \"case.cuh\"
+        #include \"custack.h\"
+        struct Node { __device__ virtual int draw(int n) = 0; };
+        struct Handle { Node *node; FN int draw(int n) { SCRATCH(40, n); return node->draw(n) + scratch[n]; } };
+        struct Group : Node {
+          Handle *child;
+          FN int draw(int n) override { CUSTACK_MAX_NESTING(6); SCRATCH(40, n); return child->draw(n) + scratch[n]; }
+        };
+        __global__ void probe(Handle *handle, int n) { new (handle->node) Group; handle->draw(n); }";
+    assert!(bound(&cubin(&source("namesake.cu", text), "13.0/sm_90/release", &[]), "") >= Some(12 * 160));
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use custack_model::names::Pattern;
 use custack_model::{Claim, ClaimKind, Function, Statement, names};
 
 use super::facts::{FactId, Lookup};
@@ -36,21 +37,22 @@ pub(super) fn stated_limits(members: &[Option<&Function>], facts: &Lookup) -> Ve
     #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
     enum StatedBy {
         Fact(FactId),
-        /// The markers in functions of this name.
+        /// The markers in the functions of this [`family`].
         Marker(String),
     }
-    let mut marked = BTreeMap::new();
+    let mut marked: BTreeMap<_, BTreeMap<_, u64>> = BTreeMap::new();
     for function in members.iter().flatten() {
         for marker in &function.markers {
             if let Statement::MaxNesting(total) = marker.statement {
-                let known = marked.entry(names::own_name(&function.symbol)).or_insert(0);
+                let known = marked.entry(family(function)).or_default().entry(marker.line).or_default();
                 *known = u64::from(total).max(*known);
             }
         }
     }
     let nesting = |function: &Function| {
-        let name = (!marked.is_empty()).then(|| names::own_name(&function.symbol));
-        let marker = name.and_then(|name| Some((*marked.get(&name)?, name)));
+        let name = (!marked.is_empty()).then(|| family(function));
+        // Two markers may be about the methods of two hierarchies.
+        let marker = name.and_then(|name| Some((marked.get(&name)?.values().sum::<u64>(), name)));
         match facts.find(ClaimKind::Nesting, &function.symbol, marker.is_some()).map(|id| (id, &facts.facts[id].claim))
         {
             Some((id, &Claim::Nesting(total))) => Some((StatedBy::Fact(id), Some(total.max(1)))),
@@ -63,6 +65,15 @@ pub(super) fn stated_limits(members: &[Option<&Function>], facts: &Lookup) -> Ve
     let mut limits: Vec<_> = members.iter().zip(groups).map(limit).collect();
     count_deallocation(members, &mut limits, facts);
     limits
+}
+
+/// What a virtual function shares with its overrides. Any other function shares it only with its own symbols.
+fn family(function: &Function) -> String {
+    if function.address_taken.as_ref().is_some_and(|taken| taken.only_in_vtables) {
+        format!("{}({})", names::own_name(&function.symbol), names::parameters(&function.symbol))
+    } else {
+        names::source_function(&function.symbol)
+    }
 }
 
 /// The destructor that `delete` calls stays on the stack during `operator delete`, after that of the source has returned.
@@ -78,10 +89,16 @@ fn count_deallocation(members: &[Option<&Function>], limits: &mut [Limit], facts
     let in_cycle = members.iter().zip(&*limits).filter_map(|(member, limit)| {
         names::own_name(&member.as_ref()?.symbol).starts_with(OPERATOR).then_some(limit.most())
     });
+    // An operator that was inlined has no symbol, so facts are tried on the one that each class would give it.
+    let symbols = destructors.iter().filter_map(|&destructor| members[destructor]);
+    let operators: Vec<_> = symbols.map(|it| names::source_symbol(&it.symbol).replace("D0Ev", "dlEPv")).collect();
+    let is_of_operator = |subject: &Pattern| {
+        let text = subject.to_string();
+        [OPERATOR, "dlEPv", "_ZdlPv"].iter().any(|name| text.contains(name))
+            || operators.iter().any(|it| subject.matches(it))
+    };
     let stated = facts.facts.iter().filter_map(|(_, fact)| match fact.claim {
-        Claim::Depth(levels) | Claim::Nesting(levels) if fact.subject.to_string().contains(OPERATOR) => {
-            Some(Some(levels))
-        }
+        Claim::Depth(levels) | Claim::Nesting(levels) if is_of_operator(&fact.subject) => Some(Some(levels)),
         _ => None,
     });
     let add = |one: Option<u64>, other: Option<u64>| Some(one?.saturating_add(other?));

@@ -12,6 +12,18 @@ pub fn own_name(symbol: &str) -> String {
     }
 }
 
+/// The types of a function's parameters, which its overrides share too.
+pub fn parameters(symbol: &str) -> String {
+    let text = readable(super::source_symbol(symbol), Detail::Declaration);
+    Name::parse(&text).segments.last().and_then(|last| last.parameters).unwrap_or_default().to_owned()
+}
+
+/// For the function that a pointer to a lambda leads to, the symbol of the lambda's `operator()`, which it calls.
+pub fn invoked_lambda(symbol: &str) -> Option<String> {
+    let (scope, parameters) = symbol.rsplit_once("4_FUNE").or_else(|| symbol.rsplit_once("8__invokeE"))?;
+    Some(format!("{scope}clE{parameters}"))
+}
+
 /// The same for all the symbols that one function of the source was compiled to: its thunks, its clones, and the
 /// variants of a constructor or a destructor. Overloads and template instances mostly differ in it.
 pub fn source_function(symbol: &str) -> String {

@@ -28,7 +28,7 @@ pub fn acyclic_reading(code: &AnalysedModule, closing: ResolvedCall, is_virtual:
     let targets = if methods.is_empty() { others(names::qualified_name) } else { methods };
 
     let is_plain = is_sole && module.locate(closing.caller, call.address).len() <= 1;
-    let parameters = |function| names::full(symbol(function)).rsplit_once('(').map(|(_, list)| list.to_owned());
+    let parameters = |function| names::parameters(symbol(function));
     let has_prototypes = call.callee.pointer().is_some_and(|call| !call.prototypes.is_empty());
     let closing_parameters = parameters(closing.callee);
     AcyclicReading {
