@@ -34,7 +34,9 @@ fn assert_all_agree(facts: &str, inputs: &[&Path], stack: Option<u64>, limit: Op
     }
     for command in ["explain", "resources"] {
         let page = page_data(&run(&format!("{command} --format html")).stdout);
-        assert_eq!((&page["verdict"][0], &page["rows"][0][7][0]), (&json!(verdict), least), "{command}");
+        let figures = page["rows"][0].as_array().unwrap().last().unwrap();
+        assert_eq!((&page["header"]["verdict"][0], &figures[0]), (&json!(verdict), least), "{command}");
+        assert!(limit.is_none_or(|bytes| page["whole"]["limitBytes"] == bytes), "{command}");
     }
 
     let cell = stack.map_or(format!("≥{least}"), |bytes| bytes.to_string());
