@@ -39,6 +39,8 @@ pub enum Atom {
     Number(u32),
     /// Computed from numbers alone. Added to a pointer it is an index, and used as one it can be anything.
     Integer,
+    /// A 32-bit element of an array, which may be half of a pointer that has decayed. Sums of those are integers.
+    Element,
     Function(FunctionId),
     /// A word that was read from this vtable.
     Method(ObjectId, Offset),
@@ -52,9 +54,9 @@ impl Atom {
         Self::Pointer(Base::Object(object), offset)
     }
 
-    /// Whether it has come through no arithmetic but the addition of constants.
-    pub fn is_exact(self) -> bool {
-        !matches!(self, Self::Integer | Self::Pointer(_, None))
+    /// Whether it is a result of arithmetic, and no pointer to a known object went into that.
+    fn is_computed(self) -> bool {
+        matches!(self, Self::Integer | Self::Pointer(Base::Outside | Base::Buffer, None))
     }
 
     fn apply(self, change: Change) -> Option<Self> {
@@ -67,7 +69,8 @@ impl Atom {
             (Change::SetBits(bits), Self::Pointer(base @ Base::Object(_), at)) => {
                 Self::Pointer(base, at.map(|at| at | bits))
             }
-            (Change::KeepExact, _) => return self.is_exact().then_some(self),
+            (Change::DropComputed, _) => return (!self.is_computed()).then_some(self),
+            (Change::Scramble, Self::Element) => self,
             (Change::KeepPointers, Self::Pointer(base, _)) => Self::Pointer(base, None),
             (Change::KeepPointers, _) | (Change::DropPointers, Self::Pointer(..)) => return None,
             (Change::Index, Self::Number(..NULL_PAGE)) => return None,
@@ -95,8 +98,8 @@ pub enum Change {
     Index,
     /// As [`Self::Scramble`], for all but the pointers.
     DropPointers,
-    /// Leaves the atoms that are exact.
-    KeepExact,
+    /// Leaves the atoms that are not computed.
+    DropComputed,
 }
 
 /// A set of atoms in [`Sets`]. Equal sets are one.
@@ -123,7 +126,7 @@ pub struct Sets {
 
 impl Sets {
     pub fn new() -> Self {
-        let fixed: [&[Atom]; 4] = [&[], &[Atom::Integer], &[Atom::OUTSIDE], &[Atom::Integer, Atom::OUTSIDE]];
+        let fixed: [&[Atom]; 4] = [&[], &[Atom::Integer], &[Atom::OUTSIDE], &[Atom::OUTSIDE]];
         let members = Vec::from(fixed.map(Rc::from));
         let ids = members.iter().cloned().zip([Set::EMPTY, Set::INTEGER, Set::OUTSIDE]).collect();
         Self { members, ids, unions: FxHashMap::default(), changes: FxHashMap::default(), lost: Vec::new() }

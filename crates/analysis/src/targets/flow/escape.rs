@@ -15,12 +15,31 @@ impl Memory {
             match (atom, self.as_vtable(atom)) {
                 (_, Some((vtable, _))) => self.object(vtable).is_used_outside = true,
                 (Atom::Pointer(Base::Outside | Base::Buffer, _), _) if !may_be_low_word => {}
+                (Atom::Element, _) => self.note_use(atom),
+                (Atom::Integer, _) if may_be_low_word && may_be_object => self.note_use(Atom::Element),
                 _ => {
                     self.copies_objects |= may_be_object && matches!(atom, Atom::Pointer(Base::Outside, _));
                     self.escape(atom);
                 }
             }
         }
+    }
+
+    /// Notes that the pointers to known objects in `value` are lost sight of.
+    pub fn decay(&mut self, value: Set) {
+        for &atom in self.sets.atoms(value).iter().filter(|atom| matches!(atom, Atom::Pointer(Base::Object(_), _))) {
+            self.has_changed |= self.decayed.insert(atom);
+        }
+    }
+
+    /// Notes that `atom` may be used as a pointer.
+    pub fn note_use(&mut self, atom: Atom) {
+        let flag = match atom {
+            Atom::Element => &mut self.revives_pointers,
+            Atom::Integer => &mut self.forges_pointers,
+            _ => return,
+        };
+        self.has_changed |= !std::mem::replace(flag, true);
     }
 
     pub fn escape(&mut self, atom: Atom) {
@@ -53,7 +72,16 @@ impl Memory {
         let stores: Vec<_> = self.outside_stores.iter().map(|(&place, &value)| (place, value)).collect();
         let (mut work, mut next) = (0, 0);
         while let Some(atom) = self.sets.lost.pop() {
+            self.note_use(if atom == Atom::Integer { Atom::Element } else { atom });
             self.escape(atom);
+        }
+        let is_forged = self.forges_pointers;
+        for id in (0..self.objects.len() as u32).filter(|_| is_forged).map(ObjectId) {
+            self.escape(Atom::object(id, None));
+        }
+        for atom in if self.revives_pointers || is_forged { self.decayed.clone() } else { BTreeSet::new() } {
+            let pointer = self.sets.of(atom);
+            self.publish(pointer, true, false);
         }
         while let Some(&id) = self.escaped.get(next) {
             next += 1;
@@ -67,8 +95,11 @@ impl Memory {
             }
             if self.kind(id) == Kind::Heap {
                 let first = self.word(id, 0);
-                self.copies_objects |=
-                    self.sets.atoms(first).iter().any(|it| matches!(it, Atom::Pointer(Base::Outside, _)));
+                self.copies_objects |= self
+                    .sets
+                    .atoms(first)
+                    .iter()
+                    .any(|it| matches!(it, Atom::Element | Atom::Pointer(Base::Outside, _)));
             }
             let starts = if is_open { BTreeSet::new() } else { self.object(id).escaped_at.clone() };
             for start in starts {

@@ -20,14 +20,14 @@ pub struct Run<'r, 'm> {
     body: &'r Body,
     values: Vec<Words>,
     buffers: Vec<u32>,
-    integer_loads: FxHashSet<Value>,
+    element_loads: FxHashSet<Value>,
 }
 
 impl<'r, 'm> Run<'r, 'm> {
     pub fn new(solver: &'r mut Solver<'m>, instance: InstanceId, body: &'r Body) -> Self {
         let buffers = if body.parameters.is_empty() { Vec::new() } else { shape::buffer_parameters(body) };
         let values = vec![Words::default(); body.nodes.len()];
-        Self { solver, instance, body, values, buffers, integer_loads: shape::integer_loads(body) }
+        Self { solver, instance, body, values, buffers, element_loads: shape::element_loads(body) }
     }
 
     pub fn run(mut self) -> Option<()> {
@@ -62,7 +62,7 @@ impl<'r, 'm> Run<'r, 'm> {
         match *effect {
             Effect::Load(_) => {}
             Effect::Store(Access { space, address, bytes }, value) => {
-                let (value, is_copy) = (self.values[value.index()], shape::is_copy(self.body, value));
+                let (value, is_copy) = (self.values[value.index()], shape::is_copy(self.body, value, 0));
                 self.solver.memory.store(self.low(address), Store { space, bytes, value, is_copy });
             }
             Effect::Call(id) => {
@@ -126,9 +126,15 @@ impl<'r, 'm> Run<'r, 'm> {
             }
             Op::Parameter(_) => [Set::OUTSIDE; 2],
             Op::Phi(_, ref inputs) => inputs.iter().fold(self.values[value.index()], |all, &it| self.join(all, it)),
-            Op::Load(_) if self.integer_loads.contains(&value) => [Set::INTEGER; 2],
             Op::Load(Access { space: Space::Shared, .. }) => [Set::OUTSIDE; 2],
-            Op::Load(access) => self.solver.memory.load(self.instance, self.low(access.address), access.bytes),
+            Op::Load(access) => {
+                let words = self.solver.memory.load(self.instance, self.low(access.address), access.bytes);
+                if !self.element_loads.contains(&value) {
+                    return Some([words[0], if access.bytes == 8 { words[1] } else { Set::EMPTY }]);
+                }
+                self.solver.memory.decay(words[0]);
+                [self.of(Atom::Element); 2]
+            }
             Op::Binary(operator, one, other) => self.binary(operator, one, other),
             Op::Select(_, one, other) => self.join(self.values[one.index()], other),
             Op::Low(whole) => self.values[whole.index()],

@@ -48,7 +48,7 @@ pub struct Store {
     pub space: Space,
     pub bytes: u8,
     pub value: Words,
-    /// Whether the value is what a load gave, or half of a wider value.
+    /// Whether the value was moved rather than computed.
     pub is_copy: bool,
 }
 
@@ -64,6 +64,12 @@ pub struct Memory {
     /// The kinds of outside pointer that have escaped with an offset, and so may point anywhere in an escaped object.
     pub displaced: BTreeSet<Base>,
     pub escaped: Vec<ObjectId>,
+    /// Pointers that may live on in what counts as an integer: they were read as elements.
+    pub decayed: BTreeSet<Atom>,
+    /// Whether an element is used as a pointer, or may be by the host. The decayed pointers then escape.
+    pub revives_pointers: bool,
+    /// Whether an integer is used as a pointer. It may have been rebuilt from any, bit by bit, so every object escapes.
+    pub forges_pointers: bool,
     /// The stores through outside pointers, by their offset from the pointer and the parity of the word.
     pub outside_stores: BTreeMap<(Base, Offset, usize), Set>,
     pub has_changed: bool,
@@ -83,6 +89,9 @@ impl Memory {
             copies_objects: false,
             displaced: BTreeSet::new(),
             escaped: Vec::new(),
+            decayed: BTreeSet::new(),
+            revives_pointers: false,
+            forges_pointers: false,
             outside_stores: BTreeMap::new(),
             has_changed: false,
         }
@@ -140,7 +149,11 @@ impl Memory {
                     }
                 }
             }
-            Atom::Number(_) | Atom::Integer | Atom::Pointer(..) => [Set::OUTSIDE; 2],
+            Atom::Pointer(..) => [Set::OUTSIDE; 2],
+            Atom::Number(_) | Atom::Integer | Atom::Element => {
+                self.note_use(address);
+                [Set::OUTSIDE; 2]
+            }
         };
         if bytes < 4 { words.map(|word| self.sets.apply(word, Change::Scramble)) } else { words }
     }
@@ -186,7 +199,10 @@ impl Memory {
                 Atom::Number(..NULL_PAGE) | Atom::Function(_) | Atom::Method(..) => {}
                 Atom::Pointer(Base::Object(id), _) if self.kind(id) == Kind::Vtable => {}
                 Atom::Pointer(base, at) => self.store_at(base, at, store),
-                Atom::Number(_) | Atom::Integer => self.store_at(Base::Outside, None, store),
+                Atom::Number(_) | Atom::Integer | Atom::Element => {
+                    self.note_use(atom);
+                    self.store_at(Base::Outside, None, store);
+                }
             }
         }
     }
@@ -196,7 +212,7 @@ impl Memory {
         let value = store.value[half];
         match store.bytes {
             ..4 if *self.sets.atoms(value) != [Atom::Number(0)] => self.sets.apply(value, Change::Scramble),
-            4 if !is_field && !store.is_copy => self.sets.apply(value, Change::KeepExact),
+            4 if !is_field && !store.is_copy => self.sets.apply(value, Change::DropComputed),
             _ => value,
         }
     }

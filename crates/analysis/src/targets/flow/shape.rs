@@ -40,14 +40,21 @@ pub fn is_frame(body: &Body, value: Value) -> bool {
     body[root(body, value)].op == Op::Address(Symbol::Frame)
 }
 
-/// Whether a value is what a load gave, or half of a wider value.
-pub fn is_copy(body: &Body, value: Value) -> bool {
-    matches!(body[value].op, Op::Load(_) | Op::Low(_) | Op::High(_))
+/// Whether a value is what a load gave or half of a wider value, or is chosen or shuffled from such.
+pub fn is_copy(body: &Body, value: Value, depth: u32) -> bool {
+    let is_moved = |&input: &Value| depth < MAX_DEPTH / 2 && is_copy(body, input, depth + 1);
+    match &body[value].op {
+        Op::Load(_) | Op::Low(_) | Op::High(_) => true,
+        Op::Phi(_, inputs) => inputs.iter().all(is_moved),
+        Op::Unknown(inputs) => inputs.iter().any(is_moved),
+        Op::Select(_, one, other) => is_moved(one) && is_moved(other),
+        _ => false,
+    }
 }
 
-/// The loads of a 32-bit element of an array that only take part in arithmetic. Half of a pointer would be stored again,
-/// joined with the other half, or called.
-pub fn integer_loads(body: &Body) -> FxHashSet<Value> {
+/// The loads of a 32-bit element of an array that is not at once stored again, joined with another, or called. The
+/// array's ends are not known, so following those would take every pointer beside it into the program's arithmetic.
+pub fn element_loads(body: &Body) -> FxHashSet<Value> {
     let is_element = |address| {
         let (base, _) = split(body, address);
         without_index(body, base) != base

@@ -40,7 +40,7 @@ impl<'m> Variables<'m> {
         let mut uninitialised = Vec::new();
         let wanted = self.declare(symbol, memory, &mut uninitialised)?;
         while let Some((id, global)) = uninitialised.pop() {
-            let rest = if global.lists_numbers { memory.sets.of(Atom::Number(0)) } else { Set::INTEGER };
+            let rest = if global.lists_numbers { memory.sets.of(Atom::Number(0)) } else { Set::OUTSIDE };
             (0..2).for_each(|half| memory.write(id, None, half, rest));
             for (offset, initial) in &global.words {
                 let atom = match *initial {
