@@ -135,8 +135,9 @@ fn eigen_is_blamed_at_its_two_recursive_calls_whether_the_toolkit_warns_or_not()
         let input =
             cubin(&repo("tests/fixtures/libraries/eigen_reduce.cu"), &format!("{toolkit}/sm_90/release"), &flags);
         let report = json(&["explain"], &input);
-        let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{report:#}") };
-        assert_says(finding["message"].as_str().unwrap(), &["InnerMostDimReducer<…>::reduce` calls itself"]);
+        let [finding, overflow] = &report["findings"].as_array().unwrap()[..] else { panic!("{report:#}") };
+        assert_says(finding["message"].as_str().unwrap(), &["InnerMostDimReducer<…>::reduce` calls itself, at most"]);
+        assert_eq!(overflow["code"], "stack-overflow");
         let place = |label: &serde_json::Value| format!("{}:{}", label["file"].as_str().unwrap(), label["line"]);
         let places: Vec<_> = finding["labels"].as_array().unwrap().iter().map(place).collect();
         assert_says(&places.join(" "), &["TensorReduction.h:209", "TensorReduction.h:211"]);

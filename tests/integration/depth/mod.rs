@@ -121,12 +121,12 @@ fn an_exception_for_the_recursion_accepts_its_worst_case_but_not_its_first_level
 #[test]
 #[ignore = "needs CUDA"]
 fn a_baseline_from_before_the_proof_accepts_it_until_a_level_grows() {
-    // A count that may fall by as little as one has the same frames, and no proof.
-    let unproved = support::source("pairwise.cu", &PAIRWISE.replace("n - n / 2", "n - 1"));
+    // A count from memory has no proof.
+    let unproved = support::source("pairwise.cu", &PAIRWISE.replace("n - n / 2", "p[1]"));
     let project = Project::new("");
-    let before = cubin(&unproved, "13.5/sm_90/release", &["-DWORDS=40"]);
+    let before = cubin(&unproved, "13.5/sm_90/release", &["-DWORDS=60"]);
     assert_eq!(project.failures("", &before), ["recursion"]);
     assert_eq!(project.run("check --baseline base.json --update-baseline", &[&before]).status, 0);
     assert_eq!(project.failures("--baseline base.json", &pairwise(40)), PASSES);
-    assert_eq!(project.failures("--baseline base.json", &pairwise(60)), ["stack-overflow"]);
+    assert_eq!(project.failures("--baseline base.json", &pairwise(100)), ["stack-overflow"]);
 }

@@ -25,7 +25,7 @@ fn sign(a: &[Bdd]) -> Bdd {
     a.last().copied().unwrap_or(Bdd::FALSE)
 }
 
-fn as_number(a: &[Bdd], is_signed: bool) -> Option<i128> {
+pub fn as_number(a: &[Bdd], is_signed: bool) -> Option<i128> {
     let top = -i128::from(is_signed && sign(a) == Bdd::TRUE);
     a.iter().rev().try_fold(top, |number, &bit| bit.is_constant().then(|| 2 * number + i128::from(bit == Bdd::TRUE)))
 }

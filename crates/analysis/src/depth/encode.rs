@@ -9,7 +9,7 @@ use custack_model::FunctionId;
 use custack_model::body::{Binary, Comparison, Op, Port, Value, Width};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::arithmetic::{Bits, constant, resize};
+use super::arithmetic::{Bits, as_number, constant, resize};
 use super::bdd::{Bdd, Diagrams};
 use super::code::{Base, Code, Lifted};
 use super::words::{Leaf, Words};
@@ -227,11 +227,17 @@ impl<'p, 'a> Encoder<'p, 'a> {
                     self.select(is_less, &b, &a)
                 };
             }
+            // A negative number is rounded up before it is shifted, and its sign gets a stand-in there.
+            DivS if let Some(divisor) = as_number(&b, true).filter(|&it| it > 1 && it.count_ones() == 1) => {
+                let rounding = resize(&vec![*a.last()?; divisor.ilog2() as usize], a.len(), false);
+                let rounded = self.binary(Add, a, rounding, is_high)?;
+                (ShrS, rounded, constant(divisor.ilog2().into(), 32))
+            }
             Add | Sub => (operator, self.addend(a, is_high), self.addend(b, is_high)),
             _ => (operator, a, b),
         };
         if !self.computed.contains_key(&key) {
-            let result = self.within_budget(|diagrams| diagrams.binary(operator, &key.1, &key.2))??;
+            let result = self.within_budget(|diagrams| diagrams.binary(key.0, &key.1, &key.2))??;
             self.computed.insert(key.clone(), result);
         }
         self.computed.get(&key).cloned()

@@ -4,6 +4,7 @@
 //! arguments allow k times. These sets are worked out bit for bit, so wrap-around needs no rule of its own. The depth
 //! is the last k whose set some kernel can reach.
 
+mod approach;
 mod arithmetic;
 mod backward;
 mod bdd;
@@ -16,12 +17,13 @@ mod search;
 mod stand_in;
 mod words;
 
+use approach::Approach;
 use code::Code;
 use custack_model::body::Port;
 use custack_model::{DepthDriver, FunctionId, Module, Proof};
 pub use cycles::{CycleDepth, ProvedFact};
 pub(crate) use cycles::{Program, limited};
-use search::{Approach, Search};
+use search::Search;
 
 use crate::graph::{CallGraph, Components};
 

@@ -15,7 +15,8 @@ const MAX_STEPS: u64 = 1_000_000;
 impl Search<'_, '_> {
     pub fn proof(&mut self, depth: u64) -> Proof {
         self.encoder.words.diagrams.allow(MAX_STEPS);
-        let levels = self.levels[..=depth as usize].to_vec();
+        // Where no kernel can enter the cycle at all, there may be no second level to look at.
+        let Some(levels) = self.levels.get(..=depth as usize).map(<[_]>::to_vec) else { return Proof::default() };
         let numbers = self.numbers(&levels);
         let proof = match &numbers[..] {
             [a, b] if a.len() == b.len() && self.is_range([a, b], &levels) => {

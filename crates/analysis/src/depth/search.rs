@@ -1,70 +1,25 @@
 //! Finds the deepest level that a kernel can reach.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 
 use custack_model::FunctionId;
 use custack_model::body::{CallId, Port};
-use petgraph::Incoming;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use super::approach::Approach;
 use super::backward::Goal;
 use super::bdd::Bdd;
 use super::code::Code;
 use super::encode::Encoder;
 use super::words::{Leaf, Word};
 use super::{Question, Strategy, port_bit};
-use crate::graph::{Components, node};
 
 /// More levels than halving 64 bits can take. What goes deeper is a counter.
 const HALVING_LEVELS: usize = 68;
-/// Callers are followed until there are this many. Those further out may pass anything.
-const MAX_CALLERS: usize = 256;
+/// The levels of an outer recursion that are followed. One that goes on may pass anything.
+const MAX_OUTER_LEVELS: usize = 16;
 /// The callers are first looked at after so many steps on levels, since they often allow only a few.
 const STEPS_FOR_FIRST_LEVELS: u64 = 150_000;
-
-/// The ways into a cycle. Every call chain that reaches it passes a root, and after the last root only inner functions.
-pub struct Approach {
-    /// The functions that may start with any arguments.
-    pub roots: Vec<FunctionId>,
-    /// The members, and the functions that are called from nowhere but roots and each other.
-    inner: FxHashSet<FunctionId>,
-}
-
-impl Approach {
-    pub fn new(code: &Code, components: &Components, members: &[FunctionId]) -> Self {
-        let callers = |function| {
-            let incoming = |to| code.graph.edges.neighbors_directed(to, Incoming);
-            // A set of targets stands between a call through a pointer and its callee.
-            let through_sets =
-                |from| code.graph.function(from).map_or_else(|| incoming(from).collect(), |_| vec![from]);
-            let nodes = incoming(node(function)).flat_map(through_sets);
-            nodes.filter_map(|it| code.graph.function(it)).collect::<Vec<_>>()
-        };
-        let mut approach = Self { roots: Vec::new(), inner: members.iter().copied().collect() };
-        let mut seen = approach.inner.clone();
-        let mut pending: VecDeque<_> =
-            members.iter().flat_map(|&it| callers(it)).filter(|&it| seen.insert(it)).collect();
-        if pending.is_empty() || seen.len() > MAX_CALLERS || members.iter().any(|&it| code.module[it].is_kernel) {
-            approach.roots = members.to_vec();
-            return approach;
-        }
-        while let Some(function) = pending.pop_front() {
-            let callers = callers(function);
-            let recurses = callers.iter().any(|&it| components.of(node(it)) == components.of(node(function)));
-            if code.module[function].is_kernel
-                || callers.is_empty()
-                || recurses
-                || seen.len() + callers.len() > MAX_CALLERS
-            {
-                approach.roots.push(function);
-            } else {
-                approach.inner.insert(function);
-                pending.extend(callers.into_iter().filter(|&it| seen.insert(it)));
-            }
-        }
-        approach
-    }
-}
 
 /// A set of arguments for each counted function.
 pub type Level = Vec<Bdd>;
@@ -136,9 +91,27 @@ impl<'p, 'a> Search<'p, 'a> {
         }
         // Should a way round miss the counted functions, it leads anywhere.
         known.insert(function, Bdd::TRUE);
-        let set = self.calling(function, level, known);
+        let set = match self.approach.recursive.contains(&function) {
+            true => self.calling_at_any_level(function, level, known),
+            false => self.calling(function, level, known),
+        };
         known.insert(function, set);
         set
+    }
+
+    /// Adds the levels of an outer recursion until one adds nothing.
+    fn calling_at_any_level(&mut self, function: FunctionId, level: &[Bdd], known: &FxHashMap<FunctionId, Bdd>) -> Bdd {
+        let mut set = Bdd::FALSE;
+        for _ in 0..MAX_OUTER_LEVELS {
+            let mut assumed = known.clone();
+            assumed.insert(function, set);
+            let found = self.calling(function, level, &mut assumed);
+            let all = self.encoder.words.diagrams.or(set, found);
+            if std::mem::replace(&mut set, all) == all {
+                return set;
+            }
+        }
+        Bdd::TRUE
     }
 
     /// Runs `work` until it meets no new word. `None` if that takes more than `steps`.
