@@ -7,7 +7,7 @@ use custack_model::body::{Access, BlockId, CallId, Comparison, Effect, Op, Passe
 
 use super::arithmetic::constant;
 use super::bdd::Bdd;
-use super::code::{Base, Lifted, can_be_frame};
+use super::code::{Base, Lifted};
 use super::encode::Encoder;
 use super::words::{Fate, Leaf, Word};
 
@@ -173,7 +173,7 @@ impl Encoder<'_, '_> {
         let is_loaded = |word: &Word| word.owner == owner && matches!(word.leaf, Leaf::Defined(it, _) if it == value);
         let anything = self.words.forget(set, is_loaded);
         let place = match function.body[value].op {
-            Op::Load(Access { space, address, bytes: 4 | 8 }) if can_be_frame(space) => function.locate(address),
+            Op::Load(access) if function.can_reach_frame(access) => function.locate(access.address),
             _ => None,
         };
         let Some((base, offset)) = place.filter(|_| anything != set) else { return anything };
@@ -195,7 +195,7 @@ impl Encoder<'_, '_> {
     }
 
     fn before_store(&mut self, function: &Lifted, access: Access, value: Value, set: Bdd) -> Bdd {
-        if !can_be_frame(access.space) {
+        if !function.can_reach_frame(access) {
             return set;
         }
         let Some((stored, start)) = function.locate(access.address) else {
@@ -204,11 +204,15 @@ impl Encoder<'_, '_> {
         };
         let bytes = i32::from(access.bytes);
         self.substitute(set, function.id, |it, leaf, is_high| match leaf {
-            Leaf::Slot(base, offset) if base == stored => match offset - start {
-                into if into <= -4 || into >= bytes => Fate::Keep,
-                into @ (0 | 4) if bytes >= 4 => it.take(function, Some(value), into as usize / 4, is_high),
-                _ => Fate::Forget,
-            },
+            Leaf::Slot(base, offset) if base == stored && (start - 3..start + bytes).contains(&offset) => {
+                let (old, new) = (it.words.bits(Some(function.id), leaf, 32, is_high), it.encode(function, value, is_high));
+                let bit = |(index, old)| {
+                    let into = 8 * (offset - start) + index;
+                    if (0..8 * bytes).contains(&into) { new.get(into as usize).copied().unwrap_or(Bdd::FALSE) } else { old }
+                };
+                Fate::Replace((0..).zip(old).map(bit).collect())
+            }
+            Leaf::Slot(base, _) if base == stored => Fate::Keep,
             // Two arguments may point to one place, but neither into a frame that is younger than they are.
             Leaf::Slot(Base::Argument(_), _) if stored != Base::Frame => Fate::Forget,
             _ => Fate::Keep,

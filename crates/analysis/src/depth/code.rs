@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use custack_model::body::{Binary, CallId, Effect, Op, Port, Space, Symbol, Value};
+use custack_model::body::{Access, Binary, CallId, Effect, Op, Port, Space, Symbol, Value};
 use custack_model::{Body, FunctionId, Module};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -65,7 +65,7 @@ impl<'p, 'a> Code<'p, 'a> {
             let lifted = self.lifted(function).filter(|_| seen.len() <= MAX_CALLEES_READ)?;
             let is_harmless = |effect: &Effect| match effect {
                 Effect::Load(_) => true,
-                Effect::Store(access, _) => !can_be_frame(access.space) || lifted.is_in_frame(access.address),
+                Effect::Store(access, _) => !lifted.can_reach_frame(*access) || lifted.is_in_frame(access.address),
                 Effect::Call(call) => !lifted.targets[call.index()].is_empty(),
                 Effect::Unknown(_) => false,
             };
@@ -74,10 +74,6 @@ impl<'p, 'a> Code<'p, 'a> {
         }
         Some(())
     }
-}
-
-pub fn can_be_frame(space: Space) -> bool {
-    matches!(space, Space::Local | Space::Generic)
 }
 
 impl Lifted {
@@ -101,22 +97,30 @@ impl Lifted {
 
     /// Whether an address is always the function's own frame plus some offset.
     pub fn is_in_frame(&self, address: Value) -> bool {
-        self.leads_to_frame(address, &mut Vec::new(), &mut 64)
+        self.starts_at(|symbol| *symbol == Symbol::Frame, address, &mut Vec::new(), &mut 64)
     }
 
-    fn leads_to_frame(&self, address: Value, phis: &mut Vec<Value>, steps: &mut u32) -> bool {
+    pub fn can_reach_frame(&self, access: Access) -> bool {
+        let is_variable = |symbol: &Symbol| matches!(symbol, Symbol::Variable(_));
+        match access.space {
+            Space::Generic => !self.starts_at(is_variable, access.address, &mut Vec::new(), &mut 64),
+            space => space == Space::Local,
+        }
+    }
+
+    fn starts_at(&self, wanted: fn(&Symbol) -> bool, address: Value, phis: &mut Vec<Value>, steps: &mut u32) -> bool {
         let Some(left) = steps.checked_sub(1) else { return false };
         *steps = left;
         match self.body[address].op {
-            Op::Address(Symbol::Frame) => true,
-            Op::Low(inner) | Op::ZeroExtend(inner) => self.leads_to_frame(inner, phis, steps),
-            Op::Binary(Binary::Add, a, b) => [a, b].iter().any(|&it| self.leads_to_frame(it, phis, steps)),
-            Op::Select(_, a, b) => [a, b].iter().all(|&it| self.leads_to_frame(it, phis, steps)),
+            Op::Address(ref symbol) => wanted(symbol),
+            Op::Low(inner) | Op::ZeroExtend(inner) => self.starts_at(wanted, inner, phis, steps),
+            Op::Binary(Binary::Add, a, b) => [a, b].iter().any(|&it| self.starts_at(wanted, it, phis, steps)),
+            Op::Select(_, a, b) => [a, b].iter().all(|&it| self.starts_at(wanted, it, phis, steps)),
             // A pointer that a loop moves stays where it started.
             Op::Phi(..) if phis.contains(&address) => true,
             Op::Phi(_, ref inputs) => {
                 phis.push(address);
-                let leads = inputs.iter().all(|&input| self.leads_to_frame(input, phis, steps));
+                let leads = inputs.iter().all(|&input| self.starts_at(wanted, input, phis, steps));
                 phis.pop();
                 leads
             }

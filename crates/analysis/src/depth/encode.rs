@@ -30,6 +30,8 @@ pub struct Encoder<'p, 'a> {
     /// Whether each value of a function is followed, as of a count of words.
     followed: FxHashMap<FunctionId, (usize, Rc<[bool]>)>,
     nesting: usize,
+    /// The states for which encodings are right.
+    pub assumed: Bdd,
     /// Whether a loop was cut short.
     pub has_widened: bool,
     /// Whether a value was left free for its cost.
@@ -91,6 +93,7 @@ impl<'p, 'a> Encoder<'p, 'a> {
             encoded: FxHashMap::default(),
             followed: FxHashMap::default(),
             nesting: 0,
+            assumed: Bdd::TRUE,
             has_widened: false,
             has_costly_value: false,
             computed: FxHashMap::default(),

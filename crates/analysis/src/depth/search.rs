@@ -133,6 +133,11 @@ impl<'p, 'a> Search<'p, 'a> {
     fn extend(&mut self, count: usize) {
         while let Some(last) = self.levels.last().filter(|_| self.levels.len() < count).cloned() {
             let (counted, mut known) = (self.question.counted, FxHashMap::default());
+            // Only arguments that allow a second level can allow a third. In a larger cycle, the same words could stand
+            // for those of another call.
+            if let ([_, second, ..], [_]) = (&self.levels[..], self.question.members) {
+                self.encoder.assume(second[0]);
+            }
             let deeper = |(&function, &before)| {
                 let set = self.calling(function, &last, &mut known);
                 let strategy = self.encoder.strategy;
@@ -143,10 +148,11 @@ impl<'p, 'a> Search<'p, 'a> {
             let has_budget = self.encoder.words.diagrams.has_budget();
             self.has_converged = has_budget && next == last;
             if self.has_converged || !has_budget {
-                return;
+                break;
             }
             self.levels.push(next);
         }
+        self.encoder.assume(Bdd::TRUE);
     }
 
     /// For each root, the states from which it can reach `level`.

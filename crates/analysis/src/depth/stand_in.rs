@@ -9,19 +9,33 @@ use super::encode::Encoder;
 use super::words::{Fate, Leaf};
 
 impl Encoder<'_, '_> {
+    /// From now on, results need be right only for the states in `set`.
+    pub fn assume(&mut self, set: Bdd) {
+        if std::mem::replace(&mut self.assumed, set) != set {
+            self.forget_encodings();
+        }
+    }
+
+    /// A constant where the assumption decides `bit`, and otherwise the word for `leaf` if the bit needs a stand-in.
+    fn stand_in(&mut self, bit: Bdd, leaf: Leaf, is_high: bool) -> Bdd {
+        match self.words.diagrams.and(self.assumed, bit) {
+            Bdd::FALSE => Bdd::FALSE,
+            both if both == self.assumed => Bdd::TRUE,
+            _ if self.words.diagrams.is_compound(bit) => self.words.bits(None, leaf, 1, is_high)[0],
+            _ => bit,
+        }
+    }
+
     /// What to choose by in place of `bit`.
     pub fn choice(&mut self, bit: Bdd) -> Bdd {
-        if self.words.diagrams.is_compound(bit) { self.words.bits(None, Leaf::Choice(bit), 1, false)[0] } else { bit }
+        self.stand_in(bit, Leaf::Choice(bit), false)
     }
 
     /// What to add in place of `number`, if all of its bits that vary are the same.
     pub fn addend(&mut self, number: Bits, is_high: bool) -> Bits {
         let mut varying = number.iter().copied().filter(|bit| !bit.is_constant());
-        let Some(bit) = varying.next().filter(|&bit| self.words.diagrams.is_compound(bit)) else { return number };
-        if varying.any(|other| other != bit) {
-            return number;
-        }
-        let carry = self.words.bits(None, Leaf::Carry(bit), 1, is_high && self.strategy.orders_halves)[0];
+        let Some(bit) = varying.next().filter(|&bit| varying.all(|other| other == bit)) else { return number };
+        let carry = self.stand_in(bit, Leaf::Carry(bit), is_high && self.strategy.orders_halves);
         number.into_iter().map(|it| if it == bit { carry } else { it }).collect()
     }
 
