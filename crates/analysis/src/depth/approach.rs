@@ -43,7 +43,8 @@ impl Approach {
         }
         while let Some(function) = pending.pop_front() {
             let (callers, component) = (callers(code, function), components.of(node(function)));
-            let is_too_much = seen.len() + callers.len() > MAX_CALLERS || components.members[component].len() > MAX_OUTER_MEMBERS;
+            let is_too_much =
+                seen.len() + callers.len() > MAX_CALLERS || components.members[component].len() > MAX_OUTER_MEMBERS;
             if code.module[function].is_kernel || callers.is_empty() || is_too_much {
                 approach.roots.push(function);
                 continue;

@@ -205,10 +205,15 @@ impl Encoder<'_, '_> {
         let bytes = i32::from(access.bytes);
         self.substitute(set, function.id, |it, leaf, is_high| match leaf {
             Leaf::Slot(base, offset) if base == stored && (start - 3..start + bytes).contains(&offset) => {
-                let (old, new) = (it.words.bits(Some(function.id), leaf, 32, is_high), it.encode(function, value, is_high));
+                let (old, new) =
+                    (it.words.bits(Some(function.id), leaf, 32, is_high), it.encode(function, value, is_high));
                 let bit = |(index, old)| {
                     let into = 8 * (offset - start) + index;
-                    if (0..8 * bytes).contains(&into) { new.get(into as usize).copied().unwrap_or(Bdd::FALSE) } else { old }
+                    if (0..8 * bytes).contains(&into) {
+                        new.get(into as usize).copied().unwrap_or(Bdd::FALSE)
+                    } else {
+                        old
+                    }
                 };
                 Fate::Replace((0..).zip(old).map(bit).collect())
             }
