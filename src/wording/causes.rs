@@ -153,7 +153,7 @@ fn help(detail: &CauseDetail) -> Vec<String> {
 fn rule_out(reading: &AcyclicReading) -> Vec<String> {
     let flag = |targets: &str| format!("--calls {}", shell_quote(&format!("{}={targets}", reading.subject)));
     let mut help = vec![match &reading.targets[..] {
-        targets if (1..=MAX_TARGETS).contains(&targets.len()) => {
+        targets if (1..=4 * MAX_TARGETS).contains(&targets.len()) => {
             let names = english::list(targets.iter().map(|name| format!("`{}`", printable(name))), MAX_TARGETS);
             format!("if the call reaches only {names}, pass {}", flag(&targets.join(",")))
         }

@@ -89,8 +89,25 @@ fn a_cycle_that_the_host_decides_may_exist_and_the_printed_fact_ends_it() {
         __global__ void shade(Surface *surface, float *out) { *out = surface->glow(*out); }";
     let input = cubin(&source("placed_lamp.cu", text), BUILDS[0], &[]);
     let report = stdout(&mut custack([&input]));
-    for phrase in ["`Lamp::glow` may call itself through a virtual call", "--calls Lamp::glow=at\n", "PTX"] {
+    for phrase in
+        ["`Lamp::glow` may call itself through a virtual call", "--calls Lamp::glow=at,Surface::glow\n", "PTX"]
+    {
         assert!(report.contains(phrase), "{report}");
     }
     assert!(stdout(custack(["--calls", "Lamp::glow=at"]).arg(&input)).contains("safe: "));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_ray_tracer_is_blamed_only_for_the_list_that_the_host_holds() {
+    // With -G, the targets that only share the list's slot get arguments of the wrong types, and those blur the rest.
+    for build in [BUILDS[0], BUILDS[2]] {
+        let report = json(&["explain"], &cubin(&repo("tests/fixtures/flow/tracer.cu"), build, &[]));
+        let causes = report["kernels"].as_array().unwrap().iter().flat_map(|it| it["causes"].as_array().unwrap());
+        let blamed: Vec<_> = causes.flat_map(|cause| cause["functions"].as_array().unwrap()).collect();
+        assert!(
+            !blamed.is_empty() && blamed.iter().all(|it| it.as_str().unwrap().contains("4List")),
+            "{build}: {blamed:?}"
+        );
+    }
 }

@@ -85,6 +85,11 @@ impl Builder {
     fn with_variable(&mut self, operator: Binary, a: Value, b: Value) -> Option<Value> {
         match operator {
             Sub | Xor if a == b => Some(self.constant(self[a].width, 0)),
+            // Debug code swaps two registers with three of these.
+            Xor => [(a, b), (b, a)].into_iter().find_map(|(both, one)| match self[both].op {
+                Op::Binary(Xor, same, other) | Op::Binary(Xor, other, same) if same == one => Some(other),
+                _ => None,
+            }),
             And | Or | MinU | MinS | MaxU | MaxS if a == b => Some(a),
             Add | Sub => self.sum(operator, a, b),
             _ => None,

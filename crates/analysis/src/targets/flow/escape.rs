@@ -15,8 +15,8 @@ impl Memory {
             match (atom, self.as_vtable(atom)) {
                 (_, Some((vtable, _))) => self.object(vtable).is_used_outside = true,
                 (Atom::Pointer(Base::Outside | Base::Buffer, _), _) if !may_be_low_word => {}
-                (Atom::Element, _) => self.note_use(atom),
-                (Atom::Integer, _) if may_be_low_word && may_be_object => self.note_use(Atom::Element),
+                (Atom::Element, _) => self.revive(),
+                (Atom::Integer, _) if may_be_low_word && may_be_object => self.revive(),
                 _ => {
                     self.copies_objects |= may_be_object && matches!(atom, Atom::Pointer(Base::Outside, _));
                     self.escape(atom);
@@ -32,14 +32,15 @@ impl Memory {
         }
     }
 
-    /// Notes that `atom` may be used as a pointer.
-    pub fn note_use(&mut self, atom: Atom) {
-        let flag = match atom {
-            Atom::Element => &mut self.revives_pointers,
-            Atom::Integer => &mut self.forges_pointers,
-            _ => return,
-        };
-        self.has_changed |= !std::mem::replace(flag, true);
+    pub fn revive(&mut self) {
+        self.has_changed |= !std::mem::replace(&mut self.revives_pointers, true);
+    }
+
+    /// An integer beside a pointer comes from a word that holds either at different times.
+    pub fn note_address(&mut self, address: Set) {
+        if address == Set::INTEGER {
+            self.has_changed |= !std::mem::replace(&mut self.forges_pointers, true);
+        }
     }
 
     pub fn escape(&mut self, atom: Atom) {
@@ -72,7 +73,7 @@ impl Memory {
         let stores: Vec<_> = self.outside_stores.iter().map(|(&place, &value)| (place, value)).collect();
         let (mut work, mut next) = (0, 0);
         while let Some(atom) = self.sets.lost.pop() {
-            self.note_use(if atom == Atom::Integer { Atom::Element } else { atom });
+            self.revives_pointers |= matches!(atom, Atom::Integer | Atom::Element);
             self.escape(atom);
         }
         let is_forged = self.forges_pointers;

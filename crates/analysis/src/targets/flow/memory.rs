@@ -66,9 +66,10 @@ pub struct Memory {
     pub escaped: Vec<ObjectId>,
     /// Pointers that may live on in what counts as an integer: they were read as elements.
     pub decayed: BTreeSet<Atom>,
-    /// Whether an element is used as a pointer, or may be by the host. The decayed pointers then escape.
+    /// Whether an element or an integer is used as a pointer, or may be by the host. The decayed pointers then escape.
     pub revives_pointers: bool,
-    /// Whether an integer is used as a pointer. It may have been rebuilt from any, bit by bit, so every object escapes.
+    /// Whether an address is nothing but an integer. It may have been rebuilt from any pointer, bit by bit,
+    /// so every object escapes.
     pub forges_pointers: bool,
     /// The stores through outside pointers, by their offset from the pointer and the parity of the word.
     pub outside_stores: BTreeMap<(Base, Offset, usize), Set>,
@@ -124,6 +125,7 @@ impl Memory {
 
     /// What `reader` may get from a load of `bytes` at `address`.
     pub fn load(&mut self, reader: InstanceId, address: Set, bytes: u8) -> Words {
+        self.note_address(address);
         let mut loaded = [Set::EMPTY; 2];
         for &atom in self.sets.atoms(address).iter() {
             let words = self.load_at(reader, atom, bytes);
@@ -151,7 +153,7 @@ impl Memory {
             }
             Atom::Pointer(..) => [Set::OUTSIDE; 2],
             Atom::Number(_) | Atom::Integer | Atom::Element => {
-                self.note_use(address);
+                self.revive();
                 [Set::OUTSIDE; 2]
             }
         };
@@ -194,13 +196,14 @@ impl Memory {
             self.publish(value, store.bytes != 4 || store.is_copy, true);
             return self.publish(if store.bytes == 8 { store.value[1] } else { Set::EMPTY }, false, false);
         }
+        self.note_address(address);
         for &atom in self.sets.atoms(address).iter() {
             match atom {
                 Atom::Number(..NULL_PAGE) | Atom::Function(_) | Atom::Method(..) => {}
                 Atom::Pointer(Base::Object(id), _) if self.kind(id) == Kind::Vtable => {}
                 Atom::Pointer(base, at) => self.store_at(base, at, store),
                 Atom::Number(_) | Atom::Integer | Atom::Element => {
-                    self.note_use(atom);
+                    self.revive();
                     self.store_at(Base::Outside, None, store);
                 }
             }

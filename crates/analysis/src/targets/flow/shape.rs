@@ -6,6 +6,8 @@ use rustc_hash::FxHashSet;
 
 /// How far an expression is looked into.
 const MAX_DEPTH: u32 = 8;
+/// A kernel that copies bytes of any kind steps by no more than this.
+const WIDEST_ACCESS: u64 = 16;
 
 /// The value whose low word this is, or has.
 pub fn root(body: &Body, mut value: Value) -> Value {
@@ -25,7 +27,8 @@ pub fn split(body: &Body, value: Value) -> (Value, i32) {
 
 /// Whether a term of a sum is scaled, or widened from 32 bits, and so is not the pointer.
 pub fn is_index(body: &Body, value: Value) -> bool {
-    matches!(body[value].op, Op::SignExtend(_) | Op::ZeroExtend(_) | Op::Binary(Binary::Mul | Binary::Shl, ..))
+    matches!(body[value].op, Op::SignExtend(_) | Op::ZeroExtend(_))
+        || matches!(body[root(body, value)].op, Op::Binary(Binary::Mul | Binary::Shl, ..))
 }
 
 /// The base that an index is added to, or else the value itself.
@@ -115,18 +118,21 @@ fn is_reload(body: &Body, one: Value, other: Value, depth: u32) -> bool {
         }
 }
 
-/// The parameters of a kernel through which it writes the first word, or an array that starts there, with something
-/// that it has made. That is where an object keeps its vtable pointer, so they point to no such object.
+/// The parameters of a kernel that point to no object with a vtable, since it overwrites the word where the vtable's
+/// pointer would be: with something that it has made, or as part of an element of an array of large structs.
 pub fn buffer_parameters(body: &Body) -> Vec<u32> {
-    let stores = body.blocks.iter().flat_map(|block| &block.effects).filter_map(|effect| match effect {
-        Effect::Store(access, value) if access.bytes >= 4 && is_made(body, *value, 0) => Some(access.address),
-        _ => None,
-    });
-    let parameter = |address| match body[without_index(body, address)].op {
-        Op::Parameter(offset) => Some(offset),
-        _ => None,
+    let parameter = |effect: &Effect| {
+        let &Effect::Store(access, value) = effect else { return None };
+        let address = root(body, access.address);
+        let Op::Parameter(offset) = body[without_index(body, address)].op else { return None };
+        let has_large_stride = body[address].op.operands().any(|term| match body[root(body, term)].op {
+            Op::Binary(Binary::Mul, _, factor) => body.constant(factor) > Some(WIDEST_ACCESS),
+            Op::Binary(Binary::Shl, _, count) => body.constant(count) > Some(WIDEST_ACCESS.ilog2().into()),
+            _ => false,
+        });
+        (access.bytes >= 4 && (has_large_stride || is_made(body, value, 0))).then_some(offset)
     };
-    stores.filter_map(parameter).collect()
+    body.blocks.iter().flat_map(|block| &block.effects).filter_map(parameter).collect()
 }
 
 /// Whether a value is computed, or returned by a call. A vtable pointer is an address, or a copy of one.

@@ -18,14 +18,17 @@ pub fn acyclic_reading(code: &AnalysedModule, closing: ResolvedCall, is_virtual:
     let targets: BTreeSet<_> = hops.map(|hop| hop.callee).collect();
     let (back, onward): (Vec<_>, Vec<_>) =
         targets.into_iter().partition(|&it| analysis.share_cycle(it, closing.caller));
-    let others = |name: fn(&str) -> String| {
-        let taken: BTreeSet<_> = back.iter().map(|&target| name(symbol(target))).collect();
-        onward.iter().map(|&target| name(symbol(target))).filter(|name| !taken.contains(name)).collect::<BTreeSet<_>>()
-    };
-    // The overrides of a method share its name, so a virtual call reaches those of one name alone.
     let is_sole = caller.calls.iter().filter(|call| call.callee.direct().is_none()).count() == 1;
-    let methods = if is_virtual && is_sole { others(names::own_name) } else { BTreeSet::new() };
-    let targets = if methods.is_empty() { others(names::qualified_name) } else { methods };
+
+    // One name stands for all the overrides of a method, unless one of those leads back. No target that is harmless is
+    // left out, since nothing shows which method the call is to.
+    let taken = |name: fn(&str) -> String| back.iter().map(|&target| name(symbol(target))).collect::<BTreeSet<_>>();
+    let (methods, functions) = (taken(names::own_name), taken(names::qualified_name));
+    let pattern = |&target: &FunctionId| match names::own_name(symbol(target)) {
+        method if is_virtual && !methods.contains(&method) => (false, method),
+        _ => (true, names::qualified_name(symbol(target))),
+    };
+    let targets: BTreeSet<_> = onward.iter().map(pattern).filter(|(_, name)| !functions.contains(name)).collect();
 
     let is_plain = is_sole && module.locate(closing.caller, call.address).len() <= 1;
     let parameters = |function| names::parameters(symbol(function));
@@ -33,7 +36,7 @@ pub fn acyclic_reading(code: &AnalysedModule, closing: ResolvedCall, is_virtual:
     let closing_parameters = parameters(closing.callee);
     AcyclicReading {
         subject: names::qualified_name(&caller.symbol) + if is_plain { "" } else { Pattern::AS_COMPILED },
-        targets: targets.into_iter().collect(),
+        targets: targets.into_iter().map(|(_, name)| name).collect(),
         lacks_prototypes: !has_prototypes && onward.iter().any(|&target| parameters(target) != closing_parameters),
         is_unlinked: module.kind == ModuleKind::Relocatable,
     }
