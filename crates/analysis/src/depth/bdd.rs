@@ -4,6 +4,9 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+/// The table of recent choices stops growing once it has this many entries.
+const MAX_RECENT: usize = 1 << 18;
+
 /// A boolean function, or the set of inputs for which it holds. Equal functions are equal values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Bdd(u32);
@@ -115,7 +118,7 @@ impl Diagrams {
         if decision.if_clear == decision.if_set {
             return decision.if_set;
         }
-        if self.decisions.len() > self.recent.len() {
+        if (self.recent.len()..MAX_RECENT).contains(&self.decisions.len()) {
             self.recent = no_choices(4 * self.recent.len());
         }
         *self.unique.entry(decision).or_insert_with(|| {
