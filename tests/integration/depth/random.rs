@@ -88,7 +88,9 @@ impl Writer<'_> {
 
     fn recursive_call(&mut self, callee: &str) {
         let (start, end) = (self.name("L"), self.name("L"));
-        self.line(&format!("{start}:"));
+        let reload =
+            self.pick(&["", "", "ld.local.b# a, [slot+8];", "st.local.b# [slot+8], b;", "st.local.b8 [slot+9], 1;"]);
+        self.line(&format!("{reload} {start}:"));
         (0..self.pick(&[1, 1, 2])).for_each(|_| self.skip_unless(&end));
         let (a, b) = (self.next_level("a"), if self.pick(&[true, false]) { self.next_level("b") } else { "b".into() });
         self.call(callee, &a, &b);
@@ -108,11 +110,12 @@ impl Writer<'_> {
 
         self.open(&header("f"));
         self.line(receive);
+        self.line("st.local.b# [slot+8], a;");
         self.line(&format!("mov.b64 q, {COUNTERS}; ld.global.b32 n, [q+8]; add.u32 n, n, 1; st.global.b32 [q+8], n;"));
         self.line(&format!("setp.gt.u32 p, n, {MAX_CALLS}; @p ld.global.b32 d, [q+12]; @p bra STOP;"));
         self.line("ld.global.b32 d, [q]; add.u32 d, d, 1; st.global.b32 [q], d;");
         self.line("ld.global.b32 n, [q+4]; max.u32 n, n, d; st.global.b32 [q+4], n;");
-        (0..self.pick(&[1, 1, 2])).for_each(|_| self.recursive_call("f"));
+        (0..self.pick(&[1, 2, 3])).for_each(|_| self.recursive_call("f"));
         self.line(&format!("mov.b64 q, {COUNTERS}; sub.u32 d, d, 1; st.global.b32 [q], d; ret;"));
         self.line("STOP: setp.eq.u32 p, d, 0; @p bra OUT; st.global.b32 [q], d; OUT: ret; }");
 

@@ -59,6 +59,37 @@ impl<'p, 'a> Code<'p, 'a> {
         targets.is_empty() || targets.iter().any(writes)
     }
 
+    /// The argument that `value` loads back, if the function spills it first thing and nothing can overwrite it.
+    ///
+    /// The search would find that too, but only after much work on a copy that it can't tell from any other number.
+    pub fn reloaded_argument(&self, function: &Lifted, value: Value) -> Option<Value> {
+        let body = &function.body;
+        let Op::Load(load @ Access { space: Space::Local, bytes: 4 | 8, .. }) = body[value].op else { return None };
+        let (Base::Frame, offset) = function.locate(load.address)? else { return None };
+        let always_run = if body.blocks[0].successors.len() == 1 { 2 } else { 1 };
+        let mut spilled = None;
+        for (index, block) in body.blocks.iter().enumerate() {
+            for effect in &block.effects {
+                match *effect {
+                    Effect::Store(store, stored) if function.can_reach_frame(store) => {
+                        let (base, start) = function.locate(store.address)?;
+                        let overlaps =
+                            start < offset + i32::from(load.bytes) && offset < start + i32::from(store.bytes);
+                        if base == Base::Frame && overlaps {
+                            let is_spill = (start, store.bytes) == (offset, load.bytes) && index < always_run;
+                            (is_spill && spilled.replace(stored).is_none()).then_some(())?;
+                        }
+                    }
+                    Effect::Load(loaded) if loaded == value && spilled.is_none() => return None,
+                    Effect::Call(call) if self.writes_frames(function, call) => return None,
+                    Effect::Unknown(_) => return None,
+                    _ => {}
+                }
+            }
+        }
+        spilled.filter(|&stored| matches!(body[stored].op, Op::Argument(_)))
+    }
+
     fn keeps_to_itself(&self, function: FunctionId) -> Option<()> {
         let (mut seen, mut pending) = (FxHashSet::from_iter([function]), vec![function]);
         while let Some(function) = pending.pop() {

@@ -167,6 +167,7 @@ impl<'p, 'a> Encoder<'p, 'a> {
     }
 
     fn half(&mut self, function: &Lifted, value: Value, half: usize, is_high: bool) -> Bits {
+        let value = self.code.reloaded_argument(function, value).unwrap_or(value);
         let (owner, leaves) = leaves(function, value);
         let width = function.body[value].width.bits().min(32) as usize;
         let bits = self.words.bits(owner, leaves[half], width, is_high && self.strategy.orders_halves);
