@@ -87,7 +87,7 @@ impl Judge<'_> {
         let unaided = self.explain(&[])?;
         self.verdict.needs_no_facts = unaided.stack_bytes.is_some();
         for (index, run) in trial.runs.iter().enumerate() {
-            self.run(run, peaks.get(index).copied(), unaided.stack_bytes)?;
+            self.run(run, peaks.get(index).copied(), &unaided)?;
         }
         if self.verdict.unbounded.is_some() {
             return Ok(());
@@ -101,7 +101,7 @@ impl Judge<'_> {
         Ok(())
     }
 
-    fn run(&mut self, run: &Run, peak: Option<u64>, unaided_bound: Option<u64>) -> Result<()> {
+    fn run(&mut self, run: &Run, peak: Option<u64>, unaided: &Kernel) -> Result<()> {
         if let Some(peak) = peak
             && (peak < run.least_bytes || run.recorded_peak.is_some_and(|recorded| recorded != peak))
         {
@@ -109,13 +109,14 @@ impl Judge<'_> {
             self.verdict.faults.push(format!("HARNESS: measured {peak} bytes, expected {expected}"));
         }
         let needed = peak.unwrap_or(run.least_bytes);
-        self.check_covers(unaided_bound, needed, &[]);
+        self.check_covers(unaided.stack_bytes, needed, &[]);
         for facts in [&run.few_facts, &run.nesting_facts] {
             if !facts.is_empty() && *facts != run.facts {
                 self.check_covers(self.explain(facts)?.stack_bytes, needed, facts);
             }
         }
-        let (aided, facts) = (self.explain(&run.facts)?, run.facts.join(" "));
+        let explained = (!run.facts.is_empty()).then(|| self.explain(&run.facts)).transpose()?;
+        let (aided, facts) = (explained.as_ref().unwrap_or(unaided), run.facts.join(" "));
         self.check_covers(aided.stack_bytes, needed, &run.facts);
         match (aided.stack_bytes, peak) {
             (None, _) if matches!(self.verdict.family, Family::Bounded | Family::NearlyBounded) => {}
