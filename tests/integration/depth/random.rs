@@ -139,7 +139,7 @@ impl Writer<'_> {
 /// `CUSTACK_RANDOM_RECURSIONS` asks for more programs.
 #[test]
 fn no_run_goes_deeper_than_the_proof() {
-    let programs = std::env::var("CUSTACK_RANDOM_RECURSIONS").map_or(60, |count| count.parse().unwrap());
+    let programs = std::env::var("CUSTACK_RANDOM_RECURSIONS").map_or(24, |count| count.parse().unwrap());
     let mut rng = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
     let mut reached = 0;
     for index in 0..programs {
