@@ -7,6 +7,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::atom::{Base, Set};
 use super::instance::{Code, InstanceId};
 use super::solver::Solver;
 use crate::graph::{CallEdge, CallGraph, Evidence, Likelihood, Node, node};
@@ -100,13 +101,18 @@ impl Solver<'_> {
 
     fn targets(&mut self) -> Targets {
         let mut targets = Targets::default();
+        // A store that may hit any field of any object puts pointers where the program never does.
+        let is_blurred =
+            self.memory.outside_stores.get(&(Base::Outside, None, 0)).is_some_and(|&value| value != Set::EMPTY);
         let mut of_hubs = FxHashMap::default();
         for (instance, _) in self.all_hubs() {
             let members = self.callees(instance).filter_map(|callee| self.function_of(callee)).collect();
             of_hubs.insert(instance, targets.add(members));
         }
         for (place, reached) in std::mem::take(&mut self.reached) {
-            let mut edges = Vec::from_iter(targets.add(reached.traced).map(|set| (set, Evidence::Traced)));
+            let evidence =
+                if is_blurred && !reached.hubs.is_empty() { Evidence::AddressTaken } else { Evidence::Traced };
+            let mut edges = Vec::from_iter(targets.add(reached.traced).map(|set| (set, evidence)));
             for (allowed, evidence) in self.edges(place) {
                 let hubs = reached
                     .hubs
