@@ -33,10 +33,11 @@ fn whole_and_separable_builds_are_fixed_also_from_a_cache() {
 
 #[test]
 #[ignore = "needs CUDA"]
-fn one_variable_fixes_a_cmake_project() {
+fn one_variable_keeps_a_cmake_project_fixed_as_its_facts_change() {
     let project = Project::new("13.5");
     project.write("Custack.cmake", &stdout(&mut custack(["cmake"])));
-    project.write("one.cu", MARKED);
+    project.write("one.cu", &MARKED.replace("CUSTACK_MAX_DEPTH(500);", ""));
+    project.write("custack.toml", "[depth]\nwalk = 100");
     let lists = format!(
         "cmake_minimum_required(VERSION 3.19)
          project(two CUDA)
@@ -51,5 +52,10 @@ fn one_variable_fixes_a_cmake_project() {
         configure.arg(format!("-DCUSTACK_EXECUTABLE={}", env!("CARGO_BIN_EXE_custack"))).env("CUDACXX", &project.nvcc),
     );
     assert!(!stdout(&mut project.command("cmake --build build")).contains("warning"));
+    stdout(&mut project.command("custack check build/separable"));
+
+    project.write("custack.toml", "[depth]\nwalk = 500");
+    assert!(!project.run("custack check build/separable").status.success());
+    stdout(&mut project.command("cmake --build build"));
     stdout(&mut project.command("custack check build/separable"));
 }
