@@ -13,7 +13,8 @@ fn edit(image: Image<'_>) -> Option<Edit> {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let edits: Vec<_> = input::scan_bytes("input", bytes, &Options::default(), edit).results.into_iter().flatten().collect();
+    let edits: Vec<_> =
+        input::scan_bytes("input", bytes, &Options::default(), edit).results.into_iter().flatten().collect();
     match patched(bytes, &edits) {
         Ok(new) => assert_eq!(new.len(), bytes.len()),
         Err(error) => assert!(!matches!(error, Error::Verification), "the writer made a file that it rejects"),

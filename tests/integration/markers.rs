@@ -196,8 +196,7 @@ fn a_marker_does_not_reach_a_private_kernel_of_the_same_name() {
     };
     let (first, second) = (object("first", "CUSTACK_MAX_ALLOCA(16)"), object("second", ""));
     let linked = nvcc("13.5", &["-dlink", second.to_str().unwrap()], &first, "o");
-    assert_eq!(json(&["explain"], &linked)["kernels"].as_array().unwrap().len(), 2);
-    assert_eq!(bounds(&linked, &[])["fill"], None);
+    assert_eq!(bounds(&linked, &[]).into_values().collect::<Vec<_>>(), [None, None]);
     assert!(warnings(&linked).contains("another linked object has a private function of that name"));
 }
 

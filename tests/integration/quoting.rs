@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use crate::support::project::{Project, assert_has};
 use crate::support::{stdout, tool};
 
-const RECURSION: &str = "__device__ __noinline__ int walk(int *p) { return *p ? walk(p + *p) * walk(p + 1) : 1; }
+const RECURSION: &str = "__device__ __noinline__ int walk(int *p) { return *p ? walk(p + *p) * walk(p + 1) : p[1]; }
 __global__ void render(int *p) { *p = walk(p); }";
 
 /// A project whose `k.cubin` says that its recursion is on the first line of `path`.
