@@ -36,7 +36,8 @@ fn assert_all_agree(facts: &str, inputs: &[&Path], stack: Option<u64>, limit: Op
         let page = page_data(&run(&format!("{command} --format html")).stdout);
         let figures = page["rows"][0].as_array().unwrap().last().unwrap();
         assert_eq!((&page["header"]["verdict"][0], &figures[0]), (&json!(verdict), least), "{command}");
-        assert!(limit.is_none_or(|bytes| page["whole"]["limitBytes"] == bytes), "{command}");
+        let [bytes, step] = ["limitBytes", "limitStep"].map(|field| page["whole"][field].as_u64().unwrap());
+        assert!(limit.is_none_or(|limit| bytes.next_multiple_of(step) == limit), "{command}");
     }
 
     let cell = stack.map_or(format!("≥{least}"), |bytes| bytes.to_string());
