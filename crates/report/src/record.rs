@@ -222,4 +222,22 @@ impl FunctionRecord {
     pub fn spill_bytes(&self) -> Option<u64> {
         Some(self.resources.spill_store_bytes?.saturating_add(self.resources.spill_load_bytes?))
     }
+
+    /// The causes that only a proof bounds.
+    pub fn proved_causes(&self) -> impl Iterator<Item = &Cause> {
+        self.causes.iter().map(Arc::as_ref).filter(|cause| cause.depth.proved().is_some_and(|it| it.is_needed))
+    }
+
+    /// What it would be known to need if no depth were proved.
+    pub fn unproved_usage(&self) -> &StackUsage {
+        self.usage_without_proofs.as_deref().unwrap_or(&self.usage)
+    }
+
+    /// Where one recursion makes it overflow: the start of the shrinking argument above which it does.
+    pub fn overflows_above(&self) -> Option<i128> {
+        let first = self.proved_causes().next().filter(|_| self.overflows() && self.stack_bytes.is_some())?;
+        let levels = self.unproved_usage().depth_covered_by(self.available_bytes)?;
+        let is_alone = self.proved_causes().all(|cause| cause.cycle == first.cycle);
+        first.depth.proved().filter(|_| is_alone)?.proof.start_that_exceeds(levels)
+    }
 }

@@ -6,7 +6,8 @@ use custack_model::{Claim, DepthDriver, Fact, FactSource, Frame, FunctionId, Mod
 use petgraph::visit::{Dfs, Reversed, Walker};
 use rustc_hash::FxHashMap;
 
-use super::{Answer, Prover, Question};
+use super::strategy::Question;
+use super::{Answer, Prover};
 use crate::cycle::Cycle;
 use crate::driver::MAX_LIMIT;
 use crate::facts::{Facts, Lookup};

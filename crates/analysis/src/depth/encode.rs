@@ -12,8 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::arithmetic::{Bits, as_number, constant, resize};
 use super::bdd::{Bdd, Diagrams};
 use super::code::{Base, Code, Lifted};
+use super::strategy::{Strategy, port_bit};
 use super::words::{Leaf, Words};
-use super::{Strategy, port_bit};
 
 /// A value whose operands nest deeper is left free.
 const MAX_NESTING: usize = 96;

@@ -15,15 +15,16 @@ mod encode;
 mod reason;
 mod search;
 mod stand_in;
+mod strategy;
 mod words;
 
 use approach::Approach;
 use code::Code;
-use custack_model::body::Port;
 use custack_model::{DepthDriver, FunctionId, Module, Proof};
 pub use cycles::{CycleDepth, ProvedFact};
 pub(crate) use cycles::{Program, limited};
 use search::Search;
+use strategy::{Question, Strategy};
 
 use crate::graph::{CallGraph, Components};
 
@@ -33,56 +34,10 @@ const STEPS_FOR_CYCLE: u64 = 1_000_000;
 /// A larger cycle is not tried.
 const MAX_MEMBERS: usize = 128;
 
-/// What to prove.
-struct Question<'q> {
-    /// The functions of a cycle, in order.
-    pub members: &'q [FunctionId],
-    /// Those whose levels are counted together. Every way round passes one.
-    pub counted: &'q [FunctionId],
-    /// A depth above this is no use.
-    pub max_depth: u64,
-}
-
 #[derive(Clone, Debug)]
 enum Answer {
     Proved(u64, Proof),
     Unproved(Option<DepthDriver>),
-}
-
-/// Every strategy is sound. They differ in what they can prove within their budget.
-#[derive(Clone, Copy)]
-struct Strategy {
-    /// The arguments that are followed from level to level, as a bit for each port.
-    ports: u64,
-    /// Whether the halves of a 64-bit number are ordered one after the other, which is quick unless they are mixed.
-    orders_halves: bool,
-    /// How many turns of a loop are followed exactly.
-    loop_turns: u32,
-    /// The budget.
-    steps: u64,
-    /// A value that takes more steps is left free.
-    steps_for_value: u64,
-}
-
-impl Strategy {
-    const ALL_ARGUMENTS: Self =
-        Self { ports: u64::MAX, orders_halves: true, loop_turns: 1, steps: 3_000_000, steps_for_value: 100_000 };
-
-    fn one_argument(ports: u64) -> Self {
-        Self { ports, steps: 2_000_000, ..Self::ALL_ARGUMENTS }
-    }
-
-    fn leaves_out(self, leaf: words::Leaf) -> bool {
-        leaf.port().is_some_and(|port| port_bit(port) & self.ports == 0)
-    }
-
-    fn generous(self) -> Self {
-        Self { steps: 6_000_000, steps_for_value: 2_000_000, ..self }
-    }
-}
-
-fn port_bit(port: Port) -> u64 {
-    1_u64.rotate_left(port.0.into())
 }
 
 struct Prover<'p, 'a> {

@@ -11,8 +11,8 @@ use super::backward::Goal;
 use super::bdd::Bdd;
 use super::code::Code;
 use super::encode::Encoder;
+use super::strategy::{Question, Strategy, port_bit};
 use super::words::{Leaf, Word};
-use super::{Question, Strategy, port_bit};
 
 /// More levels than halving 64 bits can take. What goes deeper is a counter.
 const HALVING_LEVELS: usize = 68;

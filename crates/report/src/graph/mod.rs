@@ -1,6 +1,7 @@
 //! Who calls whom, with which frames.
 
 mod build;
+mod need;
 mod node;
 mod select;
 mod tree;

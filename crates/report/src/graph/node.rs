@@ -5,7 +5,7 @@ use std::sync::Arc;
 use custack_analysis::{CauseKind, Cost, CycleId, Evidence, StackUsage};
 use custack_model::{Call, Frame, PointerSource, SourceLine};
 
-use super::what_if::WhatIf;
+use super::need::WhatIf;
 use crate::name::{Name, NamePool};
 
 /// Rounding the stack pointer to this is too common to remark on.

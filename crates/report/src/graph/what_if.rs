@@ -10,6 +10,7 @@ use custack_analysis::{AnalysedModule, Analysis, CycleId, Facts, Formula};
 use custack_model::names::Pattern;
 use custack_model::{Alloca, ClaimKind, Fact, FunctionId};
 
+pub use super::need::{Line, Remedy, WhatIf};
 use crate::record::{Cause, FunctionRecord};
 
 /// More bytes than any stack that the driver allows.
@@ -17,31 +18,8 @@ const HUGE: u64 = 1 << 24;
 /// Each costs a run of the solver, so a module with more gets no answer.
 const MAX_UNKNOWNS: usize = 48;
 
-/// A fact that lacks its number: its kind and its NAME.
-pub type Remedy = (ClaimKind, String);
-
 /// Missing facts that are given one number: those of one cycle, or of one alloca.
 pub type Unknown = BTreeSet<Remedy>;
-
-/// A kernel's need for any values of the unknowns. It is the largest of the lines.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct WhatIf {
-    /// One for each way down that can be the deepest.
-    pub lines: Vec<Line>,
-    /// An alloca takes a step for each so many bytes beyond [`Alloca::GRAIN`]. A depth takes one for each level but the first.
-    pub alloca_step: u64,
-    /// Whether that need is a bound once the unknowns of the kernel's causes are stated.
-    pub is_bound: bool,
-}
-
-/// Bytes, and what the steps of the unknowns add to them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Line {
-    /// With no step taken.
-    pub bytes: u64,
-    /// The bytes for each product of steps. An unknown goes by its first fact.
-    pub terms: BTreeMap<Vec<Remedy>, u64>,
-}
 
 impl FunctionRecord {
     /// What it would need if the missing facts were stated, where the report has that.
