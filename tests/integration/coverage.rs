@@ -124,3 +124,17 @@ fn a_nesting_marker_covers_overrides_and_no_other_namesake() {
         __global__ void probe(Handle *handle, int n) { new (handle->node) Group; handle->draw(n); }";
     assert!(bound(&cubin(&source("namesake.cu", text), "13.0/sm_90/release", &[]), "") >= Some(12 * 160));
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_lambda_takes_no_share_of_a_nesting_that_is_stated_by_a_glob() {
+    let text = "#include \"case.cuh\"
+        FN int walk(int *p) {
+          SCRATCH(40, *p);
+          auto next = [](int *p) __attribute__((noinline)) { SCRATCH(40, *p); return walk(p + 1) + scratch[*p]; };
+          return *p ? next(p) + scratch[*p] : 0;
+        }
+        __global__ void probe(int *p) { *p = walk(p); }";
+    let input = cubin(&source("lambda_nesting.cu", text), "13.0/sm_90/debug", &[]);
+    assert!(bound(&input, "--nesting walk*=6") >= Some(11 * 160));
+}

@@ -37,6 +37,9 @@ pub(super) fn stated_limits(members: &[Option<&Function>], facts: &Lookup) -> Ve
     #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
     enum StatedBy {
         Fact(FactId),
+        /// A glob, of the lambda with this symbol. It matches by the enclosing function's name, and the user who counted
+        /// that function's levels may not have counted the lambda's.
+        GlobOfLambda(String),
         /// The markers in the functions of this [`family`].
         Marker(String),
     }
@@ -55,7 +58,14 @@ pub(super) fn stated_limits(members: &[Option<&Function>], facts: &Lookup) -> Ve
         let marker = name.and_then(|name| Some((marked.get(&name)?.values().sum::<u64>(), name)));
         match facts.find(ClaimKind::Nesting, &function.symbol, marker.is_some()).map(|id| (id, &facts.facts[id].claim))
         {
-            Some((id, &Claim::Nesting(total))) => Some((StatedBy::Fact(id), Some(total.max(1)))),
+            Some((id, &Claim::Nesting(total))) => {
+                let is_lambda =
+                    || ["{lambda", "$_"].iter().any(|it| names::source_function(&function.symbol).contains(it));
+                let is_apart = facts.facts[id].subject.is_glob() && is_lambda();
+                let by =
+                    if is_apart { StatedBy::GlobOfLambda(function.symbol.to_string()) } else { StatedBy::Fact(id) };
+                Some((by, Some(total.max(1))))
+            }
             _ => marker.map(|(total, name)| (StatedBy::Marker(name), Some(total))),
         }
     };
