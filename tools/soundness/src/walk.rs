@@ -96,6 +96,19 @@ fn append(route: &mut Vec<u32>, path: &[Step], amounts: &[u32]) -> Launch {
     Launch { n, trace: Some((route.len() as u32 - 2) * 16 + last) }
 }
 
+const FREE_FUNCTIONS: &str = "node*";
+/// This must not match a class's helpers, which are on the stack without a step of the route.
+const METHODS: &str = "Node*::visit*";
+
+/// The NAME under which functions of this kind are counted together.
+fn nesting_pattern(kind: Kind) -> Option<&'static str> {
+    match kind {
+        Kind::Free => Some(FREE_FUNCTIONS),
+        Kind::Method { .. } => Some(METHODS),
+        _ => None,
+    }
+}
+
 fn describe(program: &Program, paths: &[Vec<Step>], amounts: &[u32]) -> Run {
     let mut run = Run::default();
     for (index, node) in program.nodes.iter().enumerate() {
@@ -104,6 +117,9 @@ fn describe(program: &Program, paths: &[Vec<Step>], amounts: &[u32]) -> Run {
         if index > 0 {
             run.facts.extend(fact("--depth", &name, depth));
             run.facts.extend(program.helpers_of(index).flat_map(|helper| fact("--depth", &helper, depth)));
+        }
+        if index > 0 && nesting_pattern(node.kind).is_none() {
+            run.nesting_facts.extend(fact("--depth", &name, depth));
         }
         // Every cycle has a call that goes back up.
         if program.nodes[index..].iter().flat_map(|later| &later.calls).any(|call| call.target == index) {
@@ -117,9 +133,8 @@ fn describe(program: &Program, paths: &[Vec<Step>], amounts: &[u32]) -> Run {
             run.nesting_facts.extend(fact("--alloca", &name, bytes));
         }
     }
-    // These patterns match every function with a step on the route, and no other.
-    for (pattern, is_free) in [("node*", true), ("Node*::*", false)] {
-        let matches = |step: &&Step| step.node > 0 && (program.nodes[step.node].kind == Kind::Free) == is_free;
+    for pattern in [FREE_FUNCTIONS, METHODS] {
+        let matches = |step: &&Step| nesting_pattern(program.nodes[step.node].kind) == Some(pattern);
         let most = paths.iter().map(|path| path.iter().filter(matches).count()).fold(0, usize::max);
         run.nesting_facts.extend(fact("--nesting", pattern, most).into_iter().filter(|_| most > 0));
     }
