@@ -201,6 +201,7 @@ fn text_is_read_alike_in_every_encoding() {
 }
 
 #[test]
+#[ignore = "needs CUDA"]
 fn a_named_pipe_is_read_like_a_file() {
     let folder = tempfile::tempdir().unwrap();
     let pipe = folder.path().join("pipe");

@@ -57,6 +57,7 @@ fn traffic_at(marker: &str, kernel: &Value) -> Vec<(String, bool)> {
 }
 
 #[test]
+#[ignore = "needs CUDA"]
 fn registers_and_memory_equal_cuobjdumps() {
     let builds = [&MARKED[..], &[DEBUG, UNMARKED, "13.5/sm_90/rdc", "12.0/sm_52/release"]].concat();
     let mut binaries: Vec<_> = builds.par_iter().map(|build| built(build)).collect();
@@ -67,6 +68,7 @@ fn registers_and_memory_equal_cuobjdumps() {
 }
 
 #[test]
+#[ignore = "needs CUDA"]
 fn frames_spills_and_barriers_equal_ptxass_or_are_unknown() {
     [&MARKED[..], &[DEBUG, UNMARKED]].concat().par_iter().for_each(|build| {
         let (ours, printed) = (rows(&["--all"], &built(build)), rows(&["--all"], &log(build)));

@@ -31,6 +31,7 @@ fn check(build: &str, seeds: Range<u64>) {
 }
 
 #[test]
+#[ignore = "needs CUDA"]
 fn no_trick_gets_a_bound_below_its_measured_peak() {
     let tricks = soundness::cases::read(&support::repo("tests/fixtures/tricks")).unwrap();
     let builds = [("13.0", "release"), ("12.4", "debug")].map(|(toolkit, mode)| Build { toolkit, arch: "sm_90", mode });
