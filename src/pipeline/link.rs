@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use custack_analysis::{AnalysedModule, device_link};
+use custack_model::names::FrontEnd;
 use custack_model::{Arch, Module};
 use custack_read::cubin;
 use custack_read::input::{self, Bundle, Content, DeviceLink, LinkedCode, Scanned};
@@ -20,6 +21,8 @@ pub struct Linker<'p, T> {
     /// The wanted GPUs. Empty means all.
     pub gpus: &'p [Arch],
     pub source: Source<'p>,
+    /// See [`Pipeline::has_whole_link`](super::Pipeline::has_whole_link).
+    pub has_whole_link: bool,
 }
 
 /// An object, with what the input's own device links hold of it.
@@ -147,7 +150,10 @@ impl<T: Send> Linker<'_, T> {
             included.iter().zip(&modules).filter(adds_code).map(|(member, _)| member.image).collect();
         if !analysed.is_empty() {
             let origins = included.iter().map(|member| member.object.origin.clone()).collect();
-            let module = Module { arch: Some(arch), ..device_link(modules) };
+            // GCC's PTX can be read only in a program.
+            let is_whole = |object: &Object| object.is_in_program || object.provenance.front_end == Some(FrontEnd::Gcc);
+            let is_partial = !self.has_whole_link && !included.iter().all(|member| is_whole(&member.object));
+            let module = Module { arch: Some(arch), is_partial, ..device_link(modules) };
             let mut unit = AnalysedModule::new(module, origins, self.analyser.settings);
             unit.kernels.retain(|&id| {
                 let (member, symbol) = (included[unit.module[id].object], &unit.module[id].symbol);

@@ -25,6 +25,8 @@ pub struct Pipeline<'p> {
     pub settings: &'p Settings,
     /// The ptxas of the build, if the caller knows it. Otherwise one is looked for.
     pub ptxas: Option<&'p Path>,
+    /// Whether the relocatable objects of the input are all that their device link takes in.
+    pub has_whole_link: bool,
     /// See [`input::Options::progress`].
     pub progress: Option<&'p (dyn Fn(u64, u64) + Sync)>,
 }
@@ -32,7 +34,7 @@ pub struct Pipeline<'p> {
 impl<'p> Pipeline<'p> {
     /// A run that reports no progress.
     pub fn new(settings: &'p Settings) -> Self {
-        Self { settings, ptxas: None, progress: None }
+        Self { settings, ptxas: None, has_whole_link: false, progress: None }
     }
 
     /// Calls `visit` for each item in `inputs`, on the thread pool. Its results come in the order of the input, and
@@ -95,7 +97,11 @@ impl<'p> Pipeline<'p> {
             served.extend(gpus);
             present.extend(arch);
         }
-        Linker { analyser, gpus: &gpus, source }.link(objects, &device_links, &mut scanned);
+        Linker { analyser, gpus: &gpus, source, has_whole_link: self.has_whole_link }.link(
+            objects,
+            &device_links,
+            &mut scanned,
+        );
         scanned.notes.dedup();
         present.extend(scanned.account.left_out.keys());
         let is_reported = |gpu: &Arch| {

@@ -33,6 +33,8 @@ pub struct Object {
     pub fatbin_offset: Option<usize>,
     /// Whether its file also holds a device link, for other architectures.
     pub is_beside_link: bool,
+    /// Whether its file holds all that it is linked with.
+    pub is_in_program: bool,
     pub arch: Arch,
     pub bytes: Vec<u8>,
     pub provenance: Provenance,

@@ -27,7 +27,7 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
             ClaimKind::Alloca => ("the most bytes that one call allocates, each allocation rounded up to 16", true),
             ClaimKind::Frame => ("the most bytes of stack that the function and its callees use", true),
             ClaimKind::Calls | ClaimKind::ConstTable => {
-                ("its call has no target in the input: if it is never made, say so", false)
+                ("its calls may leave the input: list all their targets, or none if they are never made", false)
             }
         };
         writeln!(out, "\n[{}] # {meaning}", kind.name())?;

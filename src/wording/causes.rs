@@ -4,7 +4,7 @@ use custack_analysis::{CauseKind, Evidence, Likelihood};
 use custack_model::ClaimKind;
 use custack_model::names::{printable, shell_quote};
 use custack_report::graph::TargetEvidence;
-use custack_report::{AcyclicReading, Cause, CauseDetail, Report};
+use custack_report::{AcyclicReading, Basis, Cause, CauseDetail, Report};
 
 use super::english;
 use super::finding::Finding;
@@ -86,6 +86,9 @@ pub fn subject(detail: &CauseDetail) -> String {
         }
         (CauseKind::Alloca, _) => format!("{culprit} grows its frame at run time, with alloca"),
         (CauseKind::MissingFunction, _) => format!("{culprit} is called but is not in the input"),
+        (CauseKind::NoTarget, _) if detail.kernel.basis == Basis::Relocatable => {
+            format!("{culprit} calls a pointer that the device link can give more targets")
+        }
         (CauseKind::NoTarget, _) => format!("{culprit} makes a call that no function in the input can answer"),
         (CauseKind::NotUnderstood, _) => format!("{culprit} sets the stack pointer in a way that custack can't follow"),
     }
@@ -139,6 +142,10 @@ fn help(detail: &CauseDetail) -> Vec<String> {
                 "add the object or library that defines it to the input,\nor if it needs at most N bytes, {flags}"
             )]
         }
+        (CauseKind::NoTarget, _) if detail.kernel.basis == Basis::Relocatable => vec![format!(
+            "give the linked program, or the object of its device link,\n\
+             or {flags} and after the = every target, with commas between"
+        )],
         (CauseKind::NoTarget, _) => {
             vec![format!("add the objects that hold its targets to the input,\nor if the call is never made, {flags}")]
         }

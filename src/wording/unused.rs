@@ -37,10 +37,12 @@ pub fn message(statement: &Unused) -> String {
             format!("{}: `{}` was inlined into {hosts}: state the fact for that", stated_as(fact), fact.subject)
         }
         Unused::PartialFact(fact, function, shortfall) => {
-            let (function, what) = (
-                qualified_name(function),
-                if fact.claim.kind() == ClaimKind::Calls { "pointer call" } else { "alloca" },
-            );
+            let function = qualified_name(function);
+            let what = match fact.claim.kind() {
+                ClaimKind::Calls => "pointer call",
+                ClaimKind::Alloca => "alloca",
+                _ => "call that may recurse",
+            };
             let why = match shortfall {
                 Shortfall::Unattributed(count) => {
                     format!("its code has {}, which may come from inlined functions", english::count(*count, what))

@@ -72,10 +72,6 @@ fn doubts(report: &Report) -> String {
 /// What the input can't tell, and how to give a better one. Every format that has a verdict carries these.
 pub fn caveats(report: &Report) -> Vec<String> {
     let (account, mut caveats) = (&report.account, Vec::new());
-    if account.has_unlinked_indirect_calls {
-        let remedy = "give every object of the program, or the linked program";
-        caveats.push(format!("calls through pointers were matched only within these objects; {remedy}"));
-    }
     if !account.images.left_out.is_empty() {
         let archs = english::list(account.images.left_out.keys(), 12);
         caveats.push(format!("code for {archs} was left out, as the chosen GPUs would not run it"));

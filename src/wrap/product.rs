@@ -63,7 +63,7 @@ impl Product {
             _ => false,
         };
         let report = analyse_with(options, |pipeline, visit| {
-            let pipeline = Pipeline { ptxas: job.ptxas.as_deref(), ..pipeline };
+            let pipeline = Pipeline { ptxas: job.ptxas.as_deref(), has_whole_link: job.links(), ..pipeline };
             let mut scans = match Finished::of(job, compilation, files) {
                 Finished::Files(files) => vec![pipeline.run(&files, visit)],
                 Finished::Fatbins(fatbins) => {

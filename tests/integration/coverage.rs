@@ -64,35 +64,53 @@ fn stated_targets_leave_the_calls_of_an_inlined_function_alone() {
 
 #[test]
 #[ignore = "needs CUDA"]
-fn a_sole_call_may_belong_to_a_stated_function_that_also_has_code() {
+fn a_sole_call_may_belong_to_a_function_that_was_inlined() {
     let text = "#include \"case.cuh\"
         FN int light(int n) { return n + 1; }
         FN int heavy(int n) { SCRATCH(500, n); return scratch[n]; }
         __device__ int (*step)(int) = heavy;
         __device__ __forceinline__ int helper(int n) { return step(n); }
-        __device__ int (*kept[2])(int) = {helper, light};
+        __device__ int (*kept[2])(int) = {heavy, light};
         FN int host(int n) { int (*own)(int) = light; return own(n) + helper(n); }
         __global__ void probe(int *out, int n) { *out = host(n); }";
-    let input = cubin(&source("also_outlined.cu", text), "13.0/sm_90/rdc", &[]);
-    assert!(bound(&input, "--calls host=light --calls helper=heavy") >= Some(2000));
+    let input = cubin(&source("sole_call.cu", text), "13.0/sm_90/rdc", &[]);
+    for facts in
+        ["--calls host=light", "--calls host=light --calls helper=heavy", "--calls *=light --calls helper=heavy"]
+    {
+        assert!(bound(&input, facts) >= Some(2000), "{facts}");
+    }
 }
 
 #[test]
 #[ignore = "needs CUDA"]
 fn the_depth_of_a_destructor_does_not_bound_operator_delete() {
     let text = "#include \"case.cuh\"
-        struct Link { FN virtual ~Link() {} static __device__ void operator delete(void *); };
-        __device__ long long pool[64];
+        struct Link { Link *next = nullptr; BODY virtual ~Link() { if (OWNS) delete next; } static __device__ void operator delete(void *); };
+        __device__ long long pool[128];
         __device__ int left;
-        FN void Link::operator delete(void *) {
+        __device__ OPERATOR void Link::operator delete(void *) {
           SCRATCH(50, left);
-          if (left > 0) delete opaque(::new (pool + --left) Link);
-          pool[63] = scratch[3];
+          if (RECURSES && left > 0) delete opaque(::new (pool + 2 * --left) Link);
+          pool[127] = scratch[3];
         }
-        __global__ void probe(int *out, int n) { left = n; delete opaque(::new (pool + n) Link); }";
-    let input = cubin(&source("operator_delete.cu", text), "13.0/sm_90/release", &[]);
-    assert_eq!(bound(&input, "--depth Link::~Link=1"), None);
-    assert!(bound(&input, "--depth Link::~Link=1 --depth *delete=21") >= Some(21 * 200));
+        __global__ void probe(Link *link, int n) { left = n; delete opaque(::new (link) Link); }";
+    let variants = [
+        "-DOPERATOR=__noinline__ -DBODY=FN -DOWNS=0",
+        "-DOPERATOR=__forceinline__ -DBODY=FN -DOWNS=1",
+        "-DOPERATOR=__forceinline__ -DBODY=__device__ -DOWNS=0",
+        "-DOPERATOR=__forceinline__ -DBODY=__device__ -DOWNS=1",
+        "-DOPERATOR=__forceinline__ -DBODY=__device__ -DOWNS=1 -lineinfo",
+    ];
+    for variant in variants {
+        let built = |recurses| {
+            let flags: Vec<_> = variant.split(' ').chain([recurses]).collect();
+            cubin(&source("operator_delete.cu", text), "13.0/sm_90/release", &flags)
+        };
+        let (input, depth) = (built("-DRECURSES=1"), "--depth Link::~Link=1");
+        assert_eq!(bound(&input, depth), None, "{variant}");
+        assert!(bound(&input, &format!("{depth} --depth *delete=21")) >= Some(21 * 200), "{variant}");
+        assert!(bound(&built("-DRECURSES=0"), depth).is_some(), "{variant}");
+    }
 }
 
 #[test]

@@ -90,11 +90,11 @@ fn a_cycle_that_the_host_decides_may_exist_and_the_printed_fact_ends_it() {
     let input = cubin(&source("placed_lamp.cu", text), BUILDS[0], &[]);
     let report = stdout(&mut custack([&input]));
     for phrase in
-        ["`Lamp::glow` may call itself through a virtual call", "--calls Lamp::glow=at,Surface::glow\n", "PTX"]
+        ["`Lamp::glow` may call itself through a virtual call", "--calls Lamp::glow@compiled=at,Surface::glow\n", "PTX"]
     {
         assert!(report.contains(phrase), "{report}");
     }
-    assert!(stdout(custack(["--calls", "Lamp::glow=at"]).arg(&input)).contains("safe: "));
+    assert!(stdout(custack(["--calls", "Lamp::glow@compiled=at"]).arg(&input)).contains("safe: "));
 }
 
 #[test]

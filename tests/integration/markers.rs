@@ -204,3 +204,23 @@ fn a_marker_does_not_reach_a_private_kernel_of_the_same_name() {
 fn the_header_command_prints_the_header() {
     assert_eq!(stdout(&mut custack(["header"])), std::fs::read_to_string(repo("include/custack.h")).unwrap());
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn a_marker_does_not_reach_clangs_private_namesake_in_another_object() {
+    let object = |name: &str, walk: &str| {
+        let kernel = format!("__attribute__((global)) void {name}(int *p) {{ *p = walk(p); }}");
+        let flags = "-x cuda --cuda-device-only --cuda-gpu-arch=sm_80 -nocudainc -nocudalib -O2 -S -o - -w";
+        let mut clang = Command::new("clang++");
+        clang.args(flags.split(' ')).arg("-D__device__=__attribute__((device))").arg("-I").arg(repo("include"));
+        let ptx = stdout(clang.arg(marked("private.cu", &format!("static __device__ {walk}\n{kernel}"))));
+        nvcc("13.5", &["-cubin", "-rdc=true", "-arch=sm_80"], &source("private.ptx", &ptx), "cubin")
+    };
+    let inlined = object("shallow", "int walk(int *p) { CUSTACK_MAX_DEPTH(1); return *p; }");
+    let recursive = object("deep", "int walk(int *p) { return *p ? walk(p + 1) * walk(p + 2) + 1 : p[3]; }");
+    let folder = tempfile::tempdir().unwrap();
+    let linked = folder.path().join("linked.cubin");
+    stdout(Command::new(tool("13.5", "nvlink")).arg("-arch=sm_80").args([inlined, recursive]).arg("-o").arg(&linked));
+    assert_eq!(bounds(&linked, &[])["deep"], None);
+    assert!(warnings(&linked).contains("private function of that name"), "{}", warnings(&linked));
+}

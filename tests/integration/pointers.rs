@@ -73,9 +73,9 @@ fn a_real_cycle_shows_its_closing_call_and_the_evidence() {
 fn stated_targets_break_a_cycle_unless_one_is_misspelt() {
     let input = cubin(&case("table_two_types"), "13.0/sm_90/release", &[]);
     assert_eq!(bound(&input, &[]), None);
-    assert_eq!(bound(&input, &["--calls", "apply=halve,twice"]), Some(128));
+    assert_eq!(bound(&input, &["--calls", "apply@compiled=halve,twice"]), Some(128));
     assert_eq!(bound(&input, &["--const-table", "operations"]), Some(128));
-    assert_eq!(bound(&input, &["--calls", "apply=halve,twise"]), None);
+    assert_eq!(bound(&input, &["--calls", "apply@compiled=halve,twise"]), None);
 }
 
 #[test]
@@ -107,9 +107,11 @@ fn a_thrust_functor_gets_the_verdict_of_its_mode() {
             let flags = ["-c", "-arch=sm_90", rdc, &format!("-DMODE={mode}")];
             let object = nvcc("13.0", &flags, &repo("tests/fixtures/libraries/thrust_table.cu"), "o");
             let text = stdout(&mut custack([&object]));
+            let verdict = if verdict == SAFE && rdc == "-rdc=true" { "can give more targets" } else { verdict };
             assert!(text.contains(verdict) && text.contains("MetricTaker"), "mode {mode} {rdc}:\n{text}");
             if verdict == IF_REWRITTEN {
-                assert!(stdout(custack(["--const-table", "inner"]).arg(&object)).contains(SAFE));
+                let tables = if rdc == "-rdc=true" { "*" } else { "inner" };
+                assert!(stdout(custack(["--const-table", tables]).arg(&object)).contains(SAFE));
             }
         }
     }
@@ -155,8 +157,27 @@ fn objects_given_together_get_the_bound_of_their_device_link() {
 #[test]
 #[ignore = "needs CUDA"]
 fn an_object_that_calls_pointers_is_not_taken_for_the_whole_program() {
-    let part = nvcc("13.0", &["-dc", "-arch=sm_90"], &case("table_bounded"), "o");
-    assert!(stdout(&mut custack([part])).contains("matched only within these objects"));
+    let shape = "#include \"case.cuh\"
+        struct Shape { __device__ virtual int area(int n) { return n; } };";
+    let user = "__global__ void make(Shape *place) { new (place) Shape; }
+        __global__ void probe(Shape *shape, int *n) { *n = shape->area(*n); }";
+    let heavy = "struct Mesh : Shape { __device__ int area(int n) override { SCRATCH(500, n); return scratch[n]; } };
+        __global__ void make(Mesh *place) { new (place) Mesh; }
+        int main() {}";
+    let sources = [("user.cu", user), ("heavy.cu", heavy)].map(|(name, text)| source(name, &format!("{shape}{text}")));
+    let part = nvcc("13.0", &["-dc", "-arch=sm_90"], &sources[0], "o");
+    let of_probe = |input: &Path, facts: &[&str]| bound(input, &[&["--kernel", "probe"], facts].concat());
+    assert_eq!((of_probe(&part, &[]), codes(&json(&["explain"], &part))), (None, vec!["unresolved-call"]));
+    assert!(stdout(&mut custack([&part])).contains("give the linked program"));
+    assert!(of_probe(&part, &["--calls", "probe@compiled=Shape::area"]).is_some());
+
+    // The driver links a program's PTX with nothing else.
+    let flags = ["-rdc=true", "-gencode=arch=compute_90,code=compute_90", sources[1].to_str().unwrap()];
+    let program = nvcc("12.4", &flags, &sources[0], "out");
+    let mut command = custack(["explain", "--all", "--kernel", "probe", "--format", "json"]);
+    let report = stdout(command.arg(program).env("CUSTACK_PTXAS", tool("12.4", "ptxas")));
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    assert!(report["kernels"][0]["stack_bytes"].as_u64() >= Some(2000), "{report}");
 }
 
 #[test]
@@ -201,6 +222,31 @@ fn ptx_that_disagrees_with_the_machine_code_narrows_nothing() {
     custack_read::ptx::narrow(&mut code, &custack_read::ptx::read(text.as_bytes()).unwrap());
     let heavy = code.functions.iter().find(|function| function.symbol.contains("heavy")).unwrap();
     assert!(heavy.address_taken.is_some());
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_specific_cubin_is_narrowed_only_by_ptx_that_must_be_its_source() {
+    let text = "#include \"case.cuh\"
+        FN int light(int n) { return n + 1; }
+        FN int heavy(int n, int m) { SCRATCH(500, n); return scratch[m]; }
+        __device__ void *steps[2] = {(void *)light, (void *)heavy};
+        __global__ void probe(int *out, int (*one)(int), int (*two)(int, int)) {
+        #if defined(__CUDA_ARCH_FEAT_SM90_ALL) || defined(SAME)
+          *out = one(*out);
+        #else
+          *out = two(*out, out[1]);
+        #endif
+        }
+        __global__ void other(int *out, int (*one)(int), int (*two)(int, int)) { *out = two(one(*out), 1); }";
+    let of = |flags: &str| {
+        let flags: Vec<_> = flags.split(' ').collect();
+        bound(&nvcc("13.0", &flags, &source("specific.cu", text), "fatbin"), &["--kernel", "probe", "--arch", "sm_90a"])
+    };
+    let mixed = "-fatbin -gencode=arch=compute_90,code=sm_90a -gencode=arch=compute_90a,code=compute_90a";
+    assert!(of(mixed) >= Some(2000));
+    assert!(of(&format!("{mixed} -gencode=arch=compute_90,code=compute_90")) >= Some(2000));
+    assert!(of("-fatbin -arch=sm_90a -DSAME").unwrap() < 2000);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Decides which calls and allocas of the machine code a fact about the source covers.
 //!
 //! A compiled function also holds the calls and allocas of all that was inlined into it, and a fact about it says
-//! nothing of those. Line information tells them apart. Without it, a fact covers only a function's sole call or
-//! alloca, and even that may belong to any other function that has a fact.
+//! nothing of those. Line information tells them apart. Without it, a fact covers no call, for the function's own
+//! may have become a direct one. It covers a sole alloca, which may belong to any other function that has a fact.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,7 +29,7 @@ impl<'m, 'a> Coverage<'m, 'a> {
         Self { module, facts }
     }
 
-    fn inlined_functions(&self, function: &Function, address: u64) -> Option<Vec<String>> {
+    pub fn inlined_functions(&self, function: &Function, address: u64) -> Option<Vec<String>> {
         self.module.source_maps.get(function.object)?.inlined_functions(address)
     }
 
@@ -76,7 +76,7 @@ impl<'m, 'a> Coverage<'m, 'a> {
             (_, Some(own)) if subject.is_some_and(|subject| subject.is_as_compiled()) => vec![own],
             (Owner::Itself, _) | (Owner::Unknown, None) => Vec::from_iter(own),
             (Owner::Inlined(symbol), _) => Vec::from_iter(self.of_inlined(ClaimKind::Calls, &symbol, function, own)),
-            (Owner::Unknown, Some(own)) if sites == 1 || subject.is_some_and(|subject| subject.is_universal()) => {
+            (Owner::Unknown, Some(own)) if subject.is_some_and(|subject| subject.is_universal()) => {
                 [own].into_iter().chain(self.rivals(ClaimKind::Calls, Some(own))).collect()
             }
             (Owner::Unknown, Some(own)) => {

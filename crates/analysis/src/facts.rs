@@ -63,9 +63,9 @@ pub struct FactUse {
 pub enum Shortfall {
     /// The function has this many pointer calls or allocas, and nothing records which are its own.
     Unattributed(usize),
-    /// A pointer call or an alloca belongs to the inlined function of this symbol, which has no fact.
+    /// A call or an alloca belongs to the inlined function of this symbol, which has no fact.
     Inlined(String),
-    /// Nothing records whose its only pointer call or alloca is, so the facts of other functions count for it too.
+    /// Nothing records whose a pointer call or an alloca is, so the facts of other functions count for it too.
     Contested,
     /// A pointer call can reach none of the stated targets, so it is not the one that was meant.
     OtherCall,

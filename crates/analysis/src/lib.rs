@@ -5,6 +5,7 @@ mod cause;
 mod compiler_view;
 mod coverage;
 mod cycle;
+mod deallocation;
 mod depth;
 mod driver;
 mod facts;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use custack_model::names::Pattern;
 use custack_model::{Claim, ClaimKind, Function, Statement, names};
 
 use super::facts::{FactId, Lookup};
@@ -72,9 +71,7 @@ pub(super) fn stated_limits(members: &[Option<&Function>], facts: &Lookup) -> Ve
     let groups = groups(members, |member| nesting(members[member]?));
     let limit =
         |(member, group): (&Option<&Function>, _)| Limit { depth: member.and_then(|it| facts.depth(it)), group };
-    let mut limits: Vec<_> = members.iter().zip(groups).map(limit).collect();
-    count_deallocation(members, &mut limits, facts);
-    limits
+    members.iter().zip(groups).map(limit).collect()
 }
 
 /// What a virtual function shares with its overrides. Any other function shares it only with its own symbols.
@@ -83,38 +80,6 @@ fn family(function: &Function) -> String {
         format!("{}({})", names::own_name(&function.symbol), names::parameters(&function.symbol))
     } else {
         names::source_function(&function.symbol)
-    }
-}
-
-/// The destructor that `delete` calls stays on the stack during `operator delete`, after that of the source has returned.
-/// Where the operator recurses, each of its levels may add one.
-fn count_deallocation(members: &[Option<&Function>], limits: &mut [Limit], facts: &Lookup) {
-    const OPERATOR: &str = "operator delete";
-    let is_deleting =
-        |member: &usize| members[*member].is_some_and(|it| names::source_symbol(&it.symbol).ends_with("D0Ev"));
-    let destructors: Vec<_> = (0..members.len()).filter(is_deleting).collect();
-    if destructors.is_empty() {
-        return;
-    }
-    let in_cycle = members.iter().zip(&*limits).filter_map(|(member, limit)| {
-        names::own_name(&member.as_ref()?.symbol).starts_with(OPERATOR).then_some(limit.most())
-    });
-    // An operator that was inlined has no symbol, so facts are tried on the one that each class would give it.
-    let symbols = destructors.iter().filter_map(|&destructor| members[destructor]);
-    let operators: Vec<_> = symbols.map(|it| names::source_symbol(&it.symbol).replace("D0Ev", "dlEPv")).collect();
-    let is_of_operator = |subject: &Pattern| {
-        let text = subject.to_string();
-        [OPERATOR, "dlEPv", "_ZdlPv"].iter().any(|name| text.contains(name))
-            || operators.iter().any(|it| subject.matches(it))
-    };
-    let stated = facts.facts.iter().filter_map(|(_, fact)| match fact.claim {
-        Claim::Depth(levels) | Claim::Nesting(levels) if is_of_operator(&fact.subject) => Some(Some(levels)),
-        _ => None,
-    });
-    let add = |one: Option<u64>, other: Option<u64>| Some(one?.saturating_add(other?));
-    let Some(levels) = in_cycle.chain(stated).reduce(add) else { return };
-    for destructor in destructors {
-        limits[destructor] = Limit { depth: add(limits[destructor].most(), levels), group: None };
     }
 }
 

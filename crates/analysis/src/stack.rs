@@ -8,6 +8,7 @@ use super::bound::{Bounds, Cost};
 use super::cause::{Cause, CauseKind, CycleFinder};
 use super::coverage::Coverage;
 use super::cycle::{Cycle, RecursionDepth};
+use super::deallocation::Deallocation;
 use super::depth::{self, CycleDepth, Program};
 use super::facts::{FactUse, Facts, Lookup};
 use super::graph::{CallEdge, CallGraph, Components, Likelihood, Node, ResolvedCall, Target, node};
@@ -76,7 +77,7 @@ impl Analysis {
         prove: impl FnOnce(Program, &[usize]) -> Vec<CycleDepth>,
     ) -> Self {
         let components = graph.components(Likelihood::IfRewritten);
-        let coverage = Coverage::new(module, &facts);
+        let (coverage, deallocation) = (Coverage::new(module, &facts), Deallocation::new(module, &facts));
         let (mut costs, mut causes) = own_costs(module, &facts, &coverage);
         costs.resize(graph.edges.node_count(), Cost::default());
         for calls in graph.dead_ends.chunk_by(|one, next| one.0 == next.0) {
@@ -94,9 +95,11 @@ impl Analysis {
             if members.len() > 1 || graph.successors(members[0]).any(|callee| callee == members[0]) {
                 let mut members = members.clone();
                 members.sort_unstable();
-                let functions: Vec<_> = members.iter().map(|&it| graph.function(it).map(|id| &module[id])).collect();
+                let ids: Vec<_> = members.iter().map(|&it| graph.function(it)).collect();
+                let functions: Vec<_> = ids.iter().map(|id| id.map(|id| &module[id])).collect();
                 functions.iter().flatten().for_each(|function| coverage.note_inlined_depths(function));
                 let mut limits = nesting::stated_limits(&functions, &facts);
+                deallocation.add_levels(&ids, &mut limits);
                 for (member, limit) in members.iter().zip(&mut limits) {
                     limit.depth = graph.unrolled_depths.get(member).copied().into_iter().chain(limit.depth).min();
                 }

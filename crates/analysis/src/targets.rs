@@ -7,6 +7,8 @@
 //! - The function's machine prototype is not the call's, and nothing suggests a cast.
 //! - A fact covers the call.
 //! - In a linked program, the [`flow`] of pointers shows that the function's address can't get to the call.
+//!
+//! Before the device link, only a constant or a fact rules out the functions of the objects that are not in the input.
 
 mod flow;
 
@@ -75,7 +77,7 @@ pub(super) fn call_graph(module: &Module, facts: &Lookup, narrowing: Narrowing) 
                 }
                 _ => shown,
             };
-            if targets.is_empty() {
+            if targets.is_empty() || (module.is_partial && builder.is_open(&call.callee, &targets)) {
                 builder.graph.dead_ends.push((caller, index));
             }
             for (target, evidence) in targets {
@@ -195,6 +197,19 @@ impl<'m> Builder<'m, '_> {
             targets.extend(sets);
         }
         targets
+    }
+
+    /// Whether another object could give the call a target besides `targets`.
+    fn is_open(&self, callee: &Callee, targets: &[(Node, Evidence)]) -> bool {
+        let Some(call) = callee.pointer() else { return false };
+        let is_closed = |(index, source): (usize, &PointerSource)| match source {
+            PointerSource::Function(_) => true,
+            PointerSource::Variable(name, _) => {
+                targets.iter().any(|&(_, why)| why == Evidence::Initialiser(index)) && self.facts.is_const_table(name)
+            }
+            PointerSource::Slot(_) | PointerSource::Unknown => false,
+        };
+        targets.iter().any(|&(_, why)| why != Evidence::Stated) && !call.sources.iter().enumerate().all(is_closed)
     }
 
     /// The targets of a call that `fact` covers, where the code shows `shown`. `others` may be about the call instead.

@@ -15,6 +15,8 @@ pub struct Module<'a> {
     pub toolkit: Option<String>,
     /// Whether it was built with -G.
     pub is_debug: bool,
+    /// Whether the device link may add objects to it, and with them targets for its calls through pointers.
+    pub is_partial: bool,
     /// Every function that it defines or refers to.
     pub functions: Vec<Function<'a>>,
     /// The variables that are initialised with function addresses.
@@ -59,6 +61,7 @@ impl<'a> Module<'a> {
             arch,
             toolkit: None,
             is_debug: false,
+            is_partial: false,
             functions: Vec::new(),
             tables: Vec::new(),
             inventories: Vec::new(),

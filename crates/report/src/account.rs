@@ -25,8 +25,6 @@ pub struct Account {
     pub items: usize,
     /// The newest architecture of the PTX that was not assembled, whose sizes are only the least.
     pub ptx_arch: Option<Arch>,
-    /// Whether a kernel that has yet to be linked calls a pointer, which other objects can give more targets.
-    pub has_unlinked_indirect_calls: bool,
     /// The images that were not analysed.
     pub not_analysed: Vec<NotAnalysed>,
     /// The named inputs that could not be used.
@@ -101,7 +99,6 @@ impl Account {
         self.functions += other.functions;
         self.items += other.items;
         self.ptx_arch = self.ptx_arch.max(other.ptx_arch);
-        self.has_unlinked_indirect_calls |= other.has_unlinked_indirect_calls;
         self.not_analysed.extend(other.not_analysed);
         self.errors.extend(other.errors);
     }

@@ -90,7 +90,8 @@ impl<T: Send> Scanner<'_, T> {
     }
 
     fn layout(&self, layout: Layout, file: View, place: &Place, early: &Early<T>) -> Found<T> {
-        let place = &Place { front_end: layout.is_clang.then_some(FrontEnd::Clang), ..place.clone() };
+        let front_end = layout.is_clang.then_some(FrontEnd::Clang);
+        let place = &Place { front_end, is_program: layout.is_program, ..place.clone() };
         let linked = linked_archs(&layout, file);
         let mut found = gather(&layout.regions, |(role, range)| {
             let linked = if *role == Role::Relocatable { &linked[..] } else { &[] };
@@ -164,9 +165,11 @@ impl<T: Send> Scanner<'_, T> {
                 Choice::Read(selection) if !region.has_linked(entry) => {
                     let (is_relocatable, is_beside_link) =
                         (region.role == Role::Relocatable, !region.linked.is_empty());
+                    let (fatbin_offset, is_in_program) =
+                        (Some(fatbin.start), is_relocatable && region.place.is_program);
                     chosen.push((
                         entry,
-                        Selection { fatbin_offset: Some(fatbin.start), is_relocatable, is_beside_link, ..selection },
+                        Selection { fatbin_offset, is_relocatable, is_beside_link, is_in_program, ..selection },
                     ));
                 }
                 Choice::Read(_) | Choice::SameCode => skipped.account.same_code += 1,
@@ -231,11 +234,16 @@ fn linked_archs(layout: &Layout, file: View) -> Vec<Arch> {
 
 /// The PTX that a cubin was assembled from. PTX for any other target may have been compiled from other code.
 ///
-/// A cubin records the number of its virtual architecture, and has its suffix.
+/// A cubin records the number of its virtual architecture and not the suffix, so one for `sm_90a` may come from the PTX
+/// for `sm_90` as well.
 fn source_of<'a>(cubin: &[u8], arch: Arch, forms: &Forms<'a>) -> Option<SourcePtx<'a>> {
     forms.keys().next().filter(|(kind, _)| *kind == EntryKind::Ptx)?;
-    let target = Arch { sm: cubin::virtual_sm(cubin)?, ..arch };
-    forms.get(&(EntryKind::Ptx, target)).map(|entry| SourcePtx::in_fatbin(entry))
+    let sm = cubin::virtual_sm(cubin)?;
+    let ptx = |target| forms.get(&(EntryKind::Ptx, target)).copied();
+    match arch.suffix {
+        None => ptx(Arch::new(sm)).map(SourcePtx::in_fatbin),
+        Some(_) => Some(SourcePtx::either(ptx(Arch { sm, ..arch })?, ptx(Arch::new(sm))?)),
+    }
 }
 
 /// The cubin for `sm_90a` that stands beside the PTX for `sm_90`, as `nvcc -arch=sm_90a` writes them.

@@ -29,6 +29,8 @@ pub struct Layout {
     pub modules: Modules,
     /// Whether the file also holds the linked form of its relocatable code.
     pub is_device_linked: bool,
+    /// Whether the file is a program or a shared library, which no device link takes in.
+    pub is_program: bool,
     /// Whether clang, and not nvcc, compiled its device code.
     pub is_clang: bool,
     /// The sections that hold device code which can't be read, by their offsets.
@@ -98,6 +100,7 @@ impl Layout {
         if layout.regions.windows(2).any(|pair| pair[0].1.end > pair[1].1.start) {
             return Err(Cause::damaged("its sections overlap"));
         }
+        layout.is_program = file.kind() != ObjectKind::Relocatable;
         layout.is_device_linked = layout.links_its_modules(file.kind());
         if is_llvm_offloading {
             let Modules { compiled, linked } = &mut layout.modules;

@@ -34,6 +34,8 @@ pub struct Selection {
     pub is_relocatable: bool,
     /// Whether its file also holds that link, for other architectures.
     pub is_beside_link: bool,
+    /// Whether its file holds all that it is linked with.
+    pub is_in_program: bool,
 }
 
 /// What an image holds.
@@ -90,12 +92,18 @@ pub struct SourcePtx<'a>(Stored<'a>);
 #[derive(Clone, Copy)]
 enum Stored<'a> {
     InFatbin(&'a Entry<'a>),
+    /// Either of these, which may differ in more than their target.
+    Either(&'a Entry<'a>, &'a Entry<'a>),
     Text(&'a [u8]),
 }
 
 impl<'a> SourcePtx<'a> {
     pub(super) fn in_fatbin(entry: &'a Entry<'a>) -> Self {
         Self(Stored::InFatbin(entry))
+    }
+
+    pub(super) fn either(one: &'a Entry<'a>, other: &'a Entry<'a>) -> Self {
+        Self(Stored::Either(one, other))
     }
 
     /// PTX that is in memory.
@@ -107,9 +115,20 @@ impl<'a> SourcePtx<'a> {
     pub fn read(self) -> Result<Cow<'a, [u8]>, Cause> {
         match self.0 {
             Stored::InFatbin(entry) => unpacked(entry).map(Cow::Owned),
+            Stored::Either(one, other) => {
+                let (one, other) = (unpacked(one)?, unpacked(other)?);
+                let is_same = code_lines(&one).eq(code_lines(&other));
+                is_same
+                    .then_some(one.into())
+                    .ok_or(Cause::damaged("it may have been made from either of two PTX texts"))
+            }
             Stored::Text(text) => Ok(text.into()),
         }
     }
+}
+
+fn code_lines(ptx: &[u8]) -> impl Iterator<Item = &[u8]> {
+    ptx.split(|&byte| byte == b'\n').filter(|line| !line.starts_with(b".target") && !line.iter().all(|&byte| byte == 0))
 }
 
 pub(super) fn unpacked(entry: &Entry) -> Result<Vec<u8>, Cause> {

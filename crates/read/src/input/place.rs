@@ -24,11 +24,13 @@ pub struct Place<'a> {
     pub allowance: Allowance,
     /// Who wrote it, where its format tells.
     pub front_end: Option<FrontEnd>,
+    /// Whether it is a program or a shared library.
+    pub is_program: bool,
 }
 
 impl<'a> Place<'a> {
     pub fn new(origin: ImageLocation, path: Option<&'a Path>, weight: u64) -> Self {
-        Self { origin, path, depth: 0, weight, allowance: Allowance::default(), front_end: None }
+        Self { origin, path, depth: 0, weight, allowance: Allowance::default(), front_end: None, is_program: false }
     }
 
     /// The member that takes up `part` of this file's `whole` bytes.

@@ -93,8 +93,6 @@ fn account(code: &AnalysedModule) -> Account {
         unbounded_kernels: kernels.iter().filter(|&&kernel| analysis.bound(kernel).is_none()).count(),
         functions: defined.count(),
         ptx_arch: module.arch.filter(|_| module.kind == ModuleKind::Ptx && !kernels.is_empty()),
-        has_unlinked_indirect_calls: module.kind == ModuleKind::Relocatable
-            && kernels.iter().any(|&kernel| code.compiler_view().calls_pointers(kernel)),
         ..Account::default()
     };
     account.count_kernels(module.arch, kernels.len());

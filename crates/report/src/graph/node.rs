@@ -103,7 +103,7 @@ impl Node {
             (CauseKind::MissingFunction | CauseKind::NotUnderstood, true) => Some("as stated"),
             (CauseKind::MissingFunction, false) => Some("not in the input"),
             (CauseKind::NotUnderstood, false) => Some("frame not understood"),
-            (CauseKind::NoTarget, _) => Some("makes a call with no target in the input"),
+            (CauseKind::NoTarget, _) => Some("makes a call that may leave the input"),
             (CauseKind::Recursion | CauseKind::IndirectRecursion, _) => None,
         });
         let is_aligned = self.frame.layout().alignment > USUAL_ALIGNMENT;
