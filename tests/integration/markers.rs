@@ -147,12 +147,10 @@ fn a_marker_does_not_cover_the_alloca_of_an_inlined_function() {
     for build in ["12.4/sm_60/release", "13.5/sm_90/release", "13.5/sm_120/debug"] {
         let cubin = cubin(&file, build, &[]);
         assert_eq!(bounds(&cubin, &[])["half_marked"], None, "{build}");
-        // Where inlining is recorded, the marker must stand in the inlined function itself.
-        assert_eq!(bounds(&cubin, &[])["marked"] >= Some(6464), !build.ends_with("debug"), "{build}");
-        assert!(
-            warnings(&cubin).contains("`one`, line 4, matches nothing: the function's code has 2 allocas"),
-            "{build}"
-        );
+        // The marker must stand in the inlined function itself.
+        assert_eq!(bounds(&cubin, &[])["marked"], None, "{build}");
+        let is_told = warnings(&cubin).contains("`one`, line 4, matches nothing: the function's code has 2 allocas");
+        assert!(is_told || build.ends_with("debug"), "{build}");
     }
 }
 

@@ -179,6 +179,32 @@ fn a_pattern_matches_the_end_of_a_name_a_symbol_or_a_glob() {
 }
 
 #[test]
+fn the_marks_of_a_type_or_an_operator_are_no_wildcards() {
+    for (pattern, named, other) in [
+        ("walk<int*>", "_Z4walkIPiEvv", "_Z4walkIiEvv"),
+        ("walk<int**>", "_Z4walkIPPiEvv", "_Z4walkIPiEvv"),
+        ("walk<int* const>", "_Z4walkIKPiEvv", "_Z4walkIKiEvv"),
+        ("walk<int [4]>", "_Z4walkIA4_iEvv", "_Z4walkIiEvv"),
+        ("walk<Box<int>*>", "_Z4walkIP3BoxIiEEvv", "_Z4walkI3BoxIiEEvv"),
+        ("walk(int (*)(int))", "_Z4walkPFiiE", "_Z4walkRFiiE"),
+        ("walk(int Tree::*)", "_Z4walkM4Treei", "_Z4walki"),
+        ("insert(Node *&, int)", "_Z6insertRP4Nodei", "_Z6insertR8NodeListi"),
+        ("int* walk<int>()", "_Z4walkIiEPiv", "_Z4walkIfEPiv"),
+        ("operator*(Big, Big)", "_Zml3BigS_", "_Zpl3BigS_"),
+        ("operator*=(Big)", "_ZN3BigmLES_", "_ZN3BigpLES_"),
+        ("operator int*", "_ZN1VcvPiEv", "_ZN1VcviEv"),
+        ("operator new[]", "_ZN1VnaEm", "_ZN1VnwEm"),
+        ("find(int) const", "_ZNK4Tree4findEi", "_ZN4Tree4findEi"),
+        ("find(int) &&", "_ZNO4Tree4findEi", "_ZNR4Tree4findEi"),
+    ] {
+        assert!(matches(pattern, named) && !matches(pattern, other), "{pattern}");
+    }
+    for pattern in ["walk<*>", "walk<*Box*>", "walk<B?*>", "walk<Box*", "walk(*)", "walk<Box<int>, *>", "wa[kl]k"] {
+        assert!(matches(pattern, "_Z4walkI3BoxIiEfEvi"), "{pattern}");
+    }
+}
+
+#[test]
 fn the_nearest_names_are_patterns_that_match() {
     let symbols = [HIT, "_Z8traversei", "_Z6launchI6MetricEvv"];
     let nearest = |pattern: &str| names::nearest(&pattern.parse().unwrap(), symbols.into_iter());

@@ -90,7 +90,7 @@ impl<'m, 'a> Coverage<'m, 'a> {
 
     /// The bytes that the allocas of one call of `function` take, each rounded up, if facts and markers cover them all.
     pub fn alloca(&self, function: &Function, alloca: Alloca) -> Option<u64> {
-        let marked = function.marked_alloca();
+        let marked = self.module.marked_alloca(function);
         let own = self.facts.find(ClaimKind::Alloca, &function.symbol, marked.is_some());
         if let Some(own) = own.filter(|&own| self.facts.facts[own].subject.is_as_compiled()) {
             return self.bytes(own);
@@ -115,9 +115,14 @@ impl<'m, 'a> Coverage<'m, 'a> {
             listed if listed.len() == sites => listed.iter().map(|&site| self.owner(function, site)).collect(),
             _ => vec![Owner::Unknown; sites],
         };
-        let own_bytes = own.and_then(|own| self.bytes(own)).or(function.marked_alloca());
+        let own_bytes = own.and_then(|own| self.bytes(own)).or_else(|| self.module.marked_alloca(function));
         if owners.contains(&Owner::Unknown) {
             return self.unattributed_alloca(function, sites, own, own_bytes);
+        }
+        // Each turn of a loop may be another call of an inlined function, and not every compiler frees what that took.
+        if alloca.per_turn.is_some() && owners.iter().any(|owner| *owner != Owner::Itself) {
+            own.inspect(|&own| self.facts.note_shortfall(own, &function.symbol, Shortfall::Unattributed(sites)));
+            return None;
         }
         let mut total = if owners.contains(&Owner::Itself) { own_bytes } else { Some(0) };
         for owner in &owners {

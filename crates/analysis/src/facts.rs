@@ -1,11 +1,11 @@
 //! Finds the fact that holds for a function, and records which facts were of use.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
 use custack_model::names::{self, Pattern, PatternSet};
-use custack_model::{ClaimKind, Fact, Function};
+use custack_model::{ClaimKind, Fact, Function, Module};
 
 /// The facts that the user states. Where several match one function, a name outranks a glob, and then the last holds.
 #[derive(Clone, Debug, Default)]
@@ -96,11 +96,26 @@ impl FactUse {
 pub(super) struct Lookup<'f> {
     pub facts: &'f Facts,
     usage: RefCell<FactUse>,
+    functions: &'f [Function<'f>],
+    /// Whether one of those is exactly what a fact names.
+    has_exact_subject: RefCell<BTreeMap<FactId, bool>>,
 }
 
 impl<'f> Lookup<'f> {
     pub fn new(facts: &'f Facts) -> Self {
-        Self { facts, usage: RefCell::default() }
+        Self { facts, usage: RefCell::default(), functions: &[], has_exact_subject: RefCell::default() }
+    }
+
+    /// Keeps a fact that exactly names a function of `module` from the namesakes that it also matches.
+    pub fn in_module(self, module: &'f Module) -> Self {
+        Self { functions: &module.functions, ..self }
+    }
+
+    fn is_about(&self, fact: FactId, symbol: &str) -> bool {
+        let subject = &self.facts[fact].subject;
+        let is_exact = |function: &Function| subject.matches(&function.symbol) && !subject.is_loose(&function.symbol);
+        !subject.is_loose(symbol)
+            || !*self.has_exact_subject.borrow_mut().entry(fact).or_insert_with(|| self.functions.iter().any(is_exact))
     }
 
     pub fn into_usage(self) -> FactUse {
@@ -136,7 +151,7 @@ impl<'f> Lookup<'f> {
     /// The facts of this kind that match `symbol`, without counting them as used.
     pub fn matching(&self, kind: ClaimKind, symbol: &str) -> impl Iterator<Item = FactId> {
         let matching = self.facts.subjects.matching(symbol).into_iter().map(FactId);
-        matching.filter(move |&id| self.facts[id].claim.kind() == kind)
+        matching.filter(move |&id| self.facts[id].claim.kind() == kind && self.is_about(id, symbol))
     }
 
     pub fn note_shortfall(&self, fact: FactId, symbol: &str, shortfall: Shortfall) {

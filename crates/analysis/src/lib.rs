@@ -9,6 +9,7 @@ mod deallocation;
 mod depth;
 mod driver;
 mod facts;
+mod family;
 mod gpu;
 mod graph;
 mod link;

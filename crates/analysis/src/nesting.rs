@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use custack_model::{Claim, ClaimKind, Function, Statement, names};
+use custack_model::{Claim, ClaimKind, Function, names};
 
 use super::facts::{FactId, Lookup};
 
@@ -32,55 +32,38 @@ impl Limit {
 }
 
 /// The limits that facts and markers put on each member of a cycle. A set of targets is no function, and has none.
-pub(super) fn stated_limits(members: &[Option<&Function>], facts: &Lookup) -> Vec<Limit> {
+/// `marked` is what [`marked_totals`](super::family::marked_totals) gives.
+pub(super) fn stated_limits(
+    members: &[Option<&Function>],
+    marked: &[Option<(usize, u64)>],
+    facts: &Lookup,
+) -> Vec<Limit> {
     #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
     enum StatedBy {
         Fact(FactId),
         /// A glob, of the lambda with this symbol. It matches by the enclosing function's name, and the user who counted
         /// that function's levels may not have counted the lambda's.
         GlobOfLambda(String),
-        /// The markers in the functions of this [`family`].
-        Marker(String),
+        /// The markers in the functions of this family.
+        Marker(usize),
     }
-    let mut marked: BTreeMap<_, BTreeMap<_, u64>> = BTreeMap::new();
-    for function in members.iter().flatten() {
-        for marker in &function.markers {
-            if let Statement::MaxNesting(total) = marker.statement {
-                let known = marked.entry(family(function)).or_default().entry(marker.line).or_default();
-                *known = u64::from(total).max(*known);
-            }
-        }
-    }
-    let nesting = |function: &Function| {
-        let name = (!marked.is_empty()).then(|| family(function));
-        // Two markers may be about the methods of two hierarchies.
-        let marker = name.and_then(|name| Some((marked.get(&name)?.values().sum::<u64>(), name)));
+    let nesting = |member: usize| {
+        let (function, marker) = (members[member]?, marked[member]);
         match facts.find(ClaimKind::Nesting, &function.symbol, marker.is_some()).map(|id| (id, &facts.facts[id].claim))
         {
             Some((id, &Claim::Nesting(total))) => {
-                let is_lambda =
-                    || ["{lambda", "$_"].iter().any(|it| names::source_function(&function.symbol).contains(it));
-                let is_apart = facts.facts[id].subject.is_glob() && is_lambda();
+                let is_apart = facts.facts[id].subject.is_glob() && names::is_in_lambda(&function.symbol);
                 let by =
                     if is_apart { StatedBy::GlobOfLambda(function.symbol.to_string()) } else { StatedBy::Fact(id) };
                 Some((by, Some(total.max(1))))
             }
-            _ => marker.map(|(total, name)| (StatedBy::Marker(name), Some(total))),
+            _ => marker.map(|(family, total)| (StatedBy::Marker(family), Some(total))),
         }
     };
-    let groups = groups(members, |member| nesting(members[member]?));
+    let groups = groups(members, nesting);
     let limit =
         |(member, group): (&Option<&Function>, _)| Limit { depth: member.and_then(|it| facts.depth(it)), group };
     members.iter().zip(groups).map(limit).collect()
-}
-
-/// What a virtual function shares with its overrides. Any other function shares it only with its own symbols.
-fn family(function: &Function) -> String {
-    if function.address_taken.as_ref().is_some_and(|taken| taken.only_in_vtables) {
-        format!("{}({})", names::own_name(&function.symbol), names::parameters(&function.symbol))
-    } else {
-        names::source_function(&function.symbol)
-    }
 }
 
 /// The groups to ask the user about: where several functions of one name lack a depth, as the overrides of a method

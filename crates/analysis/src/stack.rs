@@ -12,9 +12,9 @@ use super::deallocation::Deallocation;
 use super::depth::{self, CycleDepth, Program};
 use super::facts::{FactUse, Facts, Lookup};
 use super::graph::{CallEdge, CallGraph, Components, Likelihood, Node, ResolvedCall, Target, node};
-use super::nesting;
 use super::targets::{Narrowing, call_graph};
 use super::usage::{CycleId, StackUsage};
+use super::{family, nesting};
 
 /// The call graph of a module, its causes, and each function's need under the user's facts.
 pub struct Analysis {
@@ -58,7 +58,7 @@ impl Analysis {
 
     /// Likewise, where depths may also be proved from the PTX that `module` was assembled from.
     pub fn with_source(module: &Module, facts: &Facts, source: Option<&Module>) -> Self {
-        let facts = Lookup::new(facts);
+        let facts = Lookup::new(facts).in_module(module);
         let graph = call_graph(module, &facts, Narrowing::Full);
         Self::solve(module, facts, graph, |program, cycles| program.depths(cycles, source))
     }
@@ -66,7 +66,7 @@ impl Analysis {
     /// The same module under other depths and sizes. Its calls and its proofs are kept, as they are costly to find, so
     /// `facts` must say the same of calls as before.
     pub fn with_facts(&self, module: &Module, facts: &Facts) -> Self {
-        Self::solve(module, Lookup::new(facts), self.graph.clone(), |_, _| self.depths.clone())
+        Self::solve(module, Lookup::new(facts).in_module(module), self.graph.clone(), |_, _| self.depths.clone())
     }
 
     /// `prove` gives what the code says of the depth of each of these components.
@@ -98,7 +98,8 @@ impl Analysis {
                 let ids: Vec<_> = members.iter().map(|&it| graph.function(it)).collect();
                 let functions: Vec<_> = ids.iter().map(|id| id.map(|id| &module[id])).collect();
                 functions.iter().flatten().for_each(|function| coverage.note_inlined_depths(function));
-                let mut limits = nesting::stated_limits(&functions, &facts);
+                let marked = family::marked_totals(&graph, &members, &functions);
+                let mut limits = nesting::stated_limits(&functions, &marked, &facts);
                 deallocation.add_levels(&ids, &mut limits);
                 for (member, limit) in members.iter().zip(&mut limits) {
                     limit.depth = graph.unrolled_depths.get(member).copied().into_iter().chain(limit.depth).min();

@@ -265,7 +265,9 @@ impl<'m> Builder<'m, '_> {
             let is_named = |target: &FunctionId| {
                 let (symbol, names) =
                     (&self.module[*target].symbol, |it: &str| self.facts.is_target(statement, index, it));
-                names(symbol) || custack_model::names::invoked_lambda(symbol).is_some_and(|lambda| names(&lambda))
+                names(symbol)
+                    || custack_model::names::invoked_lambda(symbol)
+                        .is_some_and(|lambda| lambda.iter().any(|it| names(it)))
             };
             candidates.iter().copied().filter(is_named).collect()
         };

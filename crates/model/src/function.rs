@@ -45,18 +45,6 @@ impl Function<'_> {
         self.markers.iter().filter_map(depth).max()
     }
 
-    /// The bytes that its markers let its allocas take in one call.
-    ///
-    /// Each alloca needs a marker: one more may come from an inlined function, which the markers say nothing about.
-    pub fn marked_alloca(&self) -> Option<u64> {
-        let sites = self.frame.layout().alloca?.sites.max(1);
-        let sizes = self.markers.iter().filter_map(|marker| match marker.statement {
-            Statement::MaxAlloca(bytes) => Some(u64::from(bytes)),
-            _ => None,
-        });
-        (sizes.clone().count() >= sites as usize).then(|| sizes.sum())
-    }
-
     /// Whether it is one of the driver's functions that are no part of the device runtime, such as `malloc`.
     pub fn is_from_libc(&self) -> bool {
         is_in(LIBC_FUNCTIONS, &self.symbol)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use custack_analysis::AnalysedModule;
-use custack_model::{Function, Marker, ModuleKind, Statement, Unplaced, names};
+use custack_model::{Function, Marker, Module, ModuleKind, Statement, Unplaced, names};
 use rustc_hash::FxHashSet;
 
 /// The fate of each marker, by its function's qualified name and its line. One that is of use in any template instance,
@@ -14,7 +14,7 @@ pub struct MarkerUse(BTreeMap<(String, u32), (MarkerFate, Statement)>);
 /// What became of a marker. Where its copies differ, the first of these is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum MarkerFate {
-    /// The function has this many allocas, and fewer markers.
+    /// The function has this many allocas, and its markers are not shown to cover them.
     TooFew(u32),
     /// Another linked object has a private function of that name without it.
     Ambiguous,
@@ -40,7 +40,7 @@ impl MarkerUse {
         let recursive: FxHashSet<_> = cycles.flat_map(|cause| &cause.functions).collect();
         for (id, function) in code.module.iter() {
             for &marker in &function.markers {
-                let fate = fate(function, marker, recursive.contains(&id));
+                let fate = fate(&code.module, function, marker, recursive.contains(&id));
                 usage.note(names::qualified_name(&function.symbol), marker, fate);
             }
         }
@@ -67,11 +67,11 @@ impl MarkerUse {
     }
 }
 
-fn fate(function: &Function, marker: Marker, is_recursive: bool) -> MarkerFate {
+fn fate(module: &Module, function: &Function, marker: Marker, is_recursive: bool) -> MarkerFate {
     match (marker.statement, function.frame.layout().alloca) {
         (Statement::MaxDepth(_) | Statement::MaxNesting(_), _) if !is_recursive => MarkerFate::NoCycle,
         (Statement::MaxAlloca(_), None) => MarkerFate::NoAlloca,
-        (Statement::MaxAlloca(_), Some(alloca)) if function.marked_alloca().is_none() => {
+        (Statement::MaxAlloca(_), Some(alloca)) if module.marked_alloca(function).is_none() => {
             MarkerFate::TooFew(alloca.sites)
         }
         (Statement::Allow(_), _) => MarkerFate::NoFinding,

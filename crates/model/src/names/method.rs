@@ -1,7 +1,7 @@
 //! Which function of the source a symbol is, and what its overrides have in common.
 
 use super::demangle::{Detail, readable};
-use super::outline::Name;
+use super::outline::{Name, Segment};
 
 /// The name that a method shares with its overrides, without its class. As a pattern it matches them all, so for a
 /// destructor it is `~*`.
@@ -18,10 +18,27 @@ pub fn parameters(symbol: &str) -> String {
     Name::parse(&text).segments.last().and_then(|last| last.parameters).unwrap_or_default().to_owned()
 }
 
-/// For the function that a pointer to a lambda leads to, the symbol of the lambda's `operator()`, which it calls.
-pub fn invoked_lambda(symbol: &str) -> Option<String> {
-    let (scope, parameters) = symbol.rsplit_once("4_FUNE").or_else(|| symbol.rsplit_once("8__invokeE"))?;
-    Some(format!("{scope}clE{parameters}"))
+/// What a virtual function shares with its overrides: its own name, its parameters and its qualifiers.
+pub fn signature(symbol: &str) -> String {
+    let text = readable(super::source_symbol(symbol), Detail::Declaration);
+    let last = Name::parse(&text).segments.pop().unwrap_or_default();
+    format!("{}({}){}", own_name(symbol), last.parameters.unwrap_or_default(), last.qualifiers)
+}
+
+/// Whether the function is a lambda, or is declared in one.
+pub fn is_in_lambda(symbol: &str) -> bool {
+    Name::parse(&readable(super::source_symbol(symbol), Detail::Name)).segments.iter().any(Segment::is_lambda)
+}
+
+/// For the function that a pointer to a lambda leads to, the symbols that the lambda's `operator()` can have.
+pub fn invoked_lambda(symbol: &str) -> Option<[String; 2]> {
+    let (scope, rest) = symbol.rsplit_once("4_FUN").or_else(|| symbol.rsplit_once("8__invoke"))?;
+    let mutable = format!("{scope}cl{rest}");
+    // Any `N` may open the name of the lambda's class, and only the right one leaves the rest as it was.
+    let wanted = format!("{} const", super::full(&mutable));
+    let mut constant =
+        scope.rmatch_indices('N').take(16).map(|(at, _)| format!("{}K{}", &mutable[..=at], &mutable[at + 1..]));
+    Some([constant.find(|symbol| super::full(symbol) == wanted).unwrap_or_default(), mutable])
 }
 
 /// The same for all the symbols that one function of the source was compiled to: its thunks, its clones, and the
@@ -29,8 +46,14 @@ pub fn invoked_lambda(symbol: &str) -> Option<String> {
 pub fn source_function(symbol: &str) -> String {
     let text = readable(super::source_symbol(symbol), Detail::Declaration);
     let segments = Name::parse(&text).segments;
-    segments
-        .iter()
-        .flat_map(|it| [it.name, it.arguments.unwrap_or_default(), it.parameters.unwrap_or_default()])
-        .collect()
+    let spell = |it: &Segment| {
+        format!(
+            "{}<{}>({}){}",
+            it.name,
+            it.arguments.unwrap_or_default(),
+            it.parameters.unwrap_or_default(),
+            it.qualifiers
+        )
+    };
+    segments.iter().map(spell).collect()
 }

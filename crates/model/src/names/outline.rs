@@ -1,5 +1,7 @@
 //! The structure of a demangled name, read from its text so that any demangler's output will do.
 
+use std::fmt;
+
 use super::wrappers::{split_digits, split_suffix};
 
 /// One step of a qualified name: `Group<float>` in `scene::Group<float>::hit`.
@@ -10,6 +12,24 @@ pub(super) struct Segment<'a> {
     pub arguments: Option<&'a str>,
     /// The text between the parentheses.
     pub parameters: Option<&'a str>,
+    /// What follows them, and tells overloads of a method apart.
+    pub qualifiers: Qualifiers,
+}
+
+/// The `const`, `volatile`, `&` and `&&` of a method.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Qualifiers {
+    is_const: bool,
+    is_volatile: bool,
+    references: usize,
+}
+
+impl fmt::Display for Qualifiers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = |is_there, word| if is_there { word } else { "" };
+        let (constant, volatile) = (word(self.is_const, " const"), word(self.is_volatile, " volatile"));
+        write!(f, "{constant}{volatile}{}", "&".repeat(self.references))
+    }
 }
 
 /// A qualified name, without its return type and the namespaces that source code never spells.
@@ -28,6 +48,9 @@ impl<'a> Name<'a> {
             let inner = piece.get(1..piece.len() - 1);
             match piece.as_bytes()[0] {
                 b':' => segments.push(Segment::default()),
+                b'&' if last.parameters.is_some() => last.qualifiers.references += 1,
+                b'c' if last.parameters.is_some() && piece == "const" => last.qualifiers.is_const = true,
+                b'v' if last.parameters.is_some() && piece == "volatile" => last.qualifiers.is_volatile = true,
                 b' ' | b'*' | b'&' | b'[' => {}
                 b'<' if last.name.is_empty() && !is_first => {
                     // Rust's `name::<T>`.
@@ -127,7 +150,7 @@ fn word_length(text: &str) -> usize {
 }
 
 /// The length of the mark after the word `operator`.
-fn operator_length(text: &str) -> usize {
+pub(super) fn operator_length(text: &str) -> usize {
     const LONG: [&str; 13] = ["<=>", "<<=", ">>=", "->*", "()", "[]", "<<", ">>", "->", "&&", "||", "++", "--"];
     match (LONG.iter().find(|mark| text.starts_with(**mark)), text.as_bytes()) {
         (Some(mark), _) => mark.len(),

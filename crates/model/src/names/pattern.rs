@@ -8,7 +8,7 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::demangle::{Detail, readable, restore_underscores};
 use super::namesakes::Qualifier;
-use super::outline::{Name, Segment};
+use super::outline::{Name, Qualifiers, Segment, operator_length};
 use super::shorten::{qualified_name, short, tidy, with_arguments};
 use super::wrappers::{split_nvhpc, split_suffix, split_thunk, strip_clone_prefix, without_serial};
 use super::{MAX_SYMBOL_BYTES, printable};
@@ -69,12 +69,54 @@ impl FromStr for Pattern {
     }
 }
 
+/// Whether `text` has a `*`, `?` or `[` that C++ would not write there, as it does in an operator or a type.
+fn has_wildcard(text: &str) -> bool {
+    let (mut brackets, mut at, mut is_in_type) = (0_usize, 0, false);
+    while let Some(mark) = text[at..].chars().next() {
+        let (before, after) = (&text[..at], &text[at + mark.len_utf8()..]);
+        let word = before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+        if word == "operator" && !mark.is_alphanumeric() {
+            let allocator =
+                [" new[]", " delete[]", " new", " delete"].into_iter().find(|it| text[at..].starts_with(it));
+            let length = allocator.map_or(operator_length(&text[at..]), str::len);
+            // What else follows is the type of a conversion.
+            is_in_type |= length == 0 && mark == ' ';
+            if length > 0 {
+                at += length;
+                continue;
+            }
+        }
+        let is_cpp = match mark {
+            '*' if brackets > 0 || is_in_type => {
+                is_pointer(before, after) && (is_in_type || after.contains(['>', ')']))
+            }
+            // A return type
+            '*' => is_pointer(before, after) && after.trim_start_matches(['*', '&']).starts_with(' '),
+            '[' => {
+                let is_bound = after.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(']');
+                (brackets > 0 && is_bound) || after.starts_with("abi:") || after.starts_with("clone ")
+            }
+            _ => mark != '?',
+        };
+        if !is_cpp {
+            return true;
+        }
+        brackets = (brackets + usize::from("<(".contains(mark))).saturating_sub(">)".contains(mark).into());
+        at += mark.len_utf8();
+    }
+    false
+}
+
+/// Whether a `*` between these follows a type, or is that of `(*)(int)`, `(Tree::*)(int)` or `int Tree::*`.
+fn is_pointer(before: &str, after: &str) -> bool {
+    let item = before.rsplit(['<', '(', ',']).next().unwrap_or_default().trim();
+    let is_declarator = [")(", ")[", ") ["].iter().any(|it| after.trim_start_matches(['*', '&']).starts_with(it));
+    let is_type = !item.is_empty() && !item.starts_with(|c: char| c.is_ascii_digit() || c == '-');
+    is_declarator || (is_type && (!item.ends_with(':') || item.contains(' ')))
+}
+
 fn glob(text: &str) -> Result<Option<GlobMatcher>, String> {
-    // The marks of an operator or a pointer type are not wildcards.
-    let bare = text.replace("operator[]", "").replace("[abi:", "").replace("[clone ", "");
-    let is_pointer = |at: usize| bare[at + 1..].starts_with([',', ')']) && !bare[..at].ends_with(['(', ' ']);
-    let has_wildcard = bare.contains(['?', '[']) || bare.match_indices('*').any(|(at, _)| !is_pointer(at));
-    if !has_wildcard || text.ends_with("operator*") || text.ends_with("operator*=") {
+    if !has_wildcard(text) {
         return Ok(None);
     }
     let escaped = text.replace('{', r"\{").replace('}', r"\}").replace("operator[]", r"operator\[\]");
@@ -140,6 +182,18 @@ impl Pattern {
         self.matches_unqualified(symbol) && self.qualifier.as_ref().is_none_or(|qualifier| qualifier.matches(symbol))
     }
 
+    /// Whether C++ would rather take the pattern for another function than this one, which it matches: one that has its
+    /// parameters for sure and no `const`, or for `::name` one outside the anonymous namespace.
+    pub fn is_loose(&self, symbol: &str) -> bool {
+        if self.glob.is_some() || (self.detail == Detail::Name && !self.text.starts_with("::")) {
+            return false;
+        }
+        let text = readable(symbol, Detail::Declaration);
+        let [wanted, found] = [&*self.text, &*text].map(|it| Name::parse(it).segments.pop().unwrap_or_default());
+        (wanted.parameters.is_some() && (found.parameters.is_none() || found.qualifiers != wanted.qualifiers))
+            || (self.text.starts_with("::") && readable(symbol, Detail::Name).contains("(anonymous namespace)::"))
+    }
+
     fn matches_unqualified(&self, symbol: &str) -> bool {
         if self.matches_symbol(symbol) {
             return true;
@@ -177,10 +231,8 @@ impl Pattern {
         let ends_alike = |tail: &[Segment]| wanted.iter().zip(tail).all(|(wanted, found)| agrees(wanted, found));
         let start = segments.len().checked_sub(wanted.len()).filter(|&at| at == 0 || !self.text.starts_with("::"));
         match &self.glob {
-            Some(glob) if self.glob_matches(glob, segments) => true,
-            // Only a pointer type among the arguments can have made a literal name look like a glob.
-            Some(_) if !self.text.contains("*>") => false,
-            _ => !wanted.is_empty() && start.is_some_and(|start| ends_alike(&segments[start..])),
+            Some(glob) => self.glob_matches(glob, segments),
+            None => !wanted.is_empty() && start.is_some_and(|start| ends_alike(&segments[start..])),
         }
     }
 
@@ -202,6 +254,7 @@ fn agrees(wanted: &Segment, found: &Segment) -> bool {
     wanted.label() == found.label()
         && lists_agree(wanted.arguments, found.arguments)
         && lists_agree(wanted.parameters, found.parameters.or(wanted.parameters))
+        && [Qualifiers::default(), found.qualifiers].contains(&wanted.qualifiers)
 }
 
 /// No list and `…` agree with any; `… Functor …` with any that holds the functor.
