@@ -84,8 +84,8 @@ impl Diagrams {
 
     fn add(&mut self, a: &[Bdd], b: &[Bdd], subtracts: bool) -> Bits {
         let mut carry = Bdd::from(subtracts);
-        let column = |(&a, &b)| {
-            let b = if subtracts { self.not(b) } else { b };
+        let column = |(&a, &b): (&Bdd, &Bdd)| {
+            let b = b.negated_if(subtracts);
             let differs = self.xor(a, b);
             let sum = self.xor(differs, carry);
             carry = self.choose(differs, carry, a);
@@ -160,7 +160,7 @@ impl Diagrams {
             remainder = shifted_left(&remainder, 1);
             remainder[0] = *bit;
             let reduced = self.add(&remainder, &divisor, true);
-            *bit = self.not(sign(&reduced));
+            *bit = !sign(&reduced);
             remainder = self.select(*bit, &reduced, &remainder);
         }
         (quotient, remainder)

@@ -38,7 +38,12 @@ impl Encoder<'_, '_> {
             }
             let (id, block) = (BlockId(index as u32), &body.blocks[index]);
             (is_stale[index], next) = (false, index);
-            let at_end = self.before_terminator(function, id, &at_start, goal);
+            // What follows a call that always reaches the goal can add nothing.
+            let is_goal = |effect: &Effect| matches!(effect, Effect::Call(call) if goal.at_calls.get(call.index()) == Some(&Bdd::TRUE));
+            let at_end = match block.effects.iter().any(is_goal) {
+                true => Bdd::FALSE,
+                false => self.before_terminator(function, id, &at_start, goal),
+            };
             let before = |set, effect| self.before_effect(function, effect, set, goal);
             let mut found = block.effects.iter().rev().fold(at_end, before);
             let is_loop = block.predecessors.iter().any(|&from| from >= id);

@@ -13,7 +13,7 @@ use super::arithmetic::{Bits, as_number, constant, resize};
 use super::bdd::{Bdd, Diagrams};
 use super::code::{Base, Code, Lifted};
 use super::strategy::{Strategy, port_bit};
-use super::words::{Leaf, Words};
+use super::words::{Leaf, Word, Words};
 
 /// A value whose operands nest deeper is left free.
 const MAX_NESTING: usize = 96;
@@ -29,6 +29,8 @@ pub struct Encoder<'p, 'a> {
     computed: FxHashMap<(Binary, Bits, Bits), Bits>,
     /// Whether each value of a function is followed, as of a count of words.
     followed: FxHashMap<FunctionId, (usize, Rc<[bool]>)>,
+    /// The [`sources`] of each member.
+    sources: FxHashMap<FunctionId, Vec<u64>>,
     nesting: usize,
     /// The states for which encodings are right.
     pub assumed: Bdd,
@@ -36,6 +38,8 @@ pub struct Encoder<'p, 'a> {
     pub has_widened: bool,
     /// Whether a value was left free for its cost.
     pub has_costly_value: bool,
+    /// Whether a comparison of the cycle's arguments was not followed.
+    has_ignored_argument: bool,
     /// The conditions in the cycle that decide whether it goes on.
     pub guards: FxHashSet<(FunctionId, Value)>,
 }
@@ -92,10 +96,12 @@ impl<'p, 'a> Encoder<'p, 'a> {
             members,
             encoded: FxHashMap::default(),
             followed: FxHashMap::default(),
+            sources: FxHashMap::default(),
             nesting: 0,
             assumed: Bdd::TRUE,
             has_widened: false,
             has_costly_value: false,
+            has_ignored_argument: false,
             computed: FxHashMap::default(),
             guards: FxHashSet::default(),
         }
@@ -114,7 +120,24 @@ impl<'p, 'a> Encoder<'p, 'a> {
         self.encoded.clear();
     }
 
+    /// Whether following all arguments would have made any difference so far.
+    pub fn has_left_out(&self) -> bool {
+        self.has_ignored_argument || self.words.iter().any(|word| self.leaves_out(word))
+    }
+
+    pub fn leaves_out(&self, word: &Word) -> bool {
+        word.owner.is_some_and(|owner| self.members.contains(&owner)) && self.strategy.leaves_out(word.leaf)
+    }
+
     pub fn is_followed(&mut self, function: &Lifted, value: Value) -> bool {
+        let is_followed = self.depends_on_followed(function, value);
+        if !is_followed && let Some(sources) = self.sources.get(&function.id) {
+            self.has_ignored_argument |= sources[value.index()] != 0;
+        }
+        is_followed
+    }
+
+    fn depends_on_followed(&mut self, function: &Lifted, value: Value) -> bool {
         let known = self.followed.get(&function.id);
         if let Some((_, followed)) = known.filter(|(count, _)| *count == self.words.count()) {
             return followed[value.index()];
@@ -122,7 +145,8 @@ impl<'p, 'a> Encoder<'p, 'a> {
         let mut followed = match known {
             Some((_, followed)) => followed.to_vec(),
             None if self.members.contains(&function.id) => {
-                sources(function, self.members).into_iter().map(|ports| ports & self.strategy.ports != 0).collect()
+                let sources = self.sources.entry(function.id).or_insert_with(|| sources(function, self.members));
+                sources.iter().map(|ports| ports & self.strategy.ports != 0).collect()
             }
             None => vec![false; function.body.nodes.len()],
         };

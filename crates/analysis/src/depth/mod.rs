@@ -10,12 +10,13 @@ mod backward;
 mod bdd;
 mod code;
 mod cycles;
-mod doubling;
+mod decisions;
 mod encode;
 mod reason;
 mod search;
 mod stand_in;
 mod strategy;
+mod transition;
 mod words;
 
 use approach::Approach;
@@ -73,7 +74,11 @@ impl<'p, 'a> Prover<'p, 'a> {
         let probe = Strategy::one_argument(u64::MAX);
         let arguments = Search::new(&self.code, &approach, question, probe, STEPS_FOR_CYCLE / 8).tested_arguments();
         let alone = arguments.into_iter().map(Strategy::one_argument).map(&mut attempt);
-        let best = alone.filter(|(depth, _)| depth.is_some()).min_by_key(|(depth, _)| *depth);
+        // A search that left nothing out has failed just as one with all arguments would.
+        let is_final = |(depth, search): &(Option<u64>, Search)| {
+            depth.is_some() || !search.has_run_out() && !search.encoder.has_left_out()
+        };
+        let best = alone.filter(is_final).min_by_key(|(depth, _)| depth.unwrap_or(u64::MAX));
         let (depth, mut search) = best.unwrap_or_else(|| attempt(Strategy::ALL_ARGUMENTS));
         if let Some(depth) = depth {
             return Answer::Proved(depth, search.proof(depth));

@@ -12,10 +12,13 @@ use super::bdd::Bdd;
 use super::code::Code;
 use super::encode::Encoder;
 use super::strategy::{Question, Strategy, port_bit};
+use super::transition::Transition;
 use super::words::{Leaf, Word};
 
 /// More levels than halving 64 bits can take. What goes deeper is a counter.
 const HALVING_LEVELS: usize = 68;
+/// After so many levels, the arguments that matter are known.
+const LEVELS_BEFORE_SHORTCUT: usize = 5;
 /// The levels of an outer recursion that are followed. One that goes on may pass anything.
 const MAX_OUTER_LEVELS: usize = 16;
 /// The callers are first looked at after so many steps on levels, since they often allow only a few.
@@ -32,6 +35,10 @@ pub struct Search<'p, 'a> {
     pub levels: Vec<Level>,
     /// Whether the next level would be the same as the last.
     has_converged: bool,
+    /// Whether the next level costs too much.
+    is_stuck: bool,
+    /// Gives the levels after the first few.
+    pub shortcut: Option<Transition>,
 }
 
 impl<'p, 'a> Search<'p, 'a> {
@@ -49,6 +56,8 @@ impl<'p, 'a> Search<'p, 'a> {
             question,
             levels,
             has_converged: false,
+            is_stuck: false,
+            shortcut: None,
         }
     }
 
@@ -56,9 +65,13 @@ impl<'p, 'a> Search<'p, 'a> {
         self.encoder.words.diagrams.steps()
     }
 
+    pub fn has_run_out(&self) -> bool {
+        self.is_stuck || !self.encoder.words.diagrams.has_budget()
+    }
+
     /// So many steps may go into one part of the search, before it goes on without.
     fn steps_for_part(&self) -> u64 {
-        500_000 + 3 * self.encoder.strategy.steps_for_value
+        100_000 + self.encoder.strategy.steps_for_level()
     }
 
     /// The arguments with which `function` can call a counted function with arguments in `level`.
@@ -129,28 +142,44 @@ impl<'p, 'a> Search<'p, 'a> {
         self.encoder.words.diagrams.restore(limit).then_some(result)
     }
 
+    /// `set` for any values of the arguments that the strategy leaves out.
+    pub fn followed_only(&mut self, set: Bdd) -> Bdd {
+        let strategy = self.encoder.strategy;
+        self.encoder.words.forget(set, |word| strategy.leaves_out(word.leaf))
+    }
+
     /// Adds levels until there are `count`, or until they stop changing, or until the budget is spent.
     fn extend(&mut self, count: usize) {
-        while let Some(last) = self.levels.last().filter(|_| self.levels.len() < count).cloned() {
+        while let Some(last) = self.levels.last().filter(|_| self.levels.len() < count && !self.is_stuck).cloned() {
             let (counted, mut known) = (self.question.counted, FxHashMap::default());
             // Only arguments that allow a second level can allow a third. In a larger cycle, the same words could stand
             // for those of another call.
             if let ([_, second, ..], [_]) = (&self.levels[..], self.question.members) {
                 self.encoder.assume(second[0]);
             }
+            let (start, allowed) = (self.steps(), self.encoder.strategy.steps_for_level());
+            let limit = self.encoder.words.diagrams.restrict(allowed);
             let deeper = |(&function, &before)| {
-                let set = self.calling(function, &last, &mut known);
-                let strategy = self.encoder.strategy;
-                let set = self.encoder.words.forget(set, |word| strategy.leaves_out(word.leaf));
+                let set = match &self.shortcut {
+                    Some(transition) => transition.before(&mut self.encoder.words, before),
+                    None => {
+                        let set = self.calling(function, &last, &mut known);
+                        self.followed_only(set)
+                    }
+                };
                 self.encoder.words.diagrams.and(set, before)
             };
             let next: Level = counted.iter().zip(&last).map(deeper).collect();
-            let has_budget = self.encoder.words.diagrams.has_budget();
+            let (has_budget, steps) = (self.encoder.words.diagrams.restore(limit), self.steps() - start);
+            self.is_stuck = steps > allowed;
             self.has_converged = has_budget && next == last;
             if self.has_converged || !has_budget {
                 break;
             }
             self.levels.push(next);
+            if self.levels.len() == LEVELS_BEFORE_SHORTCUT {
+                self.shortcut = self.shortcut(steps);
+            }
         }
         self.encoder.assume(Bdd::TRUE);
     }
@@ -184,11 +213,11 @@ impl<'p, 'a> Search<'p, 'a> {
         let most = usize::try_from(self.question.max_depth).ok()?;
         while !self.is_out_of_reach(&self.levels.last()?.clone()) {
             let count = self.levels.len();
-            let is_hopeless = self.has_converged || count > most || !self.encoder.words.diagrams.has_budget();
+            let is_hopeless = self.has_converged || count > most || self.has_run_out();
             if is_hopeless || count == HALVING_LEVELS && self.surely_exceeds(self.question.max_depth) {
                 return None;
             }
-            self.extend(if count < HALVING_LEVELS { HALVING_LEVELS.min(2 * count) } else { 2 * count });
+            self.extend(if count < HALVING_LEVELS { HALVING_LEVELS.min(2 * count) } else { (2 * count).min(most + 1) });
         }
         // The callers often allow all that the recursion does, so the level before the last is tried first.
         let (mut reached, mut unreached) = (0, self.levels.len() - 1);
@@ -202,14 +231,15 @@ impl<'p, 'a> Search<'p, 'a> {
 
     /// What is worth trying where this one has failed.
     pub fn other_strategies(&self) -> Vec<Strategy> {
-        let Encoder { strategy, words, has_widened, has_costly_value, .. } = &self.encoder;
+        let Encoder { words, has_widened, has_costly_value, .. } = &self.encoder;
+        let strategy = Strategy::ALL_ARGUMENTS;
         let is_costly = *has_costly_value;
         let is_wide = words.iter().any(|word| word.is_high && word.bits.len() > 1);
-        let mixes_halves = is_wide && (is_costly || !words.diagrams.has_budget());
+        let mixes_halves = is_wide && (is_costly || self.has_run_out());
         let others = [
-            has_widened.then_some(Strategy { loop_turns: HALVING_LEVELS as u32, ..*strategy }),
-            mixes_halves.then_some(Strategy { orders_halves: false, ..strategy.generous() }),
+            has_widened.then_some(Strategy { loop_turns: HALVING_LEVELS as u32, ..strategy }),
             is_costly.then_some(strategy.generous()),
+            mixes_halves.then_some(Strategy { orders_halves: false, ..strategy.generous() }),
         ];
         others.into_iter().flatten().collect()
     }

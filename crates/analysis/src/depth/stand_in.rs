@@ -59,11 +59,6 @@ impl Encoder<'_, '_> {
     }
 
     fn depends_on_left_out(&mut self, bit: Bdd) -> bool {
-        let support = self.words.support(bit);
-        let is_left_out = |id| {
-            self.words[id].owner.is_some_and(|owner| self.members.contains(&owner))
-                && self.strategy.leaves_out(self.words[id].leaf)
-        };
-        support.into_iter().any(is_left_out)
+        self.words.support(bit).into_iter().any(|id| self.leaves_out(&self.words[id]))
     }
 }

@@ -42,8 +42,13 @@ impl Strategy {
         leaf.port().is_some_and(|port| port_bit(port) & self.ports == 0)
     }
 
+    /// A level that takes more ends the search, since the budget would hold only a few of them.
+    pub fn steps_for_level(self) -> u64 {
+        550_000 + 3 * self.steps_for_value / 2
+    }
+
     pub fn generous(self) -> Self {
-        Self { steps: 6_000_000, steps_for_value: 2_000_000, ..self }
+        Self { steps: 6_000_000, steps_for_value: 1_000_000, ..self }
     }
 }
 

@@ -33,7 +33,14 @@ pub enum Leaf {
     /// Stands in for this bit where it is added to a number.
     Carry(Bdd),
     /// A further copy of a word, with which to relate two moments.
-    Copy(WordId, u8),
+    Copy(WordId, Moment),
+}
+
+/// Where in a run of levels a copy of a word is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Moment {
+    End,
+    Middle,
 }
 
 impl Leaf {
@@ -71,6 +78,7 @@ pub struct Words {
     pub diagrams: Diagrams,
     words: Vec<Word>,
     ids: FxHashMap<(Option<FunctionId>, Leaf), WordId>,
+    copies: usize,
 }
 
 impl std::ops::Index<WordId> for Words {
@@ -88,11 +96,12 @@ fn word_and_bit(variable: Variable) -> (WordId, usize) {
 
 impl Words {
     pub fn new(budget: u64) -> Self {
-        Self { diagrams: Diagrams::new(budget), words: Vec::new(), ids: FxHashMap::default() }
+        Self { diagrams: Diagrams::new(budget), words: Vec::new(), ids: FxHashMap::default(), copies: 0 }
     }
 
+    /// How many there are, without copies.
     pub fn count(&self) -> usize {
-        self.words.len()
+        self.words.len() - self.copies
     }
 
     pub fn find(&self, owner: Option<FunctionId>, leaf: Leaf) -> Option<WordId> {
@@ -117,6 +126,7 @@ impl Words {
         let bits = (0..width as u32).map(|bit| self.diagrams.variable((lowest - bit) << 16 | id.0 & 0xffff)).collect();
         self.words.push(Word { owner, leaf, is_high, bits });
         self.ids.insert((owner, leaf), id);
+        self.copies += usize::from(matches!(leaf, Leaf::Copy(..)));
         id
     }
 
@@ -147,6 +157,14 @@ impl Words {
                 Fate::Forget => Change::Forget,
             }
         })
+    }
+
+    /// The states that are in both sets for some value of the words that are this copy of another.
+    pub fn join(&mut self, a: Bdd, b: Bdd, moment: Moment) -> Bdd {
+        let words = &self.words;
+        let is_hidden =
+            |variable| matches!(words[word_and_bit(variable).0.0 as usize].leaf, Leaf::Copy(_, it) if it == moment);
+        self.diagrams.join(a, b, moment as u8, &is_hidden)
     }
 
     /// The states that are in `set` for some value of these words.
