@@ -199,8 +199,7 @@ fn read_function<'a>(
     ids: &[Option<FunctionId>],
     function: &mut Function<'a>,
 ) {
-    let has_neighbours = section.functions.len() > 1;
-    let body = sass::read(section.code, extent.range.clone(), function.is_kernel, has_neighbours, section);
+    let body = sass::read(section.code, extent.range.clone(), function.is_kernel, section);
     let whole = |offset: u64| address(section.index, offset as u32);
     function.frame = body.frame;
     function.alloca_sites = body.alloca_sites.into_iter().map(|offset| whole(offset.into())).collect();

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use custack_model::Arch;
 
+use super::filter::{self, Filter};
 use super::instruction::Instruction;
 use super::{maxwell, volta};
 
@@ -70,19 +71,19 @@ impl<'a> Code<'a> {
         (!self.has_control_words()).then(|| volta::Encoded::new(self.bytes_at(offset), offset, self.sm))
     }
 
-    /// The offsets in `range` of the instructions that may call or write the stack pointer.
+    /// The offsets in `range` of the instructions that may call, write the stack pointer, or branch out of it.
     pub(super) fn notable(self, range: Range<u32>) -> Vec<u32> {
-        self.select(range, maxwell::is_notable, volta::is_notable)
+        self.select(range, Filter::Notable)
     }
 
     /// The offsets in `range` of the instructions that may branch.
     pub(super) fn branches(self, range: Range<u32>) -> Vec<u32> {
-        self.select(range, maxwell::is_branch, volta::is_branch)
+        self.select(range, Filter::Branch)
     }
 
     /// The offsets in `range` of the instructions that load from or store to local memory by name.
     pub(super) fn local_accesses(self, range: Range<u32>) -> Vec<u32> {
-        self.select(range, maxwell::is_local_access, volta::is_local_access)
+        self.select(range, Filter::LocalAccess)
     }
 
     /// The bytes that the local load or store at `offset` moves.
@@ -99,15 +100,10 @@ impl<'a> Code<'a> {
         })
     }
 
-    fn select(self, range: Range<u32>, of_maxwell: impl Fn(u64) -> bool, of_volta: impl Fn(u32) -> bool) -> Vec<u32> {
-        let bytes = &self.bytes[range.start as usize..range.end as usize];
-        if self.has_control_words() {
-            let mut found = positions::<8>(bytes, range.start, |word| of_maxwell(u64::from_le_bytes(*word)));
-            found.retain(|&offset| !maxwell::is_control_word(offset));
-            found
-        } else {
-            positions::<16>(bytes, range.start, |&[a, b, c, d, ..]| of_volta(u32::from_le_bytes([a, b, c, d])))
-        }
+    fn select(self, range: Range<u32>, filter: Filter) -> Vec<u32> {
+        let mut found = filter::select(self.bytes, range, self.sm, filter);
+        found.retain(|&offset| self.landing(offset) == offset);
+        found
     }
 
     /// Where constant bank 0 holds the stack pointer that a kernel starts with.
@@ -127,30 +123,4 @@ impl<'a> Code<'a> {
             100.. => 0x2f8,
         }
     }
-}
-
-/// Every byte of every kernel passes through here, so it tests a batch at a time, without branching.
-fn positions<const N: usize>(bytes: &[u8], start: u32, wanted: impl Fn(&[u8; N]) -> bool) -> Vec<u32> {
-    const BATCH: usize = 256;
-    let mut found = Vec::new();
-    for (number, batch) in bytes.as_chunks::<N>().0.chunks(BATCH).enumerate() {
-        let mut hits = [0; BATCH];
-        for (hit, instruction) in hits.iter_mut().zip(batch) {
-            *hit = wanted(instruction).into();
-        }
-        for (first, hits) in (0..batch.len()).step_by(64).zip(hits.as_chunks::<64>().0) {
-            let mut bits = as_bits(hits);
-            while bits != 0 {
-                found.push(start + ((number * BATCH + first + bits.trailing_zeros() as usize) * N) as u32);
-                bits &= bits - 1;
-            }
-        }
-    }
-    found
-}
-
-/// Packs bytes that are 0 or 1 into bits. The product gathers a word's eight in its top byte.
-fn as_bits(flags: &[u8; 64]) -> u64 {
-    let gather = |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks::<8>().0.iter().rev().fold(0, |bits, word| bits << 8 | gather(word))
 }

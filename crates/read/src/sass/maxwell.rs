@@ -2,6 +2,9 @@
 //!
 //! The top bits name the operation. Most operations have three encodings, for a register, a constant and an immediate.
 
+use fearless_simd::prelude::*;
+
+use super::filter::{Batch, Filter, is_between};
 use super::instruction::{Access, Bits, Instruction, Operand, Operation, Space, Target, Token, relative, result};
 
 pub const INSTRUCTION_BYTES: u32 = 8;
@@ -30,23 +33,21 @@ fn control_opcode(word: u64) -> u16 {
     (word >> 48) as u16 & 0xfff0
 }
 
-/// Whether the instruction may call, or may write the stack pointer.
-#[inline]
-pub fn is_notable(word: u64) -> bool {
-    let opcode = control_opcode(word);
-    (word as u8 == 1) | ((opcode.wrapping_sub(JMX) <= CAL - JMX) & (opcode != BRA))
-}
-
-/// Whether the instruction may branch, or name a label for a later branch.
-#[inline]
-pub fn is_branch(word: u64) -> bool {
-    control_opcode(word).wrapping_sub(BRA) <= PCNT - BRA
-}
-
-/// Whether the instruction is `LDL` or `STL`.
-#[inline]
-pub fn is_local_access(word: u64) -> bool {
-    (word >> 48) as u16 & 0xffe8 == 0xef40
+/// Which instructions of the batch pass the filter.
+#[inline(always)]
+pub fn passes<S: Simd>(batch: Batch<S>, filter: Filter) -> S::mask32s {
+    const SIGN: u32 = 1 << 23;
+    let Batch { low, high, .. } = batch;
+    let opcode = high >> 16 & 0xfff0;
+    match filter {
+        Filter::Notable => {
+            let distance = (((high << 12 | low >> 20) & 0xff_ffff) ^ SIGN) - SIGN;
+            let stays = opcode.simd_eq(u32::from(BRA)) & !batch.leaves(distance);
+            (low & 0xff).simd_eq(1) | (is_between::<S>(opcode, JMX, CAL) & !stays)
+        }
+        Filter::Branch => is_between::<S>(opcode, BRA, PCNT),
+        Filter::LocalAccess => (high >> 16 & 0xffe8).simd_eq(0xef40),
+    }
 }
 
 /// The fields of the instruction that may be an immediate. 0 stands for none.

@@ -7,6 +7,7 @@ mod cfg;
 mod code;
 mod context;
 mod dataflow;
+mod filter;
 mod instruction;
 pub mod lift;
 pub mod local;
@@ -56,18 +57,12 @@ pub struct Body {
     pub calls: Vec<(u32, Destination)>,
 }
 
-/// Reads the function in `range`, which [`Code::holds`]. `has_neighbours` says that its section holds others too.
-pub fn read(
-    code: Code,
-    range: Range<u32>,
-    is_kernel: bool,
-    has_neighbours: bool,
-    context: &impl SectionContext,
-) -> Body {
+/// Reads the function in `range`, which [`Code::holds`].
+pub fn read(code: Code, range: Range<u32>, is_kernel: bool, context: &impl SectionContext) -> Body {
     let mut scan = Scan::new(code, range.clone(), context);
     let plain = scan.plain_frame(is_kernel);
-    if has_neighbours || scan.pointer_calls().next().is_some() || plain.is_some_and(|frame| frame.bytes > 0) {
-        scan.add_branches();
+    if scan.pointer_calls().next().is_some() || plain.is_some_and(|frame| frame.bytes > 0) {
+        scan.add_labels();
     }
     let plain =
         plain.filter(|&frame| !scan.may_repeat(frame)).map(|frame| Frame::Known(FrameLayout::fixed(frame.bytes)));

@@ -19,7 +19,7 @@ pub struct Scan<'s, S> {
     context: &'s S,
     pub calls: Vec<(u32, Target)>,
     stack_writes: Vec<(u32, Operation)>,
-    /// Where jumps land. They are all there only after [`Self::add_branches`].
+    /// Where jumps land. They are all there only after [`Self::add_labels`].
     labels: Vec<u32>,
     has_unknown_labels: bool,
 }
@@ -34,6 +34,8 @@ impl<'s, S: SectionContext> Scan<'s, S> {
                 // The compiler also uses a call as a long jump within a function.
                 Operation::Call(Target::Offset(label)) if is_inner(label) => labels.push(label),
                 Operation::Call(target) if !context.is_driver_call(offset) => calls.push((offset, target)),
+                // A branch into another function counts as a call.
+                Operation::Branch(to) if !range.contains(&to) => calls.push((offset, Target::Offset(to))),
                 operation if instruction.writes(Register::STACK_POINTER) => stack_writes.push((offset, operation)),
                 _ => {}
             }
@@ -41,11 +43,11 @@ impl<'s, S: SectionContext> Scan<'s, S> {
         Self { code, range, context, calls, stack_writes, labels, has_unknown_labels: false }
     }
 
-    /// A second pass. A branch into another function counts as a call.
-    pub fn add_branches(&mut self) {
+    /// A second pass, which few functions need.
+    pub fn add_labels(&mut self) {
         for offset in self.code.branches(self.range.clone()) {
             match self.code.instruction(offset).operation {
-                Operation::Branch(to) if !self.range.contains(&to) => self.calls.push((offset, Target::Offset(to))),
+                Operation::Branch(to) if !self.range.contains(&to) => {}
                 Operation::Branch(label) | Operation::Push(_, label) => self.labels.push(label),
                 Operation::Switch => {
                     let table = self.context.jump_table(offset);
@@ -55,7 +57,6 @@ impl<'s, S: SectionContext> Scan<'s, S> {
                 _ => {}
             }
         }
-        self.calls.sort_by_key(|(offset, _)| *offset);
     }
 
     pub fn pointer_calls(&self) -> impl Iterator<Item = u32> {

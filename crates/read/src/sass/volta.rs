@@ -2,6 +2,9 @@
 //!
 //! The low 9 bits name the operation, and the next 3 say which operands are registers, immediates or constants.
 
+use fearless_simd::prelude::*;
+
+use super::filter::{Batch, Filter, is_between};
 use super::instruction::{Access, Bits, Instruction, Operand, Operation, Register, Space, Target, relative, result};
 
 pub const INSTRUCTION_BYTES: u32 = 16;
@@ -25,28 +28,23 @@ const BRXU: u16 = 0x158;
 const JMXU: u16 = 0x159;
 pub const BPT: u16 = 0x15c;
 
-/// Whether the instruction that starts with these bytes may call, or may write the stack pointer.
-#[inline]
-pub fn is_notable(start: u32) -> bool {
-    let operation = start as u16 & 0x1ff;
-    ((start >> 16) as u8 == 1)
-        | (operation.wrapping_sub(CALL_ABS) < 2)
-        | (operation == JMP)
-        | (operation == JMX)
-        | (operation == JMXU)
-}
-
-/// Whether the instruction that starts with these bytes may branch.
-#[inline]
-pub fn is_branch(start: u32) -> bool {
-    let operation = start as u16 & 0x1ff;
-    (operation == BRA) | (operation == BRX) | (operation == BRXU)
-}
-
-/// Whether the instruction that starts with these bytes is `LDL` or `STL`.
-#[inline]
-pub fn is_local_access(start: u32) -> bool {
-    start & 0x1fb == 0x183
+/// Which instructions of the batch pass the filter.
+#[inline(always)]
+pub fn passes<S: Simd>(batch: Batch<S>, filter: Filter, sm: u16) -> S::mask32s {
+    let Batch { low, high, .. } = batch;
+    let operation = low & 0x1ff;
+    match filter {
+        Filter::Notable => {
+            let distance = if sm < 90 { high & !3 } else { (high & !3) << 8 | (low >> 14 & 0x3fc) };
+            (low & 0xff_0000).simd_eq(1 << 16)
+                | is_between::<S>(operation, CALL_ABS, CALL_REL)
+                | is_between::<S>(operation, JMP, JMX)
+                | operation.simd_eq(u32::from(JMXU))
+                | (operation.simd_eq(u32::from(BRA)) & batch.leaves(distance))
+        }
+        Filter::Branch => is_between::<S>(operation, BRA, BRX) | operation.simd_eq(u32::from(BRXU)),
+        Filter::LocalAccess => (low & 0x1fb).simd_eq(0x183),
+    }
 }
 
 /// The fields of the instruction's first 8 bytes that may be an immediate. 0 stands for none.
