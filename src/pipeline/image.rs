@@ -79,9 +79,9 @@ impl<T> Analyser<'_, T> {
         let outcome = match cubin::relocatable_arch(bundle.cubin, arch) {
             Some(arch) if is_unwanted(arch) => Outcome::left_out(&origin, arch),
             Some(arch) => {
-                let (bytes, provenance) = (bundle.cubin.to_vec(), bundle.provenance);
+                let (cubin, provenance) = (bundle.keep(), bundle.provenance);
                 let Selection { fatbin_offset, is_beside_link, is_in_program, .. } = *selection;
-                let object = Object { origin, fatbin_offset, is_beside_link, is_in_program, arch, bytes, provenance };
+                let object = Object { origin, fatbin_offset, is_beside_link, is_in_program, arch, cubin, provenance };
                 Outcome { objects: vec![object], ..Outcome::new(Status::Waiting, Some(arch)) }
             }
             None => match self.read_cubin(&bundle, arch) {

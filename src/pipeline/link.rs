@@ -1,5 +1,6 @@
 //! Links the relocatable objects of an input, and leaves out the kernels that it also holds linked.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
@@ -7,7 +8,7 @@ use custack_analysis::{AnalysedModule, device_link};
 use custack_model::names::FrontEnd;
 use custack_model::{Arch, Module};
 use custack_read::cubin;
-use custack_read::input::{self, Bundle, Content, DeviceLink, LinkedCode, Scanned};
+use custack_read::input::{self, Bundle, Content, DeviceLink, LinkedCode, Scanned, Unreadable};
 use custack_report::Item;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -39,8 +40,9 @@ struct Member {
 impl Member {
     fn new(object: Object, image: usize) -> Self {
         // No program may define a name that starts with two underscores.
-        let is_runtime = |code: LinkedCode| code.symbols().any(|symbol| symbol.starts_with(b"__cudaCDP"));
-        let is_spare_runtime = object.is_beside_link && LinkedCode::read(&object.bytes).is_some_and(is_runtime);
+        let names_runtime = |code: LinkedCode| code.symbols().any(|symbol| symbol.starts_with(b"__cudaCDP"));
+        let is_runtime = |cubin: Cow<[u8]>| LinkedCode::read(&cubin).is_some_and(names_runtime);
+        let is_spare_runtime = object.is_beside_link && object.cubin.read().is_ok_and(is_runtime);
         Self { object, image, linked: None, is_spare_runtime }
     }
 }
@@ -125,10 +127,12 @@ impl<T: Send> Linker<'_, T> {
             [] => member.object.arch == arch && !member.is_spare_runtime,
             _ => member.object.arch == arch || member.object.arch.sm < arch.sm,
         };
+        let cubins: Vec<_> = best_forms(members, arch).map(|member| (member, member.object.cubin.read())).collect();
         let (mut results, mut fates, mut modules, mut included) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for member in best_forms(members, arch) {
-            let Object { origin, arch: own, bytes, .. } = &member.object;
-            match self.analyser.read_cubin(&Bundle::new(bytes), Some(*own)) {
+        for &(member, ref bytes) in &cubins {
+            let Object { origin, arch: own, .. } = &member.object;
+            let bytes = bytes.as_ref().map_err(|cause| Unreadable::Broken(cause.clone()));
+            match bytes.and_then(|bytes| self.analyser.read_cubin(&Bundle::new(bytes), Some(*own))) {
                 Ok(module) => {
                     modules.push(module);
                     included.push(member);
@@ -193,7 +197,8 @@ fn compare(cubin: &[u8], arch: Arch, link: &DeviceLink, members: &[Member]) -> O
         |object: &Object| object.arch == arch && link.objects.iter().any(|file| file.is_beside(&object.origin));
     let mut compared = Comparison::new();
     for (index, member) in members.iter().enumerate().filter(|(_, member)| went_in(&member.object)) {
-        let code = LinkedCode::read(&member.object.bytes)?;
+        let bytes = member.object.cubin.read().ok()?;
+        let code = LinkedCode::read(&bytes)?;
         let symbols: Vec<_> = code.symbols().filter(|symbol| linked.defines(symbol)).map(Box::from).collect();
         if link.lists_objects || !symbols.is_empty() {
             linked.is_made_from(&code).then_some(())?;

@@ -1,6 +1,7 @@
 //! What became of one image.
 
 use custack_model::{Arch, ImageLocation, Provenance};
+use custack_read::input::KeptCubin;
 
 /// The results of one image. PTX gives one for each GPU that it is assembled for.
 pub struct Outcome<T> {
@@ -36,7 +37,7 @@ pub struct Object {
     /// Whether its file holds all that it is linked with.
     pub is_in_program: bool,
     pub arch: Arch,
-    pub bytes: Vec<u8>,
+    pub cubin: KeptCubin,
     pub provenance: Provenance,
 }
 

@@ -68,7 +68,7 @@ impl<T> Analyser<'_, T> {
             match self.assemble(ptx.text, &module, selection.is_relocatable, target) {
                 Ok(Some(cubin)) => {
                     let (source, provenance) = (Some(SourcePtx::text(ptx.text)), ptx.provenance.clone());
-                    let bundle = Bundle { cubin: &cubin, ptx: source, provenance };
+                    let bundle = Bundle { ptx: source, provenance, ..Bundle::new(&cubin) };
                     outcome.add(self.bundle(bundle, origin.clone(), Some(target), &selection));
                     continue;
                 }

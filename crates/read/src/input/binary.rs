@@ -1,5 +1,6 @@
 //! Visits the images of a cubin, a fatbin or a host file.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::PoisonError;
@@ -50,7 +51,8 @@ impl Region<'_> {
     }
 
     fn bundle<'b>(&self, cubin: &'b [u8]) -> Bundle<'b> {
-        Bundle { cubin, ptx: None, provenance: Provenance { front_end: self.place.front_end, ..Provenance::default() } }
+        let provenance = Provenance { front_end: self.place.front_end, ..Provenance::default() };
+        Bundle { provenance, ..Bundle::new(cubin) }
     }
 
     fn weight(&self, bytes: usize) -> u64 {
@@ -199,11 +201,12 @@ impl<T: Send> Scanner<'_, T> {
                 (EntryKind::Unknown(kind), _) => Content::Unreadable(Unreadable::UnknownKind(kind)),
                 (_, Err(cause)) => return self.broken(origin, arch, cause),
                 (EntryKind::Cubin, Ok(bytes)) => {
-                    Content::Cubin(Bundle { ptx: source_of(bytes, entry.arch, forms), ..region.bundle(bytes) })
+                    let packed = (!entry.is_in_group()).then_some(entry.payload);
+                    Content::Cubin(Bundle { ptx: source_of(bytes, entry.arch, forms), packed, ..region.bundle(bytes) })
                 }
                 (EntryKind::Ptx, Ok(bytes)) => {
                     let cubin_beside = selection.for_own_arch.then(|| specific_cubin(entry.arch, forms)).flatten();
-                    Content::Ptx(Ptx { cubin_beside: cubin_beside.map(Into::into), ..Ptx::new(bytes) })
+                    Content::Ptx(Ptx { cubin_beside, ..Ptx::new(bytes) })
                 }
             };
             self.image(Image { origin, arch, selection: selection.clone(), content })
@@ -247,7 +250,7 @@ fn source_of<'a>(cubin: &[u8], arch: Arch, forms: &Forms<'a>) -> Option<SourcePt
 }
 
 /// The cubin for `sm_90a` that stands beside the PTX for `sm_90`, as `nvcc -arch=sm_90a` writes them.
-fn specific_cubin(arch: Arch, forms: &Forms) -> Option<Vec<u8>> {
+fn specific_cubin<'a>(arch: Arch, forms: &Forms<'a>) -> Option<Cow<'a, [u8]>> {
     let specific = |suffix| forms.get(&(EntryKind::Cubin, Arch { suffix: Some(suffix), ..arch }));
     unpacked(specific('a').or(specific('f'))?).ok()
 }

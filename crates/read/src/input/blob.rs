@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::env;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memmap2::Mmap;
@@ -64,6 +64,11 @@ impl Blob<'_> {
         // SAFETY: another process could change the file under the map, which no reader of mapped files can prevent.
         // Every read of it is bounds-checked, and the scanner reports a file that changed.
         Ok(Self::Mapped { map: unsafe { Mmap::map(file) }?, touched: AtomicUsize::new(0) })
+    }
+
+    /// The bytes in `range`, a piece at a time, so that they need not all be in memory at once.
+    pub fn pieces(&self, range: Range<usize>) -> impl Iterator<Item = &[u8]> {
+        self[range].chunks(RELEASE_AFTER).inspect(|piece| self.touch(piece.len()))
     }
 
     /// Records that `bytes` more have been read, which now and then gives the mapped pages back.

@@ -44,6 +44,12 @@ pub struct Payload<'a> {
     pub unpacked_size: u64,
 }
 
+impl<'a> Payload<'a> {
+    pub fn stored(bytes: &'a [u8]) -> Self {
+        Self { bytes, codec: Codec::Stored, unpacked_size: bytes.len() as u64 }
+    }
+}
+
 /// One image. Those of a concatenated group share one payload.
 pub struct Entry<'a> {
     pub kind: EntryKind,
@@ -68,8 +74,12 @@ impl Entry<'_> {
         Ok(if self.kind == EntryKind::Ptx { &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())] } else { bytes })
     }
 
+    pub fn is_in_group(&self) -> bool {
+        self.part.is_some()
+    }
+
     pub fn shares_payload(&self, other: &Self) -> bool {
-        self.part.is_some() && std::ptr::eq(self.payload.bytes, other.payload.bytes)
+        self.is_in_group() && std::ptr::eq(self.payload.bytes, other.payload.bytes)
     }
 }
 
@@ -186,7 +196,7 @@ impl<'a> Header<'a> {
             _ if self.has(FLAG_ZSTD) => Codec::Zstd,
             _ if self.has(FLAG_LZ4) => Codec::Lz4,
             _ if packed_size != 0 => Codec::Unknown,
-            _ => return Some(Payload { bytes: padded, codec: Codec::Stored, unpacked_size: padded.len() as u64 }),
+            _ => return Some(Payload::stored(padded)),
         };
         Some(Payload { bytes: padded.get(..packed_size)?, codec, unpacked_size: self.long(56) })
     }

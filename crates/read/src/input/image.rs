@@ -6,8 +6,8 @@ use std::io::BufRead;
 use custack_model::{Arch, ImageLocation, Provenance};
 
 use super::error::Cause;
-use super::fatbin::Entry;
-use super::unpack::Unpacker;
+use super::fatbin::{Codec, Entry, Payload};
+use super::unpack::unpack;
 
 /// One cubin, PTX module or log. Its bytes live only while it is visited.
 pub struct Image<'a> {
@@ -59,12 +59,34 @@ pub struct Bundle<'a> {
     pub ptx: Option<SourcePtx<'a>>,
     /// Who made it.
     pub provenance: Provenance,
+    /// What `cubin` was unpacked from, unless other images were too.
+    pub packed: Option<Payload<'a>>,
 }
 
 impl<'a> Bundle<'a> {
     /// Machine code that came alone.
     pub fn new(cubin: &'a [u8]) -> Self {
-        Self { cubin, ptx: None, provenance: Provenance::default() }
+        Self { cubin, ptx: None, provenance: Provenance::default(), packed: None }
+    }
+
+    /// A copy of the machine code that outlives the visit.
+    pub fn keep(&self) -> KeptCubin {
+        let Payload { bytes, codec, unpacked_size } = self.packed.unwrap_or(Payload::stored(self.cubin));
+        KeptCubin { bytes: bytes.into(), codec, unpacked_size }
+    }
+}
+
+/// Machine code that waits for later. It stays packed, since a library can hold hundreds of megabytes of it.
+pub struct KeptCubin {
+    bytes: Box<[u8]>,
+    codec: Codec,
+    unpacked_size: u64,
+}
+
+impl KeptCubin {
+    /// The ELF file.
+    pub fn read(&self) -> Result<Cow<'_, [u8]>, Cause> {
+        unpack(&Payload { bytes: &self.bytes, codec: self.codec, unpacked_size: self.unpacked_size })
     }
 }
 
@@ -114,12 +136,12 @@ impl<'a> SourcePtx<'a> {
     /// Unpacks the text.
     pub fn read(self) -> Result<Cow<'a, [u8]>, Cause> {
         match self.0 {
-            Stored::InFatbin(entry) => unpacked(entry).map(Cow::Owned),
+            Stored::InFatbin(entry) => unpacked(entry),
             Stored::Either(one, other) => {
                 let (one, other) = (unpacked(one)?, unpacked(other)?);
                 let is_same = code_lines(&one).eq(code_lines(&other));
                 is_same
-                    .then_some(one.into())
+                    .then_some(one)
                     .ok_or(Cause::damaged("it may have been made from either of two PTX texts"))
             }
             Stored::Text(text) => Ok(text.into()),
@@ -131,8 +153,17 @@ fn code_lines(ptx: &[u8]) -> impl Iterator<Item = &[u8]> {
     ptx.split(|&byte| byte == b'\n').filter(|line| !line.starts_with(b".target") && !line.iter().all(|&byte| byte == 0))
 }
 
-pub(super) fn unpacked(entry: &Entry) -> Result<Vec<u8>, Cause> {
-    Ok(entry.image(Unpacker::default().unpack(&entry.payload)?)?.to_vec())
+pub(super) fn unpacked<'a>(entry: &Entry<'a>) -> Result<Cow<'a, [u8]>, Cause> {
+    Ok(match unpack(&entry.payload)? {
+        Cow::Borrowed(stored) => entry.image(stored)?.into(),
+        Cow::Owned(mut all) => {
+            let image = entry.image(&all)?;
+            let (start, size) = (image.as_ptr().addr() - all.as_ptr().addr(), image.len());
+            all.truncate(start + size);
+            all.drain(..start);
+            all.into()
+        }
+    })
 }
 
 /// Why an image can't be read, as a sentence that starts with "it".

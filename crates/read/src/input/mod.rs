@@ -35,7 +35,7 @@ mod wheel;
 use std::path::PathBuf;
 
 pub use error::{Cause, Error};
-pub use image::{Bundle, Content, Image, Ptx, Selection, SourcePtx, Unreadable};
+pub use image::{Bundle, Content, Image, KeptCubin, Ptx, Selection, SourcePtx, Unreadable};
 pub use linked_code::LinkedCode;
 pub use options::Options;
 use rayon::prelude::*;

@@ -1,7 +1,9 @@
 //! Finds the device code in one part of a file.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem::Finder;
 
 use super::blob::{FAULT_SIZE, View};
@@ -12,13 +14,16 @@ use super::host::Role;
 use super::image::Unreadable;
 use super::kind::{CubinOutline, Kind, is_cubin};
 
-/// Small enough to stay in the cache between the searches.
-const CHUNK_SIZE: usize = 128 << 10;
+/// Data is searched this much at a time, so that its pages can be given back.
+const CHUNK_SIZE: usize = 1 << 20;
 /// A 64-bit little-endian ELF file of version 1.
 const ELF_SIGNATURE: &[u8] = b"\x7fELF\x02\x01\x01";
 /// Every PTX module has this directive.
 const PTX_SIGNATURE: &[u8] = b".target sm_";
-const SIGNATURES: [&[u8]; 4] = [fatbin::SIGNATURE, ELF_SIGNATURE, PTX_SIGNATURE, NVVM_SIGNATURE];
+static SIGNATURES: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let all = [fatbin::SIGNATURE, ELF_SIGNATURE, PTX_SIGNATURE, NVVM_SIGNATURE];
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(all).expect("four words are below its limits")
+});
 
 pub enum Hit<'a> {
     Fatbin(Fatbin<'a>),
@@ -45,7 +50,7 @@ pub fn search<'a>(file: View<'a>, role: Role, range: Range<usize>) -> Vec<Hit<'a
 
 /// Whether a search of these bytes could find anything.
 pub fn has_signature(bytes: &[u8]) -> bool {
-    SIGNATURES.iter().any(|signature| memchr::memmem::find(bytes, signature).is_some())
+    SIGNATURES.is_match(bytes)
 }
 
 fn parse(file: View<'_>, range: Range<usize>) -> Fatbin<'_> {
@@ -73,13 +78,11 @@ fn fatbins(file: View<'_>, Range { start: mut at, end }: Range<usize>) -> Vec<Fa
 }
 
 fn strays(file: View<'_>, Range { start: mut at, end }: Range<usize>) -> Vec<Hit<'_>> {
-    let finders = SIGNATURES.map(Finder::new);
     let (mut found, mut failed_cubins, mut taken) = (Vec::new(), 0, at);
     while at < end {
         let chunk_end = end.min(at + CHUNK_SIZE);
         let chunk = &file.bytes[at..end.min(chunk_end + PTX_SIGNATURE.len())];
-        let mut starts: Vec<_> = finders.iter().flat_map(|finder| finder.find_iter(chunk)).map(|i| at + i).collect();
-        starts.sort_unstable();
+        let starts: Vec<_> = SIGNATURES.find_iter(chunk).map(|signature| at + signature.start()).collect();
         file.blob.touch(chunk.len());
         for start in starts {
             if (at..chunk_end).contains(&start) {

@@ -8,7 +8,7 @@ use super::Error;
 use super::cubin::{self, EditsByOffset};
 use super::pack::{EFFORTS, pack};
 use crate::input::fatbin::{Codec, Entry, Fatbin};
-use crate::input::unpack::Unpacker;
+use crate::input::unpack::unpack;
 
 /// Where an entry's header holds its payload's size with the padding, and without.
 const PADDED_SIZE: std::ops::Range<usize> = 8..16;
@@ -57,7 +57,7 @@ impl<'a> Record<'a> {
     fn unpacked(&self) -> Result<Cow<'_, [u8]>, Error> {
         Ok(match &self.edited {
             Some(edited) => edited.into(),
-            None => Unpacker::default().unpack(&self.entries[0].payload)?.to_vec().into(),
+            None => unpack(&self.entries[0].payload)?,
         })
     }
 

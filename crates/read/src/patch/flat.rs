@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::cubin::{self, EditsByOffset};
 use super::{Edit, Error, fatbin};
+use crate::input::blob::Blob;
 use crate::input::fatbin::{Fatbin, SIGNATURE};
 use crate::input::kind::{CubinOutline, is_cubin};
 
@@ -112,18 +113,18 @@ impl<'e> FlatPatch<'e> {
     }
 
     /// Writes the new form of `file`.
-    pub fn write(&self, file: &[u8], mut out: impl Write) -> io::Result<()> {
+    pub fn write(&self, file: &Blob, mut out: impl Write) -> io::Result<()> {
         let mut copied = 0;
         for (start, bytes) in &self.replacements {
-            out.write_all(&file[copied..*start])?;
+            file.pieces(copied..*start).try_for_each(|piece| out.write_all(piece))?;
             out.write_all(bytes)?;
             copied = start + bytes.len();
         }
-        out.write_all(&file[copied..])
+        file.pieces(copied..file.len()).try_for_each(|piece| out.write_all(piece))
     }
 
     /// Checks that `new` differs from `old` in the edited fields alone, without trusting the plan.
-    pub fn verify(&self, old: &[u8], new: &[u8]) -> Result<(), Error> {
+    pub fn verify(&self, old: &Blob, new: &Blob) -> Result<(), Error> {
         if old.len() != new.len() {
             return Err(Error::Verification);
         }
@@ -131,7 +132,7 @@ impl<'e> FlatPatch<'e> {
         let ends = [0].into_iter().chain(parts.iter().map(|part| part.range().end));
         let starts = parts.iter().map(|part| part.range().start).chain([old.len()]);
         let gaps: Vec<_> = ends.zip(starts).collect();
-        let is_right = gaps.par_iter().all(|&(start, end)| old[start..end] == new[start..end])
+        let is_right = gaps.par_iter().all(|&(start, end)| old.pieces(start..end).eq(new.pieces(start..end)))
             && parts.par_iter().all(|part| part.verify(old, &self.edits, &new[part.range()]).unwrap_or(false));
         if is_right { Ok(()) } else { Err(Error::Verification) }
     }
@@ -140,7 +141,7 @@ impl<'e> FlatPatch<'e> {
 /// `file`, which is no wheel, with `edits`.
 pub fn patched(file: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Error> {
     let (patch, mut new) = (FlatPatch::plan(file, edits)?, Vec::with_capacity(file.len()));
-    patch.write(file, &mut new)?;
-    patch.verify(file, &new)?;
+    patch.write(&Blob::Borrowed(file), &mut new)?;
+    patch.verify(&Blob::Borrowed(file), &Blob::Borrowed(&new))?;
     Ok(new)
 }
