@@ -12,7 +12,9 @@ use serde::ser::SerializeMap;
 pub struct Name {
     symbol: Arc<str>,
     is_full: bool,
-    plain: OnceLock<String>,
+    full: OnceLock<String>,
+    short: OnceLock<String>,
+    stable_key: OnceLock<Arc<str>>,
     qualified: OnceLock<String>,
     functor: OnceLock<Option<String>>,
     /// For a kernel that may have namesakes in the report, those and its index among them.
@@ -40,7 +42,7 @@ impl Name {
     }
 
     fn plain(&self) -> &str {
-        self.plain.get_or_init(|| if self.is_full { names::full(&self.symbol) } else { names::short(&self.symbol) })
+        if self.is_full { self.full.get_or_init(|| names::full(&self.symbol)) } else { self.short() }
     }
 
     /// Without template arguments and parameters. As a pattern, it matches every instance and overload.
@@ -55,8 +57,13 @@ impl Name {
     }
 
     /// For files that are stored, which must follow neither `--full-names` nor the other kernels of the report.
-    pub(crate) fn short(&self) -> String {
-        if self.is_full { names::short(&self.symbol) } else { self.plain().into() }
+    pub(crate) fn short(&self) -> &str {
+        self.short.get_or_init(|| names::short(&self.symbol))
+    }
+
+    /// Its identity across builds.
+    pub(crate) fn stable_key(&self) -> Arc<str> {
+        self.stable_key.get_or_init(|| names::stable_key(&self.symbol).into()).clone()
     }
 }
 
@@ -106,16 +113,17 @@ pub fn culprit(functions: &[Arc<Name>]) -> &str {
 /// The names that have been met, on any thread.
 pub struct NamePool {
     is_full: bool,
-    known: Mutex<FxHashMap<Arc<str>, Arc<Name>>>,
+    /// Symbols are spread over these by their length, so that threads seldom wait for each other.
+    shards: [Mutex<FxHashMap<Arc<str>, Arc<Name>>>; 32],
 }
 
 impl NamePool {
     pub fn new(is_full: bool) -> Self {
-        Self { is_full, known: Mutex::default() }
+        Self { is_full, shards: Default::default() }
     }
 
     pub fn get(&self, symbol: &str) -> Arc<Name> {
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.shards[symbol.len() % self.shards.len()].lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(name) = known.get(symbol) {
             return name.clone();
         }
@@ -123,7 +131,9 @@ impl NamePool {
         let name = Name {
             symbol: symbol.clone(),
             is_full: self.is_full,
-            plain: OnceLock::new(),
+            full: OnceLock::new(),
+            short: OnceLock::new(),
+            stable_key: OnceLock::new(),
             qualified: OnceLock::new(),
             functor: OnceLock::new(),
             family: OnceLock::new(),

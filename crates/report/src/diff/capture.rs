@@ -1,10 +1,12 @@
 //! Adds a module to a snapshot.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use custack_analysis::AnalysedModule;
 use custack_model::{Frame, FunctionId, names};
 
+use super::short_name::ShortName;
 use super::snapshot::{Cause, Function, Gap, Kernel, Snapshot, Step};
 use crate::account::NotAnalysed;
 use crate::name::{NamePool, culprit};
@@ -19,18 +21,20 @@ impl Snapshot {
         names: &NamePool,
     ) {
         let module = &code.module;
+        let key = |function: FunctionId| names.function(&module[function].symbol).stable_key();
         for (id, record) in kernels {
-            self.add_kernel((key(code, id), module.arch), kernel(code, id, &record));
+            self.add_kernel((record.name.stable_key(), module.arch), kernel(code, id, &record, key));
         }
         let is_own = |id: &FunctionId| module[*id].frame != Frame::Driver;
         for (id, function) in module.iter().filter(|(id, _)| is_own(id) && !code.kernels.is_empty()) {
             let callees: BTreeSet<_> =
                 function.calls.iter().filter_map(|call| call.callee.direct()).filter(is_own).collect();
-            let calls: BTreeSet<_> = callees.into_iter().map(|callee| key(code, callee)).collect();
+            let calls: BTreeSet<_> = callees.into_iter().map(key).collect();
             let calls_pointers = function.calls_pointer();
             if !function.is_kernel || calls_pointers || !calls.is_empty() {
-                let (name, frame_bytes) = (names.function(&function.symbol).short(), frame_bytes(code, id));
-                self.add_function((key(code, id), module.arch), Function { name, frame_bytes, calls, calls_pointers });
+                let (name, frame_bytes) = (names.function(&function.symbol), frame_bytes(code, id));
+                let (id, name) = ((name.stable_key(), module.arch), ShortName::Of(name));
+                self.add_function(id, Function { name, frame_bytes, calls, calls_pointers });
             }
         }
     }
@@ -44,18 +48,19 @@ impl Snapshot {
     }
 }
 
-fn key(code: &AnalysedModule, function: FunctionId) -> String {
-    names::stable_key(&code.module[function].symbol)
-}
-
 fn frame_bytes(code: &AnalysedModule, function: FunctionId) -> Option<u64> {
     matches!(code.module[function].frame, Frame::Known(_)).then(|| code.analysis.growth(function, 0))
 }
 
-fn kernel(code: &AnalysedModule, id: FunctionId, record: &FunctionRecord) -> Kernel {
+fn kernel(
+    code: &AnalysedModule,
+    id: FunctionId,
+    record: &FunctionRecord,
+    key: impl Fn(FunctionId) -> Arc<str> + Copy,
+) -> Kernel {
     let (analysis, resources) = (&code.analysis, &record.resources);
     let step = |function| Step {
-        key: key(code, function),
+        key: key(function),
         frame_bytes: analysis.growth(function, 0),
         times: analysis.depth(function).unwrap_or(1),
     };
@@ -65,7 +70,7 @@ fn kernel(code: &AnalysedModule, id: FunctionId, record: &FunctionRecord) -> Ker
         *level = cause.bytes_per_level.max(*level);
     }
     Kernel {
-        name: record.name.short(),
+        name: ShortName::Of(record.name.clone()),
         stack_bytes: record.stack_bytes,
         least_stack_bytes: record.least_bytes().filter(|_| record.stack_bytes.is_none()),
         bytes_per_level: record.usage.bytes_per_level(),
@@ -74,7 +79,7 @@ fn kernel(code: &AnalysedModule, id: FunctionId, record: &FunctionRecord) -> Ker
         spill_load_bytes: resources.spill_load_bytes,
         shared_bytes: resources.declared_shared_bytes(),
         frame_bytes: frame_bytes(code, id),
-        holds: folded_callees(code, id).into_iter().map(|callee| key(code, callee)).collect(),
+        holds: folded_callees(code, id).into_iter().map(key).collect(),
         path: analysis.deepest_path(id).iter().map(|call| step(call.callee)).collect(),
         causes: record
             .open_causes()

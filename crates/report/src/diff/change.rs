@@ -4,6 +4,7 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeSet;
 
 use custack_model::Arch;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::pair::counterparts;
@@ -113,7 +114,7 @@ impl<'a> Diff<'a> {
     /// Compares two builds.
     pub fn between(old: &'a Snapshot, new: &'a Snapshot) -> Self {
         let pairs = counterparts(old, new);
-        let kept: BTreeSet<_> = pairs.values().collect();
+        let kept: FxHashSet<_> = pairs.values().collect();
         let mut changes: Vec<_> =
             pairs.iter().filter_map(|(is, was)| Change::between(Side::new(old, was), Side::new(new, is))).collect();
         let unchanged = pairs.len() - changes.len();

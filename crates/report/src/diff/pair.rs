@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use custack_model::{Arch, names};
+use rustc_hash::FxHashMap;
 
 use super::snapshot::{Id, Snapshot};
 
@@ -10,19 +11,24 @@ use super::snapshot::{Id, Snapshot};
 ///
 /// A kernel whose key changed, as it does with a parameter's type, is known by its name if no other kernel that came
 /// or went has that name.
-pub fn counterparts<'a>(old: &'a Snapshot, new: &'a Snapshot) -> BTreeMap<&'a Id, &'a Id> {
+pub fn counterparts<'a>(old: &'a Snapshot, new: &'a Snapshot) -> FxHashMap<&'a Id, &'a Id> {
+    let mut pairs: FxHashMap<_, _> =
+        new.kernels.keys().filter(|id| old.kernels.contains_key(id)).map(|id| (id, id)).collect();
+    let strangers = |these: &'a Snapshot, those| {
+        if these.kernels.len() == pairs.len() { ByName::new() } else { strangers(these, those) }
+    };
     let (went, came) = (strangers(old, new), strangers(new, old));
     let mut by_earlier_name = ByName::new();
     for (key, ids) in came {
         let name = if went.contains_key(&key) { key.0 } else { without_functor(&key.0) };
         by_earlier_name.entry((name, key.1)).or_default().extend(ids);
     }
-    let kept = new.kernels.keys().filter(|id| old.kernels.contains_key(id)).map(|id| (id, id));
     let renamed = by_earlier_name.iter().filter_map(|(name, came)| match (&came[..], &went.get(name)?[..]) {
         ([new], [old]) => Some((*new, *old)),
         _ => None,
     });
-    kept.chain(renamed).collect()
+    pairs.extend(renamed);
+    pairs
 }
 
 type ByName<'a> = BTreeMap<(String, Option<Arch>), Vec<&'a Id>>;

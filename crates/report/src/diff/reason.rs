@@ -68,7 +68,7 @@ impl<'a> Side<'a> {
 
     /// Each step of this path, set against the other build.
     fn walk(self, other: Self) -> impl Iterator<Item = (&'a Step, Found<'a>)> {
-        let mut caller = (self.kernel.name.as_str(), other.id.0.as_str());
+        let mut caller = (&*self.kernel.name, &*other.id.0);
         let is_gone = move |step: &&Step| self.build.function(&step.key, self.id.1).is_none();
         self.kernel.path.iter().map(move |step| {
             let (name, theirs) = (self.name(&step.key), || other.kernel.path.iter());

@@ -1,22 +1,27 @@
 //! What a build is like, in terms that outlast it: no path, address or hash.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use custack_analysis::Settings;
 use custack_model::names::Pattern;
 use custack_model::{Arch, Code};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::short_name::ShortName;
+
 /// A function's identity: its [stable key](custack_model::names::stable_key) and its architecture.
-pub type Id = (String, Option<Arch>);
+pub type Id = (Arc<str>, Option<Arch>);
 
 /// The kernels of a build, and the functions that they reach.
 #[derive(Debug, Default, PartialEq)]
 pub struct Snapshot {
     /// Where several images hold a kernel, the worst of each figure.
-    pub kernels: BTreeMap<Id, Kernel>,
+    pub kernels: FxHashMap<Id, Kernel>,
     /// Functions that are called, and kernels that make calls.
-    pub functions: BTreeMap<Id, Function>,
+    pub functions: FxHashMap<Id, Function>,
     /// What is missing from the above.
     pub not_analysed: BTreeSet<Gap>,
 }
@@ -33,10 +38,10 @@ pub struct Gap {
 }
 
 /// A kernel's figures. `None` is "not known".
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Kernel {
     /// Short, and not an identity.
-    pub name: String,
+    pub name: ShortName,
     /// The bound on its stack.
     pub stack_bytes: Option<u64>,
     /// Where there is no bound, the stack that it uses without any recursion, `alloca` or missing callee.
@@ -57,7 +62,7 @@ pub struct Kernel {
     pub frame_bytes: Option<u64>,
     /// The keys of the callees that have no frame of their own here, since ptxas put what they need in the kernel's.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub holds: BTreeSet<String>,
+    pub holds: BTreeSet<Arc<str>>,
     /// Why it has no bound.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub causes: BTreeSet<Cause>,
@@ -83,7 +88,7 @@ pub struct Cause {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Step {
     /// Its stable key.
-    pub key: String,
+    pub key: Arc<str>,
     /// What one call of it adds to the stack.
     pub frame_bytes: u64,
     /// How many times it is on the stack.
@@ -105,15 +110,15 @@ fn is_once(times: &u64) -> bool {
 }
 
 /// A node of the call graph, with its clones merged.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Function {
     /// Short, and not an identity.
-    pub name: String,
+    pub name: ShortName,
     /// The largest among its clones.
     pub frame_bytes: Option<u64>,
     /// The keys of the functions that it calls directly.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub calls: BTreeSet<String>,
+    pub calls: BTreeSet<Arc<str>>,
     /// Whether it also calls through a pointer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub calls_pointers: bool,
@@ -151,7 +156,8 @@ impl Kernel {
     fn merge(&mut self, mut other: Self) {
         // The path is in the rank so that the result does not follow the order of the inputs.
         let rank = |kernel: &Self| (kernel.stack_bytes.is_none(), kernel.known_stack_bytes(), kernel.frame_bytes);
-        if (rank(&other), &other.path, &other.name) > (rank(self), &self.path, &self.name) {
+        let order = (rank(&other), &other.path).cmp(&(rank(self), &self.path));
+        if order.then_with(|| str::cmp(&other.name, &self.name)).is_gt() {
             std::mem::swap(self, &mut other);
         }
         self.bytes_per_level = self.bytes_per_level.max(other.bytes_per_level);
@@ -170,15 +176,21 @@ impl Kernel {
 impl Snapshot {
     /// Adds one image's copy of a kernel.
     pub fn add_kernel(&mut self, id: Id, kernel: Kernel) {
-        match self.kernels.get_mut(&id) {
-            Some(present) => present.merge(kernel),
-            None => drop(self.kernels.insert(id, kernel)),
+        match self.kernels.entry(id) {
+            Entry::Occupied(present) => present.into_mut().merge(kernel),
+            Entry::Vacant(place) => _ = place.insert(kernel),
         }
     }
 
     /// Adds one copy of a function.
     pub fn add_function(&mut self, id: Id, function: Function) {
-        let Some(present) = self.functions.get_mut(&id) else { return drop(self.functions.insert(id, function)) };
+        let present = match self.functions.entry(id) {
+            Entry::Occupied(present) => present.into_mut(),
+            Entry::Vacant(place) => {
+                place.insert(function);
+                return;
+            }
+        };
         // An object that only refers to a function says nothing against the one that defines it.
         present.frame_bytes = present.frame_bytes.max(function.frame_bytes);
         present.calls.extend(function.calls);
@@ -214,6 +226,6 @@ impl Snapshot {
 
     /// The function with this key.
     pub fn function(&self, key: &str, arch: Option<Arch>) -> Option<&Function> {
-        self.functions.get(&(key.to_owned(), arch))
+        self.functions.get(&(key.into(), arch))
     }
 }

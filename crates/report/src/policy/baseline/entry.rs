@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use custack_model::{Arch, Code, names};
+use custack_model::{Arch, Code};
 use serde::{Deserialize, Serialize};
 
 use crate::account::NotAnalysed;
@@ -60,12 +60,12 @@ impl BaselineEntry {
         Self {
             code,
             subject: subject.into(),
-            kernel: kernel.name.short(),
+            kernel: kernel.name.short().into(),
             arch: kernel.arch,
             amount: Some(kernel.unproved_usage().min_bytes),
             bytes_per_level: kernel.unproved_usage().bytes_per_level(),
             allowed: None,
-            key: names::stable_key(kernel.name.symbol()),
+            key: kernel.name.stable_key().to_string(),
         }
     }
 
@@ -84,7 +84,7 @@ impl BaselineEntry {
     }
 
     pub fn identity(&self) -> Identity {
-        (self.code, self.subject.clone(), (self.key.clone(), self.arch))
+        (self.code, self.subject.clone(), (self.key.as_str().into(), self.arch))
     }
 
     /// How far it is from what is allowed. An unknown amount is further than any.

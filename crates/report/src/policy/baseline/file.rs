@@ -1,12 +1,15 @@
 //! The stored form of a baseline: JSON with one record a line, so that a change to it can be reviewed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use custack_model::Arch;
 use custack_read::input::decoded;
+use rayon::slice::ParallelSliceMut;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Baseline, BaselineEntry};
@@ -29,8 +32,8 @@ struct Header {
 struct Document {
     findings: Vec<BaselineEntry>,
     not_analysed: BTreeSet<Gap>,
-    kernels: Vec<Keyed<String, Kernel>>,
-    functions: Vec<Keyed<String, Function>>,
+    kernels: Vec<Keyed<Arc<str>, Kernel>>,
+    functions: Vec<Keyed<Arc<str>, Function>>,
 }
 
 /// The key comes last, since it is long and is not what a reviewer reads.
@@ -112,10 +115,11 @@ impl Baseline {
     }
 }
 
-fn by_name<T>(records: &BTreeMap<Id, T>, name: fn(&T) -> &String) -> Vec<Keyed<&str, &T>> {
+fn by_name<T: Sync>(records: &FxHashMap<Id, T>, name: fn(&T) -> &str) -> Vec<Keyed<&str, &T>> {
     let mut records: Vec<_> =
-        records.iter().map(|((key, arch), value)| Keyed { arch: *arch, value, key: key.as_str() }).collect();
-    records.sort_by_key(|record| name(record.value));
+        records.iter().map(|((key, arch), value)| Keyed { arch: *arch, value, key: &**key }).collect();
+    // This is where most names are first demangled.
+    records.par_sort_unstable_by_key(|record| (name(record.value), record.key, record.arch));
     records
 }
 

@@ -1,6 +1,8 @@
 //! Sets a build's failures against a baseline.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
 
 use super::entry::{Baseline, BaselineEntry, Identity};
 use crate::diagnostic::BaselineStatus;
@@ -12,7 +14,7 @@ pub struct BaselineMatcher<'m> {
     baseline: Option<&'m Baseline>,
     build: &'m Snapshot,
     /// Each kernel's identity in the baseline.
-    counterparts: BTreeMap<&'m diff::Id, &'m diff::Id>,
+    counterparts: FxHashMap<&'m diff::Id, &'m diff::Id>,
     recurring: BTreeSet<&'m Identity>,
     entries: Vec<BaselineEntry>,
 }
