@@ -20,6 +20,8 @@ pub struct Policy {
     pub(crate) is_whole_program: bool,
     /// The `kernel` patterns of all budgets, and for each the index of its budget and its index there.
     pub(super) budget_kernels: (PatternSet, Vec<(usize, usize)>),
+    /// The `function` patterns of the exceptions, and for each the index of its exception.
+    pub(super) excepted_functions: (PatternSet, Vec<usize>),
 }
 
 impl Policy {
@@ -31,18 +33,22 @@ impl Policy {
         });
         let (patterns, places): (Vec<_>, _) = kernels.unzip();
         let budget_kernels = (patterns.into_iter().collect(), places);
-        Self { baseline: None, denies_unused: false, config, is_whole_program: true, budget_kernels }
+        Self { is_whole_program: true, budget_kernels, ..Self::for_build_step(config) }
     }
 
     /// The rules for the output of one step of a build, which may hold any part of the program: no budget applies,
     /// and it need have no kernel.
     pub fn for_build_step(config: Config) -> Self {
+        let exceptions = config.exceptions().iter().enumerate();
+        let functions = exceptions.filter_map(|(index, it)| Some((it.get_ref().function.as_ref()?.0.clone(), index)));
+        let (patterns, indices): (Vec<_>, _) = functions.unzip();
         Self {
             baseline: None,
             denies_unused: false,
             config,
             is_whole_program: false,
             budget_kernels: Default::default(),
+            excepted_functions: (patterns.into_iter().collect(), indices),
         }
     }
 

@@ -43,9 +43,9 @@ impl PolicyUse {
         if !policy.config.exceptions().is_empty() {
             self.at_fault.insert(names::strip_clone_prefix(symbol).into());
         }
-        let names_it =
-            |it: &Exception| it.finding.covers(code) && it.function.as_ref().is_some_and(|name| name.0.matches(symbol));
-        let mut found = self.exceptions(policy, arch, names_it);
+        let (patterns, indices) = &policy.excepted_functions;
+        let naming_it = patterns.matching(symbol).into_iter().map(|at| indices[at]);
+        let mut found = self.exceptions(policy, naming_it, arch, |it| it.finding.covers(code));
         let allows = |it: &&Marker| matches!(it.statement, Statement::Allow(allowed) if allowed.covers(code));
         found.extend(markers.iter().filter(allows).map(|&it| Suppression::Marker(names::qualified_name(symbol), it)));
         self.suppressions.extend(found.iter().cloned());
@@ -54,16 +54,18 @@ impl PolicyUse {
 
     /// The exceptions that leave an image unanalysed.
     pub(super) fn suppress_image(&mut self, policy: &Policy, image: &NotAnalysed) -> Vec<Suppression> {
-        self.exceptions(policy, image.arch, |it| it.input.as_ref().is_some_and(|glob| glob.matches(&image.location)))
+        let names_it = |it: &Exception| it.input.as_ref().is_some_and(|glob| glob.matches(&image.location));
+        self.exceptions(policy, 0..policy.config.exceptions().len(), image.arch, names_it)
     }
 
     fn exceptions(
         &mut self,
         policy: &Policy,
+        among: impl Iterator<Item = usize>,
         arch: Option<Arch>,
         matches: impl Fn(&Exception) -> bool,
     ) -> Vec<Suppression> {
-        let exceptions = policy.config.exceptions().iter().map(|entry| entry.get_ref()).enumerate();
+        let exceptions = among.map(|index| (index, policy.config.exceptions()[index].get_ref()));
         let matching = exceptions.filter(|(_, exception)| exception.arch.covers(arch) && matches(exception));
         let found: Vec<_> = matching.map(|(index, it)| Suppression::Exception(index, it.reason.0.clone())).collect();
         self.suppressions.extend(found.iter().cloned());

@@ -1,5 +1,6 @@
 //! Statements that match nothing. Each is misspelt, or has outlived its code.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use custack_analysis::{FactUse, Settings};
@@ -47,12 +48,29 @@ pub fn unused(
     found.into_iter().map(diagnostic).collect()
 }
 
-fn nearest(pattern: &Pattern, candidates: &BTreeSet<String>) -> Vec<String> {
-    names::nearest(pattern, candidates.iter().map(String::as_str))
+/// Suggests names for the first few patterns that match nothing, since each costs a look at every candidate.
+struct Suggester<'s> {
+    candidates: &'s BTreeSet<String>,
+    served: Cell<usize>,
+}
+
+impl<'s> Suggester<'s> {
+    const MAX_PATTERNS: usize = 5;
+
+    fn new(candidates: &'s BTreeSet<String>) -> Self {
+        Self { candidates, served: Cell::new(0) }
+    }
+
+    fn nearest(&self, pattern: &Pattern) -> Vec<String> {
+        match self.served.replace(self.served.get() + 1) {
+            ..Self::MAX_PATTERNS => names::nearest(pattern, self.candidates.iter().map(String::as_str)),
+            _ => Vec::new(),
+        }
+    }
 }
 
 fn unused_facts(settings: &Settings, usage: &FactUse) -> Vec<Found> {
-    let mut found = Vec::new();
+    let (mut found, suggester) = (Vec::new(), Suggester::new(&usage.candidates));
     for (id, fact) in settings.facts.iter() {
         let place = match &fact.source {
             // What a filter leaves out may be what the facts of the whole project match.
@@ -63,7 +81,7 @@ fn unused_facts(settings: &Settings, usage: &FactUse) -> Vec<Found> {
         let unmatched = |target: Option<&Pattern>| Unused::Fact {
             fact: fact.clone(),
             target: target.cloned(),
-            nearest: nearest(target.unwrap_or(&fact.subject), &usage.candidates),
+            nearest: suggester.nearest(target.unwrap_or(&fact.subject)),
         };
         let hosts = usage.inlined_into.range((id, String::new())..).take_while(|(fact, _)| *fact == id);
         let hosts: Vec<_> = hosts.map(|(_, host)| host.clone()).collect();
@@ -85,7 +103,10 @@ fn unused_facts(settings: &Settings, usage: &FactUse) -> Vec<Found> {
 }
 
 fn unused_exceptions(policy: &Policy, usage: &PolicyUse) -> Vec<Found> {
-    let mut found = Vec::new();
+    let (mut found, suggester) = (Vec::new(), Suggester::new(&usage.at_fault));
+    let (patterns, indices) = &policy.excepted_functions;
+    let naming_a_fault = usage.at_fault.iter().flat_map(|symbol| patterns.matching(symbol)).map(|at| indices[at]);
+    let naming_a_fault: BTreeSet<_> = naming_a_fault.collect();
     for (index, entry) in policy.config.exceptions().iter().enumerate() {
         let exception = entry.get_ref();
         if usage.suppressions.contains(&Suppression::Exception(index, exception.reason.0.clone())) {
@@ -98,8 +119,8 @@ fn unused_exceptions(policy: &Policy, usage: &PolicyUse) -> Vec<Found> {
                 .map(Pattern::to_string)
                 .or(exception.input.as_ref().map(|glob| glob.text.clone()))
                 .unwrap_or_default(),
-            has_other_finding: function.is_some_and(|name| usage.at_fault.iter().any(|symbol| name.matches(symbol))),
-            nearest: function.map(|name| nearest(name, &usage.at_fault)).unwrap_or_default(),
+            has_other_finding: naming_a_fault.contains(&index),
+            nearest: function.map(|name| suggester.nearest(name)).unwrap_or_default(),
         };
         found.push((unused, Some(policy.config.place(entry))));
     }
@@ -107,12 +128,12 @@ fn unused_exceptions(policy: &Policy, usage: &PolicyUse) -> Vec<Found> {
 }
 
 fn unused_budgets(policy: &Policy, usage: &PolicyUse) -> Vec<Found> {
-    let mut found = Vec::new();
+    let (mut found, suggester) = (Vec::new(), Suggester::new(&usage.kernels));
     for (index, entry) in policy.budgets().iter().enumerate() {
         let budget = entry.get_ref();
         for at in (0..budget.kernel.0.len().max(1)).filter(|&at| !usage.budgets.contains(&(index, at))) {
             let kernel = budget.kernel.0.get(at).map(|name| name.0.clone());
-            let nearest = kernel.as_ref().map(|name| nearest(name, &usage.kernels)).unwrap_or_default();
+            let nearest = kernel.as_ref().map(|name| suggester.nearest(name)).unwrap_or_default();
             found.push((
                 Unused::Budget { kernel, has_archs: !budget.arch.0.is_empty(), nearest },
                 Some(policy.config.place(entry)),
