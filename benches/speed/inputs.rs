@@ -1,10 +1,12 @@
 //! Generated inputs. They are streamed to disk, since a child's peak memory starts from this process's own.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::measure::custack;
 use crate::support::corpus::{Library, libraries};
 use crate::support::{cached, case, containers, nvcc, stdout, tool};
 
@@ -129,6 +131,18 @@ fn call_graph(file: &mut dyn Write, shape: Shape, functions: usize) -> io::Resul
         writeln!(file, "{} {{\n{call}\nret;\n}}", heading(index))?;
     }
     Ok(())
+}
+
+/// A configuration with a budget for each of so many of the kernel templates in `library`, in turn.
+pub fn budgets(library: &Path, count: usize) -> PathBuf {
+    cached("budgets.toml", (library, count), |path| {
+        let listing = stdout(&mut custack(&["resources", "--all", "--arch=sm_90", "--format=json"], &[library]));
+        let listing: serde_json::Value = serde_json::from_str(&listing).unwrap();
+        let names = listing["kernels"].as_array().unwrap().iter().filter_map(|kernel| kernel["name"].as_str());
+        let templates: BTreeSet<_> = names.filter_map(|name| name.split(['<', '(', ' ']).next()).collect();
+        let budget = |name: &&str| format!("[[budget]]\nkernel = \"{name}\"\nregisters = 255\n");
+        fs::write(path, templates.iter().cycle().take(count).map(budget).collect::<String>()).unwrap();
+    })
 }
 
 pub fn library(name: &str) -> Library {

@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --bench speed [-- SECTION...]`. The first run downloads 3 GB of wheels and generates 1 GB of text.
 
+mod floor;
 mod inputs;
 mod measure;
 mod peers;
@@ -12,8 +13,10 @@ mod support;
 
 use std::process::ExitCode;
 
-const SECTIONS: [(&str, fn()); 9] = [
+const SECTIONS: [(&str, fn()); 11] = [
     ("libraries", peers::libraries),
+    ("wheels", peers::wheels),
+    ("ratios", sizes::beside_explain),
     ("small", peers::small_cubin),
     ("sass", peers::disassembly),
     ("log", peers::log),
@@ -27,6 +30,10 @@ const SECTIONS: [(&str, fn()); 9] = [
 fn main() -> ExitCode {
     // Cargo adds `--bench`.
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    if let Some((floor::FLAG, paths)) = chosen.split_first().map(|(first, rest)| (first.as_str(), rest)) {
+        floor::run(paths);
+        return ExitCode::SUCCESS;
+    }
     let names = SECTIONS.map(|(name, _)| name);
     if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
         eprintln!("there is no section `{unknown}`; there are {}", names.join(", "));

@@ -17,14 +17,19 @@ pub struct Cost {
     pub peak_mib: f64,
 }
 
+impl Cost {
+    pub fn time(self) -> String {
+        match self.seconds {
+            1.0.. => format!("{:.2} s", self.seconds),
+            _ => format!("{:.1} ms", self.seconds * 1000.0),
+        }
+    }
+}
+
 impl fmt::Display for Cost {
     /// As two cells of a table.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.seconds {
-            1.0.. => write!(f, "{:.2} s", self.seconds)?,
-            _ => write!(f, "{:.1} ms", self.seconds * 1000.0)?,
-        }
-        write!(f, " | {:.0} MiB", self.peak_mib)
+        write!(f, "{} | {:.0} MiB", self.time(), self.peak_mib)
     }
 }
 

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 
-use crate::inputs;
 use crate::inputs::library;
 use crate::measure::{costs, custack, table, warm};
 use crate::support::{self, tool};
+use crate::{floor, inputs};
 
 const LIBRARIES: [&str; 7] = ["torch", "cudf", "cublas", "cublaslt", "curand", "nccl", "tensorflow"];
 
@@ -21,23 +21,40 @@ fn comparison(title: &str, peer: &str) {
     table(title, &["input", "custack", "memory", peer, "memory", "times faster", "times less memory"]);
 }
 
-/// Prints one row, and returns how many times faster custack is.
-fn compare(name: &str, least_runs: usize, ours: &dyn Fn() -> Command, peer: &dyn Fn() -> Command) -> f64 {
+/// Prints one row.
+fn compare(name: &str, least_runs: usize, ours: &dyn Fn() -> Command, peer: &dyn Fn() -> Command) {
     let [ours, peer] = costs(least_runs, [ours, peer]);
     let (speed, memory) = (peer.seconds / ours.seconds, peer.peak_mib / ours.peak_mib);
     println!("| {name} | {ours} | {peer} | {speed:.1} | {memory:.1} |");
-    speed
 }
 
 pub fn libraries() {
-    comparison("`custack explain` on shipped libraries", "`cuobjdump -res-usage`");
+    let peer = "`cuobjdump -res-usage`";
+    let columns = ["input", "custack", "memory", peer, "memory", "times faster", "unpacking alone", "times that"];
+    table("`custack explain` on shipped libraries", &columns);
+    let list = tempfile::NamedTempFile::new().unwrap();
     let ratios = LIBRARIES.map(library).map(|library| {
         let (file, cuobjdump) = (library.binary(), tool(&library.cuobjdump.unwrap(), "cuobjdump"));
         warm(&file);
-        compare(&library.name, 3, &|| custack(&["explain"], &[&file]), &|| command(&cuobjdump, &["-res-usage"], &file))
+        let peer = || command(&cuobjdump, &["-res-usage"], &file);
+        let [ours, peer, floor] =
+            costs(5, [&|| custack(&["explain"], &[&file]), &peer, &floor::unpacking(&file, list.path())]);
+        let (speed, over_floor) = (peer.seconds / ours.seconds, ours.seconds / floor.seconds);
+        println!("| {} | {ours} | {peer} | {speed:.1} | {} | {over_floor:.2} |", library.name, floor.time());
+        speed
     });
     let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
-    println!("| geometric mean | | | | | {mean:.1} | |");
+    println!("| geometric mean | | | | | {mean:.1} | | |");
+}
+
+pub fn wheels() {
+    table("`custack explain` on a wheel", &["input", "custack", "memory", "inflating alone", "times that"]);
+    for name in ["cublas", "tensorflow", "torch"] {
+        let wheel = library(name).wheel();
+        warm(&wheel);
+        let [ours, floor] = costs(3, [&|| custack(&["explain"], &[&wheel]), &|| floor::inflating(&wheel)]);
+        println!("| {name} | {ours} | {} | {:.2} |", floor.time(), ours.seconds / floor.seconds);
+    }
 }
 
 pub fn small_cubin() {

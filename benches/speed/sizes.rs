@@ -1,6 +1,7 @@
 //! custack alone: each command and kind of input, small and large.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use crate::inputs::library;
 use crate::inputs::{self, Shape};
@@ -46,6 +47,27 @@ pub fn commands() {
     grid("Every command (`diff` compares an input with itself)", &COMMANDS, &inputs);
 }
 
+pub fn beside_explain() {
+    table("Other jobs on torch, beside `explain`", &["command", "time", "memory", "times `explain`"]);
+    let torch = library("torch").binary();
+    warm(&torch);
+    let check = |config: PathBuf| {
+        let torch = &torch;
+        move || custack(&["check", "--config"], &[&config, torch])
+    };
+    let jobs: [&dyn Fn() -> Command; _] = [
+        &|| custack(&["explain"], &[&torch]),
+        &|| custack(&["diff"], &[&torch, &torch]),
+        &check(inputs::budgets(&torch, 1)),
+        &check(inputs::budgets(&torch, 1000)),
+    ];
+    let costs = costs(3, jobs);
+    let names = ["`diff` with itself", "`check` with one budget", "`check` with 1,000 budgets"];
+    for (name, cost) in names.into_iter().zip(&costs[1..]) {
+        println!("| {name} | {cost} | {:.2} |", cost.seconds / costs[0].seconds);
+    }
+}
+
 pub fn scale() {
     let inputs = [
         ("100,000 functions in 50 cubins", inputs::many_functions(100_000)),
@@ -63,8 +85,6 @@ pub fn kinds_of_input() {
         ("60 MB of PTX", inputs::ptx("plain_chain", 60_000_000)),
         ("60 MB of PTX in which each kernel has its own finding", inputs::ptx("self_recursion", 60_000_000)),
         ("a folder of 5,000 objects and 15,000 other files", inputs::build_folder(5_000)),
-        ("the tensorflow wheel", library("tensorflow").wheel()),
-        ("the torch wheel", library("torch").wheel()),
     ] {
         warm(&path);
         println!("| {name} | {} |", time("explain", &path));
