@@ -78,13 +78,13 @@ impl<T> Analyser<'_, T> {
         let is_unwanted = |arch: Arch| !selection.for_own_arch && gpus_for(arch).is_empty();
         let outcome = match cubin::relocatable_arch(bundle.cubin, arch) {
             Some(arch) if is_unwanted(arch) => Outcome::left_out(&origin, arch),
-            Some(arch) => {
+            Some(arch) if !stands_alone(&bundle, selection) => {
                 let (cubin, provenance) = (bundle.keep(), bundle.provenance);
                 let Selection { fatbin_offset, is_beside_link, is_in_program, .. } = *selection;
                 let object = Object { origin, fatbin_offset, is_beside_link, is_in_program, arch, cubin, provenance };
                 Outcome { objects: vec![object], ..Outcome::new(Status::Waiting, Some(arch)) }
             }
-            None => match self.read_cubin(&bundle, arch) {
+            _ => match self.read_cubin(&bundle, arch) {
                 Ok(Module { arch: Some(arch), .. }) if is_unwanted(arch) => Outcome::left_out(&origin, arch),
                 Ok(module) => {
                     let unit = self.with_source(AnalysedModule::new(module, vec![origin], self.settings), bundle.ptx);
@@ -113,4 +113,11 @@ impl<T> Analyser<'_, T> {
         unit.analysis = Analysis::with_source(&unit.module, &self.settings.facts, Some(&source));
         unit
     }
+}
+
+/// Whether a relocatable cubin need not wait for a link, which could not change it. Hand-scheduled kernels come so.
+fn stands_alone(bundle: &Bundle, selection: &Selection) -> bool {
+    let is_for_link = selection.is_relocatable || selection.fatbin_offset.is_none();
+    let is_leaf_kernel = |function: &Function| function.is_kernel && function.calls.is_empty();
+    !is_for_link && cubin::read(bundle.cubin, None).is_ok_and(|module| module.functions.iter().all(is_leaf_kernel))
 }

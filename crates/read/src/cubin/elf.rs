@@ -112,6 +112,7 @@ pub struct Elf<'a> {
     header: &'a Header,
     sections: SectionTable<'a, Header>,
     symbols: SymbolTable<'a, Header>,
+    section_names: &'a [u8],
     attachments: Vec<Attachments>,
 }
 
@@ -124,7 +125,9 @@ impl<'a> Elf<'a> {
         header.endian()?;
         let sections = header.sections(LE, bytes)?;
         let symbols = sections.symbols(LE, bytes, elf::SHT_SYMTAB)?;
-        let mut file = Self { bytes, header, sections, symbols, attachments: Vec::new() };
+        let names = header.shstrndx(LE, bytes).and_then(|index| sections.section(SectionIndex(index as usize)));
+        let section_names = names.and_then(|names| names.data(LE, bytes)).unwrap_or_default();
+        let mut file = Self { bytes, header, sections, symbols, section_names, attachments: Vec::new() };
         let mut attachments = vec![Attachments::default(); sections.len()];
         for section in file.sections() {
             // A description that can't be read must not pass for one that says nothing.
@@ -215,9 +218,7 @@ impl<'a> Elf<'a> {
 
     /// A section's name and all that follows it in the table, for tests of how a long name starts.
     pub fn section_name_onward(&self, section: Section<'a>) -> &'a [u8] {
-        let table = self.header.shstrndx(LE, self.bytes).ok().and_then(|index| self.section(index as usize));
-        let names = table.and_then(|table| self.data(table).ok()).unwrap_or_default();
-        names.get(section.header.sh_name(LE) as usize..).unwrap_or_default()
+        self.section_names.get(section.header.sh_name(LE) as usize..).unwrap_or_default()
     }
 
     pub fn data(&self, section: Section<'a>) -> Result<&'a [u8], Error> {

@@ -139,8 +139,10 @@ impl<'a> Cubin<'a> {
         ids: &[Option<FunctionId>],
         module: &mut Module<'a>,
     ) -> Result<(), Error> {
-        let mut sections = Vec::new();
-        for group in symbols.chunk_by(|one, next| one.section == next.section).filter(|group| group[0].section != 0) {
+        let groups = symbols.chunk_by(|one, next| one.section == next.section).filter(|group| group[0].section != 0);
+        let mut sections = Vec::with_capacity(symbols.len());
+        // What was unpacked last is still in the processor's cache.
+        for group in groups.rev() {
             let section = self.code_section(arch, group, ids, module)?;
             for extent in &section.functions {
                 read_function(&section, extent, ids, &mut module.functions[extent.id.index()]);
@@ -148,6 +150,7 @@ impl<'a> Cubin<'a> {
             check_frame(&section, module)?;
             sections.push(section);
         }
+        sections.reverse();
         let is_covered = |index| sections.binary_search_by_key(&index, |section| section.index).is_ok();
         if let Some(bare) = self.elf.sections().find(|any| any.is_code() && any.size() > 0 && !is_covered(any.index)) {
             return Err(Error::Unnamed(bare.index));

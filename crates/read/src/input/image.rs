@@ -140,9 +140,7 @@ impl<'a> SourcePtx<'a> {
             Stored::Either(one, other) => {
                 let (one, other) = (unpacked(one)?, unpacked(other)?);
                 let is_same = code_lines(&one).eq(code_lines(&other));
-                is_same
-                    .then_some(one)
-                    .ok_or(Cause::damaged("it may have been made from either of two PTX texts"))
+                is_same.then_some(one).ok_or(Cause::damaged("it may have been made from either of two PTX texts"))
             }
             Stored::Text(text) => Ok(text.into()),
         }

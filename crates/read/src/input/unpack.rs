@@ -71,7 +71,7 @@ fn decompress(payload: &Payload, output: &mut [u8], zstd: &mut Option<Decompress
 fn allocate(size: usize) -> Result<MmapMut, Cause> {
     // With room to spare, the buffer is seldom replaced and its pages faulted in anew.
     let buffer =
-        MmapMut::map_anon(size.saturating_mul(4).clamp(16 << 20, size.max(256 << 20))).map_err(|_| no_memory(size))?;
+        MmapMut::map_anon(size.saturating_mul(4).clamp(64 << 20, size.max(256 << 20))).map_err(|_| no_memory(size))?;
     // Huge pages save most of the faults, where the system has them. A small image does not pay for clearing one.
     #[cfg(target_os = "linux")]
     let _ = buffer.advise_range(memmap2::Advice::HugePage, 1 << 20, buffer.len() - (1 << 20));

@@ -109,15 +109,17 @@ impl<'a> Reader<'a> {
     }
 
     fn instruction(&mut self, statement: Statement<'a>, body: &mut Body<'a>) -> Result<(), Error> {
-        let (opcode, tokens) = statement.instruction();
-        match operation(opcode) {
+        // The modifiers are still among the tokens.
+        let mut rest = statement.split_guard().1;
+        match rest.next().unwrap_or_default() {
             b"call" => {
-                let callee =
-                    self.callee(tokens, body).ok_or_else(|| self.error(statement, "the call has no target"))?;
+                let callee = self
+                    .callee(statement.instruction().1, body)
+                    .ok_or_else(|| self.error(statement, "the call has no target"))?;
                 body.calls.push(Call { address: statement.at as u64, callee });
             }
             b"alloca" => {
-                let tokens: Vec<_> = tokens.collect();
+                let tokens: Vec<_> = statement.instruction().1.collect();
                 let alignment = operands(&tokens).nth(2).and_then(|operand| number(operand.first()?)).unwrap_or(8);
                 let first = Alloca { address: statement.at as u64, alignment, ..Alloca::default() };
                 body.moves.alloca.get_or_insert(first).sites += 1;
@@ -125,14 +127,14 @@ impl<'a> Reader<'a> {
             b"stackrestore" => _ = body.restore.get_or_insert(statement.at as u64),
             name if identifier(name).is_none() => return Err(self.error(statement, "this is no instruction")),
             // ptxas takes a function's address as an operand of any instruction, and not only of `mov`.
-            _ => {
-                let can_be_function = self.has_register_like_function;
-                for token in tokens.filter(|token| token[0] != b'%' || can_be_function) {
+            _ if rest.0.iter().any(|&byte| self.initials[usize::from(byte)]) => {
+                for token in rest {
                     if let Some(function) = identifier(token).and_then(|name| self.callable(name)) {
                         self.take_address(function, false);
                     }
                 }
             }
+            _ => {}
         }
         Ok(())
     }

@@ -36,9 +36,10 @@ impl<'a> Reader<'a> {
         let keyword = tokens.iter().position(|token| !is_linkage(token))?;
         let signature = Signature::parse(&tokens[keyword + 1..])?;
         let (name, prototype) = (signature.name, signature.prototype());
-        let id = self.function(name);
+        let is_kernel = tokens[keyword] == b".entry";
+        let id = if is_kernel { self.function_or_kernel(name) } else { self.function(name) };
         let function = &mut self.module.functions[id.index()];
-        function.is_kernel = tokens[keyword] == b".entry";
+        function.is_kernel = is_kernel;
         function.linkage = match tokens[0] {
             b".weak" => Linkage::Weak,
             b".visible" | b".extern" => Linkage::Global,

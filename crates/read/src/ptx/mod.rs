@@ -52,8 +52,8 @@ struct Reader<'a> {
     aliases: FxHashMap<&'a str, &'a str>,
     /// The variables of the whole module.
     variables: FxHashSet<&'a str>,
-    /// Whether a function's name starts with `%`. Where none does, most operands need no look-up.
-    has_register_like_function: bool,
+    /// The bytes that start the name of a device function. Most instructions hold none of them.
+    initials: [bool; 256],
     prototypes: FxHashMap<FunctionId, String>,
     lines: Lines<'a>,
     markers: Markers,
@@ -68,7 +68,7 @@ impl<'a> Reader<'a> {
             ids: FxHashMap::default(),
             aliases,
             variables: FxHashSet::default(),
-            has_register_like_function: false,
+            initials: [false; 256],
             prototypes: FxHashMap::default(),
             lines: Lines::new(text),
             markers: Markers::default(),
@@ -110,9 +110,13 @@ impl<'a> Reader<'a> {
         self.module
     }
 
-    /// The function of this name, which is added if it is new.
+    /// The device function of this name, which is added if it is new.
     fn function(&mut self, name: &'a str) -> FunctionId {
-        self.has_register_like_function |= name.starts_with('%');
+        self.initials[usize::from(name.bytes().next().unwrap_or_default())] = true;
+        self.function_or_kernel(name)
+    }
+
+    fn function_or_kernel(&mut self, name: &'a str) -> FunctionId {
         let name = self.aliases.get(name).copied().unwrap_or(name);
         let frame = if is_driver_function(name) { Frame::Driver } else { Frame::External };
         let id = self.ids.entry(name);
