@@ -89,14 +89,16 @@ impl Job {
         let compiler = Compiler::of(command);
         let variable = |name: &str| Compiler::assigned(command, name).unwrap_or_else(|| environment(name));
         let mut args = CompilerArgs::read(compiler.arguments(command, variable));
-        let mut ptxas = args.for_tool("-Xptxas", &variable("PTXAS_FLAGS"));
-        let mut nvlink = args.for_tool("-Xnvlink", &variable("NVLINK_FLAGS"));
+        let own_ptxas = compiler.ptxas(command);
+        let profile = own_ptxas.as_ref().and_then(|ptxas| std::fs::read(ptxas.with_file_name("nvcc.profile")).ok());
+        let tool_flags = |name| with_profile(variable(name), name, profile.as_deref().unwrap_or_default());
+        let mut ptxas = args.for_tool("-Xptxas", &tool_flags("PTXAS_FLAGS"));
+        let mut nvlink = args.for_tool("-Xnvlink", &tool_flags("NVLINK_FLAGS"));
         let unread = args.error.take().or(ptxas.error.take()).or(nvlink.error.take()).map(Obstacle::OptionFile);
 
         let (phase, sources) = (phase(&args), cuda_sources(&args));
         let is_relocatable = is_relocatable(&args) || ptxas.has("-c --compile-only");
         let links = matches!(phase, Phase::DeviceLink(_) | Phase::Link) && !args.has("-nodlink --no-device-link");
-        let own_ptxas = compiler.ptxas(command);
         // A script of that name may compile any source as CUDA.
         let is_nvcc = own_ptxas.is_some();
         let is_idle = args.has(NO_DEVICE_CODE)
@@ -187,6 +189,22 @@ fn is_relocatable(args: &CompilerArgs) -> bool {
         || args.has("-dc --device-c -dlto --dlink-time-opt -lto --lto -ltoir --ltoir -fgpu-rdc -fcuda-rdc")
         || targets.any(|target| target.starts_with(b"lto_"))
         || (offloads_openmp && cuda_sources(args).is_empty())
+}
+
+/// The value of the variable `name` once nvcc has read `profile`.
+fn with_profile(mut value: OsString, name: &str, profile: &[u8]) -> OsString {
+    for line in String::from_utf8_lossy(profile).lines() {
+        let Some((left, right)) = line.trim_start().strip_prefix(name).and_then(|it| it.split_once('=')) else {
+            continue;
+        };
+        match (left.trim(), right.strip_prefix('+')) {
+            ("", None) if !right.contains(name) => value = right.into(),
+            ("?", _) if !value.is_empty() => {}
+            ("" | "+" | "?", rest) => value.push(format!(" {}", rest.unwrap_or(right))),
+            _ => {}
+        }
+    }
+    value
 }
 
 fn tool_is_strict(tool: &CompilerArgs) -> bool {

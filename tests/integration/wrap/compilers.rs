@@ -68,6 +68,22 @@ fn werror_for_ptxas_alone_counts() {
 
 #[test]
 #[ignore = "needs CUDA"]
+fn werror_in_the_toolkits_profile_counts() {
+    let project = Project::new("13.5");
+    let bin = project.nvcc.parent().unwrap();
+    fs::create_dir(project.path("bin")).unwrap();
+    fs::copy(&project.nvcc, project.path("nvcc.copy")).unwrap();
+    stdout(&mut project.command("install nvcc.copy bin/nvcc"));
+    symlink(bin.join("ptxas"), project.path("bin/ptxas")).unwrap();
+    let profile = fs::read_to_string(bin.join("nvcc.profile")).unwrap().replace("$(_HERE_)", bin.to_str().unwrap());
+    project.write("bin/nvcc.profile", &format!("{profile}\nPTXAS_FLAGS += -Werror\n"));
+    let plain = project.run("bin/nvcc -cubin two.cu");
+    assert!(!plain.status.success() && said(&plain).contains(RAW_WARNING), "{}", said(&plain));
+    project.fails_on_the_other("custack wrap bin/nvcc -cubin two.cu", "two.cubin");
+}
+
+#[test]
+#[ignore = "needs CUDA"]
 fn ptx_is_judged_whole_or_separable() {
     let project = Project::new("13.0");
     let nvcc = "custack wrap --deny nvcc -arch=compute_90";
