@@ -48,14 +48,23 @@ impl<'e> Patches<'e> {
         self.0.iter().any(|(_, patch)| patch.has_other_links())
     }
 
-    /// Writes the files.
+    /// Writes the files of a batch before it replaces the first, so that a full disk or a closed folder changes none.
     pub fn write(&self) -> Result<(), FixError> {
-        self.0.iter().try_for_each(|(path, patch)| {
-            patch.write(path).map_err(|cause| {
-                let is_of_input = matches!(cause, patch::Error::Input(_));
-                FixError { path: if is_of_input { patch.source() } else { path }.into(), cause }
-            })
-        })
+        /// Each file of a batch is held open.
+        const BATCH: usize = 100;
+        for batch in self.0.chunks(BATCH) {
+            let stage = |(path, patch): &(PathBuf, Patch)| {
+                patch.stage(path).map_err(|cause| {
+                    let is_of_input = matches!(cause, patch::Error::Input(_));
+                    FixError { path: if is_of_input { patch.source() } else { path }.into(), cause }
+                })
+            };
+            let staged: Vec<_> = batch.iter().map(stage).collect::<Result<_, _>>()?;
+            for ((path, _), file) in batch.iter().zip(staged) {
+                file.commit().map_err(|cause| FixError { path: path.clone(), cause })?;
+            }
+        }
+        Ok(())
     }
 }
 

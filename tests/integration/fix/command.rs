@@ -178,6 +178,19 @@ fn every_copy_in_a_folder_is_fixed() {
 
 #[test]
 #[ignore = "needs CUDA"]
+fn a_file_that_cannot_be_written_leaves_the_others_as_they_were() {
+    let copy = Copy::of(&object());
+    fs::copy(archive("twice.a", "qc", &[object(), object()]), copy.path("twice.a")).unwrap();
+    let script = format!("trap '' XFSZ; exec prlimit --fsize={} \"$0\" fix . {DEPTH}", copy.original.len() + 100);
+    let mut command = Command::new("sh");
+    let output =
+        command.args(["-c", &script, env!("CARGO_BIN_EXE_custack")]).current_dir(&copy.folder).output().unwrap();
+    assert!(output.status.code() == Some(2) && stderr(&output).contains("twice.a"), "{}", stderr(&output));
+    assert!(copy.is_original("file") && copy.folder.path().read_dir().unwrap().count() == 2);
+}
+
+#[test]
+#[ignore = "needs CUDA"]
 fn a_wheel_keeps_its_record_right_and_a_signed_file_is_refused() {
     let pack = "import base64, hashlib, sys, zipfile
 with zipfile.ZipFile('file', 'w', zipfile.ZIP_DEFLATED) as wheel:

@@ -60,7 +60,7 @@ fn every_image_unpacks_to_the_same_bytes_but_for_the_chosen_fields() {
             let edits = chosen().filter_map(|((image, cubin), bytes)| {
                 Some(Edit { image: image.clone(), kernel: kernels(cubin).remove(0), bytes: (*bytes)? })
             });
-            Patch::plan(&path, &Vec::from_iter(&edits.collect::<Vec<_>>()))?.write(&output)?;
+            Patch::plan(&path, &Vec::from_iter(&edits.collect::<Vec<_>>()))?.stage(&output)?.commit()?;
             let wanted =
                 chosen().map(|((_, cubin), bytes)| bytes.map_or(cubin.clone(), |bytes| expected(cubin, bytes)));
             prop_assert!(cubins(&output, |_, cubin| cubin.to_vec()) == wanted.collect::<Vec<_>>(), "{path:?}");

@@ -25,6 +25,16 @@ enum Changes<'e> {
     Wheel(WheelPatch<'e>),
 }
 
+/// A patched file that has no name yet, and is deleted if it is dropped.
+pub struct Staged(AtomicWriteFile);
+
+impl Staged {
+    /// Puts it in the place of the old file.
+    pub fn commit(self) -> Result<(), Error> {
+        Ok(self.0.commit()?)
+    }
+}
+
 impl<'e> Patch<'e> {
     /// Works out how `edits` change the file at `source`.
     pub fn plan(source: &Path, edits: &[&'e Edit]) -> Result<Self, Error> {
@@ -55,8 +65,8 @@ impl<'e> Patch<'e> {
         false
     }
 
-    /// Writes a new file, reads it back, and only then gives it the name `destination`, or that of its link's target.
-    pub fn write(&self, destination: &Path) -> Result<(), Error> {
+    /// Writes a new file and reads it back. It is to take the name `destination`, or that of its link's target.
+    pub fn stage(&self, destination: &Path) -> Result<Staged, Error> {
         let destination = if destination.is_symlink() { destination.canonicalize()? } else { destination.into() };
         if let Ok(existing) = fs::metadata(&destination) {
             regular(existing)?;
@@ -79,9 +89,9 @@ impl<'e> Patch<'e> {
         // After the writes, which clear the set-user-ID bit and file capabilities.
         copy_attributes(&source, new.as_file())?;
         self.check_unchanged()?;
-        // Windows does not replace a file that is open.
-        drop((old, source));
-        Ok(new.commit()?)
+        // A full disk may show only now.
+        new.sync_all()?;
+        Ok(Staged(new))
     }
 
     fn check_unchanged(&self) -> Result<(), Error> {

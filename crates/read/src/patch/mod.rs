@@ -14,7 +14,7 @@ use std::io;
 
 use custack_model::ImageLocation;
 use custack_model::names::printable;
-pub use file::Patch;
+pub use file::{Patch, Staged};
 pub use flat::patched;
 
 use crate::input::Cause;
