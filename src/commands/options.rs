@@ -80,7 +80,7 @@ struct FactArgs {
     /// The calls that CALLER makes through pointers go only to these functions
     #[arg(long, value_name = "CALLER=TARGET,...", value_parser = targets)]
     calls: Vec<(Pattern, Vec<Pattern>)>,
-    /// The variable NAME keeps the function pointers that it is initialised with
+    /// The function pointers in the variable NAME are never written
     #[arg(long, value_name = "NAME")]
     const_table: Vec<Pattern>,
     /// The stack limit that the program sets [default: 1024]

@@ -156,3 +156,108 @@ fn a_lambda_takes_no_share_of_a_nesting_that_is_stated_by_a_glob() {
     let input = cubin(&source("lambda_nesting.cu", text), "13.0/sm_90/debug", &[]);
     assert!(bound(&input, "--nesting walk*=6") >= Some(11 * 160));
 }
+
+/// A recursion that keeps 96 bytes over each call.
+const LEVEL: &str = "#include \"case.cuh\"
+    #include \"custack.h\"
+    #define LEVEL(stop, call) SCRATCH(24, n); if (stop) return scratch[3]; int r = call; return r + scratch[r & 15]
+";
+
+fn built(name: &str, text: &str, build: &str, flags: &[&str]) -> std::path::PathBuf {
+    cubin(&source(name, &format!("{LEVEL}{text}")), build, flags)
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_fact_that_names_a_function_exactly_spares_its_namesakes() {
+    let text = "FN int walk(int n) { LEVEL(n <= 0, walk(n - 1)); }
+        extern \"C\" FN int walk(int *p, int n) { LEVEL(n <= 0, walk(p, n - 1)); }
+        FN int climb(int n) { LEVEL(n <= 0, climb(n - 1)); }
+        namespace { FN int climb(int *p, int n) { LEVEL(n <= 0, climb(p, n - 1)); } }
+        struct Tree {
+          FN int find(int n) const { LEVEL(n <= 0, find(n - 1)); }
+          FN int find(int n) { LEVEL(n <= 1, find(n - 2)); }
+        };
+        __global__ void probe(int *p, Tree *tree, const Tree *fixed, int n) {
+          *p = walk(n) + walk(p, n) + climb(n) + climb(p, n) + tree->find(n) + fixed->find(n);
+        }";
+    let input = built("namesakes.cu", text, "13.0/sm_90/release", &[]);
+    let of = |names: [&str; 3]| bound(&input, &names.map(|name| format!("--depth {name}=3")).join(" "));
+    assert!(of(["walk", "climb", "find"]).is_some());
+    for names in [["walk(int)", "climb", "find"], ["walk", "::climb", "find"], ["walk", "climb", "find(int)"]] {
+        assert_eq!(of(names), None, "{names:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_nesting_marker_spares_other_hierarchies_and_overloads() {
+    let hierarchies = "struct Expr { __device__ virtual int eval(int) = 0; };
+        struct Stmt { __device__ virtual int eval(int) = 0; };
+        struct Call : Expr { Stmt *body = nullptr; FN int eval(int n) override { CUSTACK_MAX_NESTING(2); LEVEL(!body, body->eval(n)); } };
+        struct Block : Stmt { Stmt *next; Expr *value; FN int eval(int n) override { LEVEL(n < 0, n ? next->eval(n - 1) : value->eval(0)); } };
+        __global__ void probe(int *out, int n) {
+          Call top, leaf; Block block;
+          top.body = block.next = &block; block.value = &leaf;
+          Expr *volatile start = &top; *out = start->eval(n);
+        }";
+    let overloads = "struct Tree {
+          Tree *next;
+          FN int visit(int n) const { CUSTACK_MAX_NESTING(2); LEVEL(n <= 0, next->visit(n)); }
+          FN int visit(int n) { LEVEL(n < 0, next->next ? next->visit(n) : ((const Tree *)this)->visit(0)); }
+        };
+        __global__ void probe(const Tree *tree, int *out) { *out = tree->visit(*out); }";
+    for text in [hierarchies, overloads] {
+        assert_eq!(bound(&built("families.cu", text, "13.0/sm_90/release", &[]), ""), None, "{text}");
+    }
+    let instances = "template <class T> struct Texture { __device__ virtual int sample(int) = 0; };
+        template <class T, class From> struct Convert : Texture<T> {
+          Texture<From> *from;
+          FN int sample(int n) override { CUSTACK_MAX_NESTING(11); LEVEL(n <= 0, from->sample(n - 1)); }
+        };
+        __global__ void probe(int *out, int n) {
+          Convert<float, int> one; Convert<int, float> other;
+          one.from = &other; other.from = &one;
+          Texture<float> *volatile start = &one; *out = start->sample(n);
+        }";
+    assert!(bound(&built("instances.cu", instances, "13.0/sm_90/release", &[]), "") >= Some(22 * 96));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_marker_whose_alloca_is_gone_pays_for_no_other() {
+    let text = "FN int fill(void *p, int n) { for (int i = 0; i < n; ++i) ((volatile char *)p)[i] = 1; return n; }
+        __device__ __forceinline__ int sort(int n) { return fill(alloca(100 * n), 100 * n); }
+        FN int run(int n) {
+          CUSTACK_MAX_ALLOCA(64);
+          int sum = fill(alloca(FIRST), FIRST);
+          CUSTACK_MAX_ALLOCA(64);
+          if (TRACES) sum += fill(alloca(n), n);
+
+          return sum + LAST;
+        }
+        __global__ void probe(int *out, int n) { *out = run(n); }";
+    let of = |flags: &str| bound(&built("gone.cu", text, "13.0/sm_90/release", &Vec::from_iter(flags.split(' '))), "");
+    assert_eq!(of("-DFIRST=n -DTRACES=0 -DLAST=sort(n)"), None);
+    assert_eq!(of("-DFIRST=n -DTRACES=0 -DLAST=sort(n) -lineinfo"), None);
+    let own = text.replace("LAST", "fill(alloca(100 * n), 100 * n)");
+    assert_eq!(
+        bound(&built("fixed.cu", &own, "13.0/sm_90/release", &["-DFIRST=64", "-DTRACES=0", "-lineinfo"]), ""),
+        None
+    );
+    assert!(of("-DFIRST=n -DTRACES=1 -DLAST=0 -lineinfo") >= Some(128));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_stated_lambda_takes_in_the_function_that_its_pointer_leads_to() {
+    let text = "FN int light(int n) { return n + 1; }
+        struct Twice { FN int operator()(int n) const { return 2 * n; } };
+        FN int call(int (*step)(int), int n) { return step(n) + 1; }
+        __global__ void probe(int *out, int n) {
+          int (*volatile heavy)(int) = [](auto x) -> int { SCRATCH(500, x); return scratch[x]; };
+          *out = call(n > 10 ? heavy : light, n) + Twice{}(n);
+        }";
+    let input = built("generic_lambda.cu", text, "12.4/sm_90/rdc", &[]);
+    assert!(bound(&input, "--calls call@compiled=light,operator()") >= Some(2000));
+}

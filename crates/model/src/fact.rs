@@ -33,7 +33,7 @@ pub enum Claim {
     Frame(u64),
     /// Its indirect calls go only to these functions.
     Calls(Vec<Pattern>),
-    /// The variable keeps the function pointers that it is initialised with.
+    /// The function pointers in the variable are never written.
     ConstTable,
 }
 

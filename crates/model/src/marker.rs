@@ -70,9 +70,10 @@ impl Module<'_> {
         let is_shown = |&(is_own, line): &(Option<bool>, _)| {
             sites == 1 || is_own.is_some() || markers.iter().any(|marker| is_beside(marker.0, line))
         };
-        let counts = |&&(line, bytes): &&(u64, u64)| {
-            bytes > layout.fixed_bytes() || own.iter().any(|site| is_beside(line, site.1))
-        };
+        // ptxas can move an alloca of a constant size into a caller's frame.
+        let frames = self.functions.iter().filter(|_| own.iter().any(|site| site.1.is_some()));
+        let room = frames.map(|it| it.frame.layout().fixed_bytes()).fold(layout.fixed_bytes(), u64::max);
+        let counts = |&&(line, bytes): &&(u64, u64)| bytes > room || own.iter().any(|site| is_beside(line, site.1));
         (own.iter().all(is_shown) && markers.iter().filter(counts).count() >= own.len())
             .then(|| markers.iter().map(|marker| marker.1).sum())
     }
