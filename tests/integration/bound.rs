@@ -129,9 +129,15 @@ proptest! {
     }
 
     #[test]
-    fn with_every_depth_stated_no_walk_is_deeper(shapes in graphs(false)) {
-        let bound = analyse(&shapes, |_| true).bound(kernel());
-        prop_assert!(bound >= Some(deepest_walk(&shapes)), "{bound:?}");
+    fn with_small_depths_stated_the_bound_is_exact(shapes in graphs(false)) {
+        prop_assert_eq!(analyse(&shapes, |_| true).bound(kernel()), Some(deepest_walk(&shapes)));
+    }
+
+    #[test]
+    fn with_a_depth_too_large_to_walk_no_walk_is_deeper(mut shapes in graphs(false)) {
+        let deepest = deepest_walk(&shapes);
+        shapes[1].depth = 1 << 20;
+        prop_assert!(analyse(&shapes, |_| true).bound(kernel()) >= Some(deepest));
     }
 
     #[test]

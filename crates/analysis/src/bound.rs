@@ -4,7 +4,10 @@
 //! once for each remainder of the stack pointer that it can be entered with, which makes its growth a constant.
 //!
 //! A walk through a cycle is cut at each cut vertex. Every segment is at most the longest way from its cut vertex to the next, and
-//! a cut vertex starts at most as many segments as its depth, so the cost does not grow with the depth.
+//! a cut vertex starts at most as many segments as its depth, so the cost does not grow with the depth. Where the
+//! depths are known and small, the longest [`walk`] is found exactly.
+
+mod walk;
 
 use custack_model::FrameLayout;
 use rustc_hash::FxHashMap;
@@ -186,6 +189,7 @@ impl Bounds {
         for &member in cycle.order.iter().filter(|&&member| cycle.cut_vertices[member].is_none()) {
             self.solve(graph, cycle.members[member]);
         }
+        self.tighten(graph, components, cycle);
     }
 
     /// The need of a node, however it is entered.
