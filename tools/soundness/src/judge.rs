@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use custack_model::names::Pattern;
 use serde::Deserialize;
 
 use crate::compile::stdout;
@@ -30,6 +31,8 @@ pub struct Verdict {
 pub struct Comparison {
     /// custack's figure.
     pub bound: u64,
+    /// The same when the true targets of the calls through pointers are stated too, where those are known.
+    pub bound_on_true_calls: Option<u64>,
     /// The GPU's figure.
     pub peak: u64,
     /// The flags that gave the bound.
@@ -86,8 +89,9 @@ impl Judge<'_> {
     fn trial(&mut self, trial: &Trial, peaks: &[u64]) -> Result<()> {
         let unaided = self.explain(&[])?;
         self.verdict.needs_no_facts = unaided.stack_bytes.is_some();
+        let true_calls = self.true_calls(trial)?;
         for (index, run) in trial.runs.iter().enumerate() {
-            self.run(run, peaks.get(index).copied(), &unaided)?;
+            self.run(run, peaks.get(index).copied(), &unaided, &true_calls)?;
         }
         if self.verdict.unbounded.is_some() {
             return Ok(());
@@ -101,7 +105,22 @@ impl Judge<'_> {
         Ok(())
     }
 
-    fn run(&mut self, run: &Run, peak: Option<u64>, unaided: &Kernel) -> Result<()> {
+    /// The flags that state the true targets. One that the compiler calls directly is left out, or it would void its fact.
+    fn true_calls(&self, trial: &Trial) -> Result<Vec<String>> {
+        let bytes = std::fs::read(self.cubin)?;
+        let module = custack_read::cubin::read(&bytes, None)?;
+        let is_pointed_to = |target: &&str| {
+            let mut pointees = module.functions.iter().filter(|function| function.address_taken.is_some());
+            target.parse::<Pattern>().is_ok_and(|pattern| pointees.any(|function| pattern.matches(&function.symbol)))
+        };
+        let flags = trial.true_targets.iter().filter_map(|(caller, targets)| {
+            let targets: Vec<_> = targets.iter().map(String::as_str).filter(is_pointed_to).collect();
+            (!targets.is_empty()).then(|| format!("--calls={caller}{}={}", Pattern::AS_COMPILED, targets.join(",")))
+        });
+        Ok(flags.collect())
+    }
+
+    fn run(&mut self, run: &Run, peak: Option<u64>, unaided: &Kernel, true_calls: &[String]) -> Result<()> {
         if let Some(peak) = peak
             && (peak < run.least_bytes || run.recorded_peak.is_some_and(|recorded| recorded != peak))
         {
@@ -118,10 +137,18 @@ impl Judge<'_> {
         let explained = (!run.facts.is_empty()).then(|| self.explain(&run.facts)).transpose()?;
         let (aided, facts) = (explained.as_ref().unwrap_or(unaided), run.facts.join(" "));
         self.check_covers(aided.stack_bytes, needed, &run.facts);
+        let mut bound_on_true_calls = aided.stack_bytes.filter(|_| self.verdict.family == Family::Calls);
+        if !true_calls.is_empty() {
+            let facts = [&run.facts, true_calls].concat();
+            bound_on_true_calls = self.explain(&facts)?.stack_bytes;
+            self.check_covers(bound_on_true_calls, needed, &facts);
+        }
         match (aided.stack_bytes, peak) {
             (None, _) if matches!(self.verdict.family, Family::Bounded | Family::NearlyBounded) => {}
             (None, _) => self.verdict.unbounded = Some(format!("{:?} with [{facts}]", aided.causes)),
-            (Some(bound), Some(peak)) => self.verdict.comparisons.push(Comparison { bound, peak, facts }),
+            (Some(bound), Some(peak)) => {
+                self.verdict.comparisons.push(Comparison { bound, bound_on_true_calls, peak, facts })
+            }
             (Some(_), None) => {}
         }
         Ok(())
@@ -150,8 +177,8 @@ pub fn explain(custack: &Path, cubin: &Path, facts: &[String]) -> Result<Kernel>
 }
 
 impl Comparison {
-    /// By how much the bound is above the peak, in percent of the peak.
-    pub fn excess_percent(&self) -> f64 {
-        (self.bound as f64 - self.peak as f64) * 100.0 / self.peak.max(1) as f64
+    /// By how much a `bound` is above the peak, in percent of the peak.
+    pub fn excess_percent(&self, bound: u64) -> f64 {
+        (bound as f64 - self.peak as f64) * 100.0 / self.peak.max(1) as f64
     }
 }

@@ -33,8 +33,8 @@ pub fn generate_calls(seed: u64) -> (String, trial::Trial) {
     let rng = &mut fastrand::Rng::with_seed(seed);
     let program = program::Program::random(rng);
     let (route, runs) = walk::plan(&program, rng);
-    let trial =
-        trial::Trial { flags: program.flags.clone(), causes: program.certain_causes(), runs, ..Default::default() };
+    let (flags, causes, true_targets) = (program.flags.clone(), program.certain_causes(), program.true_targets());
+    let trial = trial::Trial { flags, causes, true_targets, runs, ..Default::default() };
     (source::write(&program, &route, rng), trial)
 }
 

@@ -10,7 +10,7 @@ use clap::{Args, Parser};
 use rayon::prelude::*;
 use soundness::arithmetic::Agreement;
 use soundness::compile::{Build, MODES};
-use soundness::judge::{self, Comparison, Verdict};
+use soundness::judge::{self, Verdict};
 use soundness::trial::Files;
 use soundness::{arithmetic, cases, measure};
 
@@ -134,12 +134,13 @@ fn judge_all(folder: &Path, custack: &Path, loosest: usize) -> Result<ExitCode> 
         }
         comparisons.extend(verdict.comparisons.iter().map(|comparison| (files, comparison)));
     }
-    comparisons.sort_by(|a, b| a.1.excess_percent().total_cmp(&b.1.excess_percent()));
+    comparisons.sort_by(|a, b| a.1.excess_percent(a.1.bound).total_cmp(&b.1.excess_percent(b.1.bound)));
     for (files, run) in comparisons.iter().rev().take(loosest) {
         println!(
-            "{}: loose: {} bytes for a peak of {}, with [{}]",
+            "{}: loose: {} bytes{} for a peak of {}, with [{}]",
             files.cubin().display(),
             run.bound,
+            run.bound_on_true_calls.map(|bound| format!(" ({bound} on the true calls)")).unwrap_or_default(),
             run.peak,
             run.facts
         );
@@ -161,14 +162,19 @@ fn summarise(name: &str, verdicts: Vec<&Verdict>) {
         count(|verdict| verdict.unmeasured.is_none()),
         count(|verdict| verdict.unmeasured.is_none() && verdict.unbounded.is_some()),
     );
-    let mut excesses: Vec<_> =
-        verdicts.iter().flat_map(|verdict| &verdict.comparisons).map(Comparison::excess_percent).collect();
+    let runs = || verdicts.iter().flat_map(|verdict| &verdict.comparisons);
+    print_spread("runs", runs().map(|run| run.excess_percent(run.bound)).collect());
+    let on_true_calls = runs().filter_map(|run| Some(run.excess_percent(run.bound_on_true_calls?)));
+    print_spread("runs with the true calls stated", on_true_calls.collect());
+}
+
+fn print_spread(what: &str, mut excesses: Vec<f64>) {
     excesses.sort_by(f64::total_cmp);
     if let Some(last) = excesses.len().checked_sub(1) {
         let exact = excesses.iter().filter(|&&excess| excess == 0.0).count();
         let [median, high, worst] = [50, 90, 100].map(|percentile| excesses[last * percentile / 100]);
         println!(
-            "  {} runs, {exact} exact; overestimate: median {median:.1}%, 90th percentile {high:.1}%, worst {worst:.1}%",
+            "  {} {what}, {exact} exact; overestimate: median {median:.1}%, 90th percentile {high:.1}%, worst {worst:.1}%",
             excesses.len()
         );
     }

@@ -3,6 +3,8 @@
 //! The graph is a chain from the kernel down, with calls back up it, calls that skip ahead, and a few functions to the
 //! side. So most calls lie on the deepest path, where no deeper branch can hide one that the analysis misses.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
 use crate::trial::Cause;
@@ -179,6 +181,31 @@ impl Program {
             Via::NestedArray => Some(format!("Shelf{id}::Shelf{id}")),
             _ => None,
         })
+    }
+
+    /// Where the calls through pointers of each function can go. A call that may be inlined is listed in both places.
+    pub fn true_targets(&self) -> BTreeMap<String, Vec<String>> {
+        let mut targets = BTreeMap::<_, Vec<_>>::new();
+        for caller in 0..self.nodes.len() {
+            for (id, call) in self.calls(caller) {
+                let (own, callee) = (self.qualified_name(caller), self.qualified_name(call.target));
+                let mut add =
+                    |caller: &str, target: &str| targets.entry(caller.into()).or_default().push(target.into());
+                match call.via {
+                    Via::Direct => {}
+                    Via::Callback => add(&format!("apply{id}"), &callee),
+                    Via::Lambda => add(&own, &format!("{own}::{{lambda*")),
+                    Via::PlainMemberPointer => add(&own, &format!("{}::plain", self.label(call.target))),
+                    _ => add(&own, &callee),
+                }
+                match call.via {
+                    Via::VirtualWhileConstructing => add(&format!("Early{id}::Early{id}"), &callee),
+                    Via::CarriedRoundLoop => add(&own, &format!("spare{:?}0", self.nodes[call.target].signature)),
+                    _ => {}
+                }
+            }
+        }
+        targets
     }
 
     pub fn certain_causes(&self) -> Vec<Cause> {

@@ -3,6 +3,7 @@
 //! Each trial is `NAME.cubin` and `NAME.trial.json`, and once measured `NAME.peaks.json`. Its kernel is
 //! `probe(int *out, int n)`. The kernels `setup(int *out)` and `change(int *out)`, if it has them, run once before it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -22,6 +23,9 @@ pub struct Trial {
     pub flags: Vec<String>,
     /// The causes that no compiler can optimise away.
     pub causes: Vec<Cause>,
+    /// For each NAME that calls through pointers, the NAMEs that those calls really reach.
+    #[serde(default)]
+    pub true_targets: BTreeMap<String, Vec<String>>,
     /// What the host does after those two kernels.
     pub host_copies: Vec<HostCopy>,
     /// The runs to measure.
