@@ -19,7 +19,7 @@ fn bounds(input: &Path) -> BTreeMap<String, Option<u64>> {
 #[test]
 #[ignore = "needs CUDA"]
 fn a_link_is_trusted_only_while_nothing_can_change_it() {
-    let jobs: Vec<_> = BUILDS.into_iter().flat_map(|build| (0..=19).map(move |change| (build, change))).collect();
+    let jobs: Vec<_> = BUILDS.into_iter().flat_map(|build| (0..=21).map(move |change| (build, change))).collect();
     let is_wrong = |&(build, change): &(&str, u32)| {
         let input = cubin(&repo("tests/fixtures/flow/links.cu"), build, &[&format!("-DCHANGE={change}")]);
         bounds(&input)["probe"].is_some() != (change == 0)

@@ -11,8 +11,6 @@ use crate::graph::CallGraph;
 
 /// A function that calls more than this many, directly or not, is taken to write anywhere.
 const MAX_CALLEES_READ: usize = 64;
-/// A wider mask may only align a distance, or cut it to a word.
-const MAX_INDEX_MASK: u64 = 0xfff;
 
 /// A lifted function, with the targets of each of its calls. A call into the driver has none.
 pub struct Lifted {
@@ -147,9 +145,9 @@ impl Lifted {
         match self.body[address].op {
             Op::Address(ref symbol) => wanted(symbol),
             Op::Low(inner) | Op::ZeroExtend(inner) => self.starts_at(wanted, inner, phis, steps),
-            Op::Binary(Binary::Add, a, b) => [(a, b), (b, a)].into_iter().any(|(base, offset)| {
-                self.starts_at(wanted, base, phis, steps) && self.is_subscript(offset, &mut Vec::new(), &mut 64)
-            }),
+            Op::Binary(Binary::Add, a, b) => [(a, b), (b, a)]
+                .into_iter()
+                .any(|(base, offset)| self.starts_at(wanted, base, phis, steps) && self.body.is_subscript(offset)),
             Op::Select(_, a, b) => [a, b].iter().all(|&it| self.starts_at(wanted, it, phis, steps)),
             // A pointer that a loop moves stays where it started.
             Op::Phi(..) if phis.contains(&address) => true,
@@ -158,27 +156,6 @@ impl Lifted {
                 let leads = inputs.iter().all(|&input| self.starts_at(wanted, input, phis, steps));
                 phis.pop();
                 leads
-            }
-            _ => false,
-        }
-    }
-
-    /// Whether an offset is scaled, masked or counted from a constant. Any other may be the distance to another object.
-    fn is_subscript(&self, offset: Value, phis: &mut Vec<Value>, steps: &mut u32) -> bool {
-        let Some(left) = steps.checked_sub(1) else { return false };
-        *steps = left;
-        match self.body[offset].op {
-            Op::Constant(_) => true,
-            Op::Binary(Binary::Mul | Binary::Shl, _, scale) => self.body.constant(scale).is_some(),
-            Op::Binary(Binary::And, _, mask) => self.body.constant(mask).is_some_and(|mask| mask <= MAX_INDEX_MASK),
-            Op::Low(inner) | Op::ZeroExtend(inner) | Op::SignExtend(inner) => self.is_subscript(inner, phis, steps),
-            Op::Binary(Binary::Add, a, b) | Op::Select(_, a, b) => {
-                [a, b].iter().all(|&it| self.is_subscript(it, phis, steps))
-            }
-            Op::Phi(..) if phis.contains(&offset) => true,
-            Op::Phi(_, ref inputs) => {
-                phis.push(offset);
-                inputs.iter().all(|&input| self.is_subscript(input, phis, steps))
             }
             _ => false,
         }

@@ -16,6 +16,7 @@ mod operator;
 mod print;
 mod simplify;
 mod ssa;
+mod subscript;
 mod value;
 
 use std::ops::Index;

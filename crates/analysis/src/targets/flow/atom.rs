@@ -74,6 +74,7 @@ impl Atom {
             (Change::KeepPointers, Self::Pointer(base, _)) => Self::Pointer(base, None),
             (Change::KeepPointers, _) | (Change::DropPointers, Self::Pointer(..)) => return None,
             (Change::Index, Self::Number(..NULL_PAGE)) => return None,
+            (Change::WideIndex, Self::Number(..NULL_PAGE)) => Self::Pointer(Base::Outside, None),
             (Change::Scale, Self::Pointer(Base::Outside | Base::Buffer, _)) => Self::Integer,
             (_, Self::Pointer(base, _)) => Self::Pointer(base, None),
             _ => Self::Integer,
@@ -96,6 +97,8 @@ pub enum Change {
     KeepPointers,
     /// Adds an index. A null pointer drops out, since it can't be indexed.
     Index,
+    /// Adds an index that may itself be the pointer, if the other term is a small number.
+    WideIndex,
     /// As [`Self::Scramble`], for all but the pointers.
     DropPointers,
     /// Leaves the atoms that are not computed.

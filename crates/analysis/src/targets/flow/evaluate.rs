@@ -191,8 +191,8 @@ impl<'r, 'm> Run<'r, 'm> {
         let is_wide = self.body[one].width == Width::W64;
         for (base, index) in [(one, other), (other, one)] {
             if is_wide && shape::is_index(self.body, index) && !shape::is_index(self.body, base) {
-                let (base, index) =
-                    (self.apply(self.low(base), Change::Index), self.apply(self.low(index), Change::Scale));
+                let change = if shape::is_narrow(self.body, index) { Change::Index } else { Change::WideIndex };
+                let (base, index) = (self.apply(self.low(base), change), self.apply(self.low(index), Change::Scale));
                 let carried = self.apply(index, Change::KeepPointers);
                 return self.union(base, carried);
             }

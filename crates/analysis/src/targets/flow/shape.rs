@@ -25,10 +25,23 @@ pub fn split(body: &Body, value: Value) -> (Value, i32) {
     }
 }
 
-/// Whether a term of a sum is scaled, or widened from 32 bits, and so is not the pointer.
+/// Whether a term of a sum varies, and is a subscript or too narrow to be the pointer.
 pub fn is_index(body: &Body, value: Value) -> bool {
+    is_widened(body, value) || (body.constant(value).is_none() && body.is_subscript(value))
+}
+
+fn is_widened(body: &Body, value: Value) -> bool {
     matches!(body[value].op, Op::SignExtend(_) | Op::ZeroExtend(_))
-        || matches!(body[root(body, value)].op, Op::Binary(Binary::Mul | Binary::Shl, ..))
+}
+
+/// Whether an index is made of 32-bit numbers. A wider one may be a pointer that was rounded by division.
+pub fn is_narrow(body: &Body, index: Value) -> bool {
+    match body[index].op {
+        Op::Binary(Binary::Mul | Binary::Shl, factor, scale) => {
+            is_widened(body, factor) && (is_widened(body, scale) || body.constant(scale).is_some())
+        }
+        _ => is_widened(body, index),
+    }
 }
 
 /// The base that an index is added to, or else the value itself.
@@ -98,10 +111,13 @@ pub fn dispatch(body: &Body, call: &CallSite) -> Option<(Dispatch, Value)> {
     };
     let (vtable, slot) = split(body, loaded_from(call.target)?);
     let object = loaded_from(vtable)?;
-    // A register that is no argument may hold the object too, and comes later.
     let is_object =
         |&(_, width, value): &(Port, Width, Value)| width == Width::W64 && is_reload(body, value, object, 0);
-    Some((Dispatch { port: call.arguments.iter().find(is_object)?.0, slot }, object))
+    // A register that is no argument may hold the object too, and comes later. The place for a result comes just before.
+    let mut ports = call.arguments.iter().filter(is_object);
+    let (port, _, value) = ports.next()?;
+    let may_be_result = ports.next().is_some_and(|(next, _, other)| next.0 == port.0 + 2 && other != value);
+    (value == object || !may_be_result).then_some((Dispatch { port, slot }, object))
 }
 
 /// Whether two values are one, or are read in the same way. Debug code evaluates the object of a virtual call twice.
