@@ -75,13 +75,22 @@ impl Bounds {
                 .map(|&entry| self.longest_walks(cycle, counters, entry, &mut steps))
                 .collect::<Option<Vec<_>>>()
         });
-        for (&(member, state), ends) in entries.iter().zip(walks.into_iter().flatten()) {
+        let Some(walks) = walks.filter(|walks| !walks.is_empty()) else { return };
+        let mut most = 0;
+        for (&(member, state), ends) in entries.iter().zip(walks) {
             let mut need = StackUsage::default();
             for ((last, state), bytes) in ends {
                 let exits = graph.successors(cycle.members[last]).filter(is_outside);
                 need.join(&self.deepest_of(&self.states[cycle.members[last].index()][state], exits).plus(bytes));
             }
+            most = need.min_bytes.max(most);
             self.states[cycle.members[member].index()][state].need = need;
+        }
+        // Any other place is reached only as part of one of those walks.
+        for node in &cycle.members {
+            self.states[node.index()]
+                .iter_mut()
+                .for_each(|state| state.need.min_bytes = state.need.min_bytes.min(most));
         }
     }
 
