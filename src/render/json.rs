@@ -152,7 +152,7 @@ impl<'r> Document<'r> {
 fn concerned(diagnostic: &Diagnostic) -> Vec<RecordId> {
     match &diagnostic.ruling {
         Some(Ruling::Fails(failing)) => failing.iter().map(|(id, _)| *id).collect(),
-        _ => diagnostic.kernels.clone(),
+        _ => diagnostic.kernels.to_vec(),
     }
 }
 

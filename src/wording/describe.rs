@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use custack_analysis::CauseKind;
 use custack_model::{ClaimKind, Code};
-use custack_report::{BaselineStatus, Diagnostic, Kind, Report, Ruling, Severity};
+use custack_report::{BaselineStatus, Diagnostic, Kind, Report, Ruling, Severity, Spread};
 
 use super::finding::{Finding, Label, NamedBy};
 use super::{
@@ -56,16 +56,16 @@ pub fn describe(report: &Report, diagnostic: &Diagnostic) -> Finding {
     }
     if let Some(Ruling::Fails(failing)) = &diagnostic.ruling {
         let name = |id| stack::quoted(&report[id].name);
-        if failing.len() < count && failing.iter().all(|(_, status)| *status == BaselineStatus::NoBaseline) {
+        let has_baseline = failing.first().is_some_and(|(_, status)| *status != BaselineStatus::NoBaseline);
+        if has_baseline {
+            let changed = |&(id, status): &_| Some(format!("{} ({})", name(id), change(status)?));
+            let changes: BTreeSet<_> = failing.iter().filter_map(changed).collect();
+            finding.note("baseline", format!("new or worse: {}", english::list(changes, MAX_NAMED)));
+        } else if failing.len() < count {
             let names: BTreeSet<_> = failing.iter().map(|&(id, _)| name(id)).collect();
             let rest = english::count(count - failing.len(), "other kernel");
             finding
                 .note("fails", format!("for {}; it is accepted or bounded in {rest}", english::list(names, MAX_NAMED)));
-        }
-        let changes: BTreeSet<_> =
-            failing.iter().filter_map(|&(id, status)| Some(format!("{} ({})", name(id), change(status)?))).collect();
-        if !changes.is_empty() {
-            finding.note("baseline", format!("new or worse: {}", english::list(changes, MAX_NAMED)));
         }
     }
     finding
@@ -154,12 +154,9 @@ fn label(kind: &Kind, label: &custack_report::Label) -> Label {
 
 /// The first few kernels by name, and what they were built for.
 fn spread(report: &Report, diagnostic: &Diagnostic) -> String {
-    let kernels = || diagnostic.kernels.iter().map(|&id| &report[id]);
-    let mut seen = BTreeSet::new();
-    let names: Vec<_> = kernels().filter(|it| seen.insert(it.name.symbol())).map(|it| it.name.clone()).collect();
-    let archs: BTreeSet<_> = kernels().filter_map(|kernel| kernel.arch).collect();
-    let built_for = if archs.is_empty() { String::new() } else { format!("built for {}; ", english::list(&archs, 8)) };
-    format!("{}\n({built_for}the figures here are for the worst)", stack::quoted_list(&names, MAX_NAMED))
+    let Spread { names, archs } = diagnostic.kernels.spread(&report.records);
+    let built_for = if archs.is_empty() { String::new() } else { format!("built for {}; ", english::list(archs, 8)) };
+    format!("{}\n({built_for}the figures here are for the worst)", stack::quoted_list(names, MAX_NAMED))
 }
 
 fn change(status: BaselineStatus) -> Option<String> {

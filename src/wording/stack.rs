@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use custack_analysis::{CauseKind, CycleId, DEFAULT_LIMIT, Formula, Gpu};
+use custack_analysis::{CycleId, DEFAULT_LIMIT, Formula, Gpu};
 use custack_model::names::printable;
 use custack_model::{ClaimKind, CompilerStack, SourceLine};
 use custack_report::{Basis, FunctionRecord, Name, PathStep, Report};
@@ -62,7 +62,7 @@ fn step(step: &PathStep) -> String {
 /// `800 + 112 × depth`, or with several cycles a `depth(NAME)` for each.
 pub fn formula(record: &FunctionRecord, formula: &Formula) -> String {
     let term = |(&cycle, bytes): (&CycleId, &u64)| {
-        let remedy = record.open_causes().filter(|it| it.cycle == Some(cycle)).find_map(|cause| cause.remedies.last());
+        let remedy = record.causes.open_in(cycle).and_then(|cause| cause.remedies.last());
         let (kind, name) = remedy.map_or((ClaimKind::Depth, "others"), |(kind, name)| (*kind, name.as_str()));
         let which = if formula.per_level.len() > 1 { format!("({})", printable(name)) } else { String::new() };
         format!("{bytes} × {}{which}", kind.name())
@@ -82,11 +82,11 @@ pub fn needs(report: &Report, record: &FunctionRecord, cycle: Option<CycleId>, o
     let main = usage.main_formula(cycle).filter(|formula| formula.slope() > 0);
     let bytes = main.map_or(usage.at(1).to_string(), |main| formula(record, main));
     let mut text = format!("{}{bytes} bytes{on_arch}", if is_whole { "" } else { "at least " });
-    let is_nested = record.open_causes().flat_map(|cause| &cause.remedies).all(|(kind, _)| *kind == ClaimKind::Nesting);
-    let has_alloca = record.open_causes().any(|cause| cause.kind == CauseKind::Alloca);
+    let is_nested = !record.causes.lacks_more_than_nestings;
+    let has_alloca = record.causes.has_open_alloca;
     if record.stack_bytes.is_some() && !record.causes.is_empty() {
         text +=
-            if record.proved_causes().count() == record.causes.len() { " at worst" } else { " with the stated facts" };
+            if record.proved_causes().len() == record.causes.len() { " at worst" } else { " with the stated facts" };
     } else if main.is_some_and(|main| main.bytes_at_depth_1 < usage.at(1)) {
         // A path that goes round no cycle is deeper than the first levels of this one.
         text += &format!(", and never less than {}", usage.at(1));

@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 use super::cycle::Cycle;
 use super::depth::CycleDepth;
 use super::graph::{CallGraph, Components, Edge, Likelihood, Node, ResolvedCall, likelihood, node};
+use super::paths::Paths;
 use super::usage::CycleId;
 
 /// The kinds of cause.
@@ -126,7 +127,7 @@ impl<'g> CycleFinder<'g> {
     /// A shortest way round that ends with `last`.
     fn round(&self, last: Edge, least: Likelihood) -> Vec<ResolvedCall> {
         let inside = |edge: Edge| self.allows(edge, least) && self.layer(least).contains(edge);
-        let back = self.graph.search(last.target(), inside, |node| node == last.source()).unwrap_or_default();
+        let back = Paths::from(last.target()).to(last.source(), self.graph, inside).unwrap_or_default();
         let mut hops = self.graph.hops_along(&[&[last.id()], &back[..]].concat());
         hops.rotate_left(1);
         hops

@@ -3,8 +3,7 @@
 //! A pointer call has an edge to each of a few target sets, which are nodes of their own. Calls share those sets, so
 //! the graph stays linear where thousands of calls have thousands of targets.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 
 use custack_model::FunctionId;
 use petgraph::algo::kosaraju_scc;
@@ -180,32 +179,17 @@ impl CallGraph {
         hops
     }
 
-    /// The edges of a shortest path from `start` to a node that `is_goal`, over the edges that are `allowed`.
-    pub fn search(
-        &self,
-        start: Node,
-        allowed: impl Fn(Edge) -> bool,
-        is_goal: impl Fn(Node) -> bool,
-    ) -> Option<Vec<EdgeIndex>> {
-        let mut reached_by = FxHashMap::from_iter([(start, None)]);
-        let mut queue = VecDeque::from([start]);
-        while let Some(node) = queue.pop_front() {
-            if is_goal(node) {
-                let back = std::iter::successors(reached_by[&node], |edge: &Edge| reached_by[&edge.source()]);
-                let mut path: Vec<_> = back.map(|edge| edge.id()).collect();
-                path.reverse();
-                return Some(path);
-            }
-            let mut edges: Vec<_> = self.edges.edges(node).filter(|&edge| allowed(edge)).collect();
-            edges.sort_by_key(|&edge| (likelihood(edge), edge.id()));
-            for edge in edges {
-                if let Entry::Vacant(unreached) = reached_by.entry(edge.target()) {
-                    unreached.insert(Some(edge));
-                    queue.push_back(edge.target());
-                }
+    /// The graph of `members` alone, which are sorted. Each gets the node of its index among them.
+    pub fn subgraph(&self, members: &[Node]) -> Self {
+        let mut edges = DiGraph::default();
+        let nodes: FxHashMap<_, _> = members.iter().map(|&member| (member, edges.add_node(()))).collect();
+        for edge in members.iter().flat_map(|&member| self.edges.edges(member)) {
+            if let Some(&target) = nodes.get(&edge.target()) {
+                edges.add_edge(nodes[&edge.source()], target, *edge.weight());
             }
         }
-        None
+        let functions = members.partition_point(|&member| self.function(member).is_some());
+        Self { edges, functions, dead_ends: Vec::new(), unrolled_depths: FxHashMap::default() }
     }
 
     /// The calls along a path of edges that starts at a function.

@@ -112,11 +112,7 @@ impl<'a> AnalysedModule<'a> {
             matches!(cause.kind, CauseKind::MissingFunction | CauseKind::NoTarget) && !cause.unstated.is_empty()
         };
         matches!(self.module.kind, ModuleKind::Relocatable | ModuleKind::Ptx)
-            && self
-                .analysis
-                .causes_of(kernel)
-                .into_iter()
-                .all(|cause| is_left_to_the_link(&self.analysis.causes[cause]))
+            && self.analysis.causes_of(kernel).iter().all(|&cause| is_left_to_the_link(&self.analysis.causes[cause]))
             && !self.compiler_view().sees_cycle(kernel)
     }
 }

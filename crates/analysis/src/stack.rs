@@ -1,5 +1,7 @@
 //! The stack analysis of one module.
 
+use std::cell::RefCell;
+
 use custack_model::{Frame, FrameLayout, FunctionId, Module};
 use petgraph::visit::EdgeRef;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,9 +14,14 @@ use super::deallocation::Deallocation;
 use super::depth::{self, CycleDepth, Program};
 use super::facts::{FactUse, Facts, Lookup};
 use super::graph::{CallEdge, CallGraph, Components, Likelihood, Node, ResolvedCall, Target, node};
+use super::paths::Paths;
+use super::reach::{CauseSet, Reach};
 use super::targets::{Narrowing, call_graph};
 use super::usage::{CycleId, StackUsage};
 use super::{family, nesting};
+
+/// So many searches for paths are kept.
+const MAX_SEARCHES: usize = 16;
 
 /// The call graph of a module, its causes, and each function's need under the user's facts.
 pub struct Analysis {
@@ -30,24 +37,13 @@ pub struct Analysis {
     bounds: Bounds,
     /// Where there are any.
     bounds_without_proofs: Option<Bounds>,
-    /// The indices in `causes` of each component's own.
-    causes_in: FxHashMap<usize, Vec<usize>>,
-    /// By component.
-    reach: Vec<Reach>,
-    /// The components that each one calls, where they lead to a cause. A large cycle is then one step for a kernel.
-    toward_causes: FxHashMap<usize, Vec<usize>>,
+    reach: Reach,
+    /// The searches from a few functions, over the calls that are at least so likely.
+    paths: RefCell<FxHashMap<(FunctionId, Likelihood), Paths>>,
     stated_depths: FxHashMap<Node, u64>,
     /// The same with what is proved.
     most_times: FxHashMap<Node, u64>,
     has_exact_frames: bool,
-}
-
-/// The worst kind of cause that can be reached from a component.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reach {
-    Nothing,
-    Stated,
-    Unstated,
 }
 
 impl Analysis {
@@ -141,23 +137,7 @@ impl Analysis {
         }
         let bounds = solve(&cycles);
 
-        let mut causes_in: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        let mut reach = vec![Reach::Nothing; components.members.len()];
-        for (index, cause) in causes.iter().enumerate() {
-            let component = components.of(node(cause.functions[0]));
-            causes_in.entry(component).or_default().push(index);
-            let own = if cause.unstated.is_empty() { Reach::Stated } else { Reach::Unstated };
-            reach[component] = reach[component].max(own);
-        }
-        let mut toward_causes = FxHashMap::default();
-        for (index, members) in components.members.iter().enumerate() {
-            let callees = members.iter().flat_map(|&member| graph.successors(member)).map(|it| components.of(it));
-            let mut onward: Vec<_> = callees.filter(|&callee| reach[callee] > Reach::Nothing).collect();
-            onward.sort_unstable();
-            onward.dedup();
-            reach[index] = onward.iter().map(|&callee| reach[callee]).fold(reach[index], Reach::max);
-            toward_causes.extend((!onward.is_empty()).then_some((index, onward)));
-        }
+        let reach = Reach::new(&graph, &components, &causes);
         let (fact_use, has_exact_frames) = (facts.into_usage(), module.kind.has_exact_frames());
         Self {
             causes,
@@ -169,21 +149,21 @@ impl Analysis {
             bounds,
             bounds_without_proofs,
             most_times,
-            causes_in,
             reach,
-            toward_causes,
+            paths: RefCell::default(),
             stated_depths,
             has_exact_frames,
         }
     }
 
-    fn reach(&self, node: Node) -> Reach {
-        self.reach[self.components.of(node)]
+    /// Stands for the causes that `function` reaches.
+    pub fn cause_set(&self, function: impl Into<Target>) -> CauseSet {
+        self.reach.of(self.components.of(function.into().0))
     }
 
     /// The most stack that `function` and its callees can use, if that is known.
     pub fn bound(&self, function: impl Into<Target> + Copy) -> Option<u64> {
-        let is_known = self.has_exact_frames && self.reach(function.into().0) < Reach::Unstated;
+        let is_known = self.has_exact_frames && !self.reach.lacks_fact(self.cause_set(function));
         is_known.then(|| self.need(function).min_bytes)
     }
 
@@ -213,18 +193,8 @@ impl Analysis {
     }
 
     /// The indices in [`Self::causes`] of those that `function` reaches, in order.
-    pub fn causes_of(&self, function: FunctionId) -> Vec<usize> {
-        let mut found = Vec::new();
-        let mut seen = FxHashSet::default();
-        let mut pending = vec![self.components.of(node(function))];
-        while let Some(component) = pending.pop() {
-            if self.reach[component] > Reach::Nothing && seen.insert(component) {
-                found.extend(self.causes_in.get(&component).into_iter().flatten());
-                pending.extend(self.toward_causes.get(&component).into_iter().flatten());
-            }
-        }
-        found.sort_unstable();
-        found
+    pub fn causes_of(&self, function: FunctionId) -> &[usize] {
+        self.reach.causes(self.cause_set(function))
     }
 
     /// Every target of every call of `caller`, in the order of the calls. A target may come with several reasons.
@@ -273,9 +243,13 @@ impl Analysis {
 
     /// Whether a cycle of this cause's kind is left among its functions without those that `is_left_out`.
     pub fn still_cycles(&self, cause: &Cause, is_left_out: impl Fn(FunctionId) -> bool) -> bool {
-        let is_kept = |member| self.graph.function(member).is_none_or(|function| !is_left_out(function));
-        let members: Vec<_> = cause.functions.iter().map(|&function| node(function)).collect();
-        let finder = CycleFinder::new(&self.graph, &is_kept);
+        let mut kept = self.components.members[self.components.of(node(cause.functions[0]))].clone();
+        kept.retain(|&member| self.graph.function(member).is_none_or(|function| !is_left_out(function)));
+        kept.sort_unstable();
+        let graph = self.graph.subgraph(&kept);
+        let members: Vec<_> =
+            cause.functions.iter().filter_map(|&it| kept.binary_search(&node(it)).ok()).map(Node::new).collect();
+        let finder = CycleFinder::new(&graph, &|_| true);
         match cause.kind {
             CauseKind::IndirectRecursion => finder.pointer_round(&members).is_some(),
             _ => finder.closing(&members, Likelihood::Direct).next().is_some(),
@@ -284,8 +258,13 @@ impl Analysis {
 
     /// A shortest path from one function to another, by the surest calls that give one.
     pub fn path(&self, from: FunctionId, to: FunctionId) -> Vec<ResolvedCall> {
+        let mut searches = self.paths.borrow_mut();
+        if searches.len() > MAX_SEARCHES {
+            searches.clear();
+        }
         let mut paths = [Likelihood::Shown, Likelihood::IfRewritten].into_iter().filter_map(|least| {
-            self.graph.search(node(from), |edge| super::graph::likelihood(edge) <= least, |at| at == node(to))
+            let search = searches.entry((from, least)).or_insert_with(|| Paths::from(node(from)));
+            search.to(node(to), &self.graph, |edge| super::graph::likelihood(edge) <= least)
         });
         self.graph.hops_along(&paths.next().unwrap_or_default())
     }

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::account::NotAnalysed;
 use crate::graph::TargetEvidence;
+use crate::kernels::Kernels;
 use crate::markers::MarkerFate;
 use crate::name::{self, Name};
 use crate::record::{Cause, FunctionRecord, RecordId, Suppression};
@@ -24,15 +25,32 @@ pub struct Diagnostic {
     /// The functions at fault, from every instance, sorted by symbol.
     pub functions: Vec<Arc<Name>>,
     /// The kernels that it concerns.
-    pub kernels: Vec<RecordId>,
+    pub kernels: Kernels,
     /// Where it is in the source. Empty without line information.
     pub labels: Vec<Label>,
     /// The lines of each log at which the compiler warned of those kernels.
     pub log_lines: Vec<(Arc<ImageLocation>, Vec<u64>)>,
     /// What the policy makes of it, if there is one.
     pub ruling: Option<Ruling>,
-    /// For a cause, each instance of it that lacks a fact, with the kernels that reach it.
-    pub(crate) open_causes: Vec<(Arc<Cause>, Vec<RecordId>)>,
+    /// Each place in a module that shows it.
+    pub(crate) instances: Vec<Instance>,
+}
+
+/// One of the things that a diagnostic stands for.
+#[derive(Clone, Debug)]
+pub(crate) struct Instance {
+    /// Where it is a cause that lacks a fact.
+    pub open_cause: Option<Arc<Cause>>,
+    /// The index in the report of its module's first record.
+    pub first_record: usize,
+    /// The kernels that reach it, counted from there. Instances with the same kernels share the list.
+    pub records: Arc<[usize]>,
+}
+
+impl Instance {
+    pub fn kernels(&self) -> impl Iterator<Item = RecordId> {
+        self.records.iter().map(|index| RecordId(self.first_record + index))
+    }
 }
 
 /// The kinds of diagnostic.
@@ -243,7 +261,7 @@ pub struct Label {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ruling {
     /// It fails the build, for these of its kernels.
-    Fails(Vec<(RecordId, BaselineStatus)>),
+    Fails(Arc<[(RecordId, BaselineStatus)]>),
     /// It is a false alarm, or facts bound it.
     Harmless,
     /// These accept it for all its kernels.
@@ -281,11 +299,11 @@ impl Diagnostic {
         Self {
             kind,
             functions: vec![],
-            kernels: vec![],
+            kernels: Kernels::default(),
             labels: vec![],
             log_lines: vec![],
             ruling: None,
-            open_causes: vec![],
+            instances: vec![],
         }
     }
 

@@ -4,6 +4,7 @@
 //! joins the parts. Nothing here is put into words: a [`Diagnostic`] holds data.
 
 mod account;
+mod causes;
 mod collect;
 mod depth;
 mod diagnostic;
@@ -11,6 +12,7 @@ pub mod diff;
 pub mod fix;
 pub mod graph;
 mod item;
+mod kernels;
 mod limit;
 mod markers;
 mod name;
@@ -21,6 +23,7 @@ mod report;
 pub mod resources;
 
 pub use account::{Account, InputError, LogSummary, NotAnalysed};
+pub use causes::Causes;
 pub use collect::{Collector, Part};
 pub use depth::{Depth, ProvedDepth};
 pub use diagnostic::{
@@ -28,6 +31,7 @@ pub use diagnostic::{
     LoggedWarnings, PathStep, Ruling, Severity, UnknownFigure, Unused,
 };
 pub use item::Item;
+pub use kernels::{Kernels, Spread};
 pub use limit::Limit;
 pub use markers::MarkerFate;
 pub use name::Name;

@@ -9,6 +9,7 @@ use custack_model::names::FrontEnd;
 use custack_model::{Arch, ClaimKind, Code, CompilerStack, ImageLocation, Marker, Provenance, Resources, names};
 use serde::Serialize;
 
+use crate::causes::Causes;
 use crate::depth::Depth;
 use crate::graph::Root;
 use crate::name::Name;
@@ -47,7 +48,7 @@ pub struct FunctionRecord {
     /// What it is sure to get under the program's limit.
     pub available_bytes: u64,
     /// What leaves its stack without a bound, or would without the facts.
-    pub causes: Box<[Arc<Cause>]>,
+    pub causes: Arc<Causes>,
     /// The compiler's other figures.
     pub resources: Resources,
     /// The markers in its own source.
@@ -150,9 +151,8 @@ impl Cause {
 impl FunctionRecord {
     /// What made it. A kernel's own symbol can be plain where those of its callees tell.
     pub fn front_end(&self) -> FrontEnd {
-        let callees = self.causes.iter().flat_map(|cause| &cause.functions);
-        let mut named = [&self.name].into_iter().chain(callees).map(|name| names::front_end(name.symbol()));
-        named.find(|named| *named != FrontEnd::Cuda).or(self.provenance.front_end).unwrap_or(FrontEnd::Cuda)
+        let own = Some(names::front_end(self.name.symbol())).filter(|named| *named != FrontEnd::Cuda);
+        own.or_else(|| self.causes.front_end()).or(self.provenance.front_end).unwrap_or(FrontEnd::Cuda)
     }
 
     /// What tells it from other builds of the same kernel in a cache.
@@ -167,7 +167,7 @@ impl FunctionRecord {
 
     /// The causes that no fact bounds.
     pub fn open_causes(&self) -> impl Iterator<Item = &Cause> {
-        self.causes.iter().map(Arc::as_ref).filter(|cause| cause.is_open())
+        self.causes.open.iter().map(Arc::as_ref)
     }
 
     /// What it needs before any unstated recursion, alloca or missing callee. `None` where the input doesn't tell.
@@ -182,8 +182,7 @@ impl FunctionRecord {
 
     /// Whether its formulas give a bound once the depths are known.
     pub fn lacks_only_depths(&self) -> bool {
-        matches!(self.basis, Basis::Linked | Basis::Relocatable)
-            && self.open_causes().all(|cause| cause.cycle.is_some())
+        matches!(self.basis, Basis::Linked | Basis::Relocatable) && !self.causes.lacks_more_than_depths
     }
 
     /// Whether the compiler said that its stack size cannot be statically determined.
@@ -224,8 +223,8 @@ impl FunctionRecord {
     }
 
     /// The causes that only a proof bounds.
-    pub fn proved_causes(&self) -> impl Iterator<Item = &Cause> {
-        self.causes.iter().map(Arc::as_ref).filter(|cause| cause.depth.proved().is_some_and(|it| it.is_needed))
+    pub fn proved_causes(&self) -> impl ExactSizeIterator<Item = &Cause> {
+        self.causes.proved.iter().map(Arc::as_ref)
     }
 
     /// What it would be known to need if no depth were proved.

@@ -126,7 +126,9 @@ impl Report {
     /// The facts that together give every kernel a bound, each with the NAME to state it for.
     pub fn missing_facts(&self) -> BTreeSet<(ClaimKind, &str)> {
         let mut seen = FxHashSet::default();
-        let causes = self.records.iter().filter(|it| it.is_kernel).flat_map(FunctionRecord::open_causes);
+        let mut lists = FxHashSet::default();
+        let kernels = self.records.iter().filter(|it| it.is_kernel && lists.insert(std::sync::Arc::as_ptr(&it.causes)));
+        let causes = kernels.flat_map(FunctionRecord::open_causes);
         let distinct = causes.filter(|&cause| seen.insert(std::ptr::from_ref(cause)));
         distinct.flat_map(|cause| &cause.remedies).map(|(kind, name)| (*kind, name.as_str())).collect()
     }

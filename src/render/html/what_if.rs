@@ -113,7 +113,7 @@ impl Controls {
         if self.unknowns.is_empty() {
             return Vec::new();
         }
-        let causes = report.records.iter().flat_map(|record| &record.causes);
+        let causes = report.records.iter().flat_map(|record| record.causes.iter());
         let at_fault = causes.flat_map(|cause| &cause.functions).map(|name| name.qualified()).collect();
         let control = |unknown: &Unknown| {
             let kind = unknown.first()?.0;
@@ -145,7 +145,7 @@ fn reaches_further(unknown: &Unknown, report: &Report) -> bool {
     let is_alloca = unknown.iter().any(|(kind, _)| *kind == ClaimKind::Alloca);
     let is_stated =
         |cause: &&Arc<Cause>| !cause.is_open() && cause.depth.proved().is_none() && cause.cycle.is_none() == is_alloca;
-    let causes = others.filter(|it| it.is_kernel).flat_map(|it| &it.causes).filter(is_stated);
+    let causes = others.filter(|it| it.is_kernel).flat_map(|it| it.causes.iter()).filter(is_stated);
     let symbols: BTreeSet<_> = causes.flat_map(|cause| &cause.functions).map(|name| name.symbol()).collect();
     let mut patterns = unknown.iter().filter_map(|(_, name)| name.parse::<Pattern>().ok());
     patterns.any(|pattern| symbols.iter().any(|symbol| pattern.matches(symbol)))

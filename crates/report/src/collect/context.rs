@@ -1,13 +1,15 @@
 //! Copies functions, causes and paths out of an analysed module.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use custack_analysis::{AnalysedModule, CauseKind, Evidence, ResolvedCall};
+use custack_analysis::{AnalysedModule, CauseKind, CauseSet, Evidence, ResolvedCall};
 use custack_model::names::Pattern;
 use custack_model::{ClaimKind, Frame, FunctionId, ImageLocation, ModuleKind, Provenance, SourceLine, names};
+use rustc_hash::FxHashMap;
 
+use crate::causes::Causes;
 use crate::depth::Depth;
 use crate::diagnostic::{Label, PathStep};
 use crate::name::{self, Name, NamePool};
@@ -29,6 +31,7 @@ pub struct Context<'c> {
     /// These two go by the index of the cause in the analysis. A cause is copied when a record first reaches it.
     causes: Vec<OnceCell<Arc<Cause>>>,
     suppressions: Vec<Vec<Suppression>>,
+    cause_sets: RefCell<FxHashMap<CauseSet, Arc<Causes>>>,
 }
 
 impl<'c> Context<'c> {
@@ -43,6 +46,7 @@ impl<'c> Context<'c> {
             provenance: Arc::new(code.provenance.clone()),
             causes: vec![OnceCell::new(); causes.len()],
             suppressions: causes.iter().map(suppressions).map(Option::unwrap_or_default).collect(),
+            cause_sets: RefCell::default(),
         }
     }
 
@@ -73,6 +77,13 @@ impl<'c> Context<'c> {
                 suppressions: self.suppressions[index].clone(),
             })
         })
+    }
+
+    fn causes_of(&self, function: FunctionId) -> Arc<Causes> {
+        let analysis = &self.code.analysis;
+        let copy =
+            || Causes::new(analysis.causes_of(function).iter().map(|&index| self.cause(index).clone()).collect());
+        self.cause_sets.borrow_mut().entry(analysis.cause_set(function)).or_insert_with(|| Arc::new(copy())).clone()
     }
 
     fn remedy(&self, cause: &custack_analysis::Cause, id: FunctionId) -> (ClaimKind, String) {
@@ -116,7 +127,7 @@ impl<'c> Context<'c> {
             usage,
             reserved_at_launch,
             available_bytes: reserved_at_launch.max(self.options.settings.limit()),
-            causes: analysis.causes_of(id).into_iter().map(|index| self.cause(index).clone()).collect(),
+            causes: self.causes_of(id),
             resources: function.resources.clone(),
             markers: function.markers.clone().into(),
             cloned_into: None,

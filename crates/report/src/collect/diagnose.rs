@@ -2,19 +2,21 @@
 
 mod reading;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use custack_analysis::{AnalysedModule, Cause, CauseKind, Evidence, ResolvedCall};
 use custack_model::{FunctionId, PointerSource};
+use rustc_hash::FxHashMap;
 
 use super::context::Context;
 use super::part::{DedupKey, Part, Pending};
 use super::tail_call::is_debug_tail_recursion;
-use crate::diagnostic::{CauseDetail, Diagnostic, FalseAlarmReason, Kind, Label};
+use crate::diagnostic::{CauseDetail, Diagnostic, FalseAlarmReason, Instance, Kind, Label};
 use crate::graph::TargetEvidence;
 use crate::name::Name;
-use crate::record::{Basis, FunctionRecord, RecordId};
+use crate::record::{Basis, FunctionRecord};
 
 /// A cycle's calls that get a label.
 const MAX_LABELS: usize = 6;
@@ -42,30 +44,74 @@ pub fn collect(context: &Context, kept: &[FunctionId], part: &mut Part) {
     let closing_calls = if alarmed.is_empty() { Vec::new() } else { code.compiler_view().closing_calls(&alarmed) };
 
     // An overflow is filed under the trigger that explains it. Keys are costly, so each is made once for a trigger.
-    let mut triggered: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let (mut triggered, mut by_causes) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
     for (index, (id, record)) in kernels() {
-        let mut triggers: Vec<_> = code.analysis.causes_of(id).into_iter().map(Trigger::Cause).collect();
-        if let Ok(position) = alarmed.binary_search(&id) {
+        by_causes.entry(code.analysis.cause_set(id)).or_default().push(index);
+        let alarm = alarmed.binary_search(&id).ok().map(|position| {
             let closing = closing_calls[position].map(|call| (call.caller, call.call, call.callee));
-            triggers.push(Trigger::FalseAlarm(false_alarm_reason(code, id, closing), closing));
+            Trigger::FalseAlarm(false_alarm_reason(code, id, closing), closing)
+        });
+        let mut add = |trigger, explanation| triggered.entry((trigger, explanation)).or_default().push(index);
+        if let Some(alarm) = alarm {
+            add(alarm, None);
         }
         if record.overflows() {
-            triggered.entry((Trigger::Overflow, triggers.first().copied())).or_default().push(index);
-        } else if record.basis == Basis::Ptx && !record.is_unbounded() {
-            let is_uncounted = !record.causes.is_empty() || code.compiler_view().sees_cycle(id);
-            triggers.extend(is_uncounted.then_some(Trigger::OnlyPtx));
-        }
-        for trigger in triggers {
-            triggered.entry((trigger, None)).or_default().push(index);
+            add(Trigger::Overflow, code.analysis.causes_of(id).first().map(|&it| Trigger::Cause(it)).or(alarm));
+        } else if record.basis == Basis::Ptx
+            && !record.is_unbounded()
+            && (!record.causes.is_empty() || code.compiler_view().sees_cycle(id))
+        {
+            add(Trigger::OnlyPtx, None);
         }
     }
     let mut by_key: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (trigger, group) in groups_of_causes(context, &Vec::from_iter(by_causes.into_values()), kept, &part.records) {
+        by_key.entry(dedup_key(context, trigger, None)).or_default().push((trigger, group));
+    }
     for ((trigger, explanation), indices) in triggered {
-        by_key.entry(dedup_key(context, trigger, explanation)).or_default().push((trigger, indices));
+        let group = Group::new(indices, |index| part.records[index].usage.min_bytes);
+        by_key.entry(dedup_key(context, trigger, explanation)).or_default().push((trigger, group));
     }
     for (key, groups) in by_key {
         part.pending.extend(pending(context, &groups, kept, &part.records).map(|pending| (key, pending)));
     }
+}
+
+/// The records of the kernels that show a trigger.
+#[derive(Clone)]
+struct Group {
+    indices: Arc<[usize]>,
+    /// The most bytes that one needs, and the first that does.
+    worst: (u64, Reverse<usize>),
+}
+
+impl Group {
+    fn new(indices: Vec<usize>, bytes: impl Fn(usize) -> u64) -> Self {
+        let worst = indices.iter().map(|&index| (bytes(index), Reverse(index))).max().unwrap_or_default();
+        Self { indices: indices.into(), worst }
+    }
+}
+
+/// Each of `classes` holds records with the same causes. Causes that the same classes reach share their group.
+fn groups_of_causes(
+    context: &Context,
+    classes: &[Vec<usize>],
+    kept: &[FunctionId],
+    records: &[FunctionRecord],
+) -> Vec<(Trigger, Group)> {
+    let (mut reached_by, mut groups) = (BTreeMap::<_, Vec<_>>::new(), FxHashMap::<_, Group>::default());
+    for (class, indices) in classes.iter().enumerate() {
+        for &cause in context.code.analysis.causes_of(kept[indices[0]]) {
+            reached_by.entry(cause).or_default().push(class);
+        }
+    }
+    let new_group = |reaching: &Vec<usize>| {
+        let indices = reaching.iter().flat_map(|&class| &classes[class]).copied().collect();
+        Group::new(indices, |index| records[index].usage.typical_bytes())
+    };
+    let group =
+        |(cause, reaching)| (Trigger::Cause(cause), groups.entry(reaching).or_insert_with_key(new_group).clone());
+    reached_by.into_iter().map(group).collect()
 }
 
 fn dedup_key(context: &Context, trigger: Trigger, explanation: Option<Trigger>) -> DedupKey {
@@ -84,38 +130,31 @@ fn dedup_key(context: &Context, trigger: Trigger, explanation: Option<Trigger>) 
     }
 }
 
-/// The one diagnostic for triggers that share a key. Each comes with the indices of its records.
+/// The one diagnostic for triggers that share a key.
 fn pending(
     context: &Context,
-    groups: &[(Trigger, Vec<usize>)],
+    groups: &[(Trigger, Group)],
     kept: &[FunctionId],
     records: &[FunctionRecord],
 ) -> Option<Pending> {
-    let all = || groups.iter().flat_map(|(trigger, indices)| indices.iter().map(move |&index| (*trigger, index)));
-    let rank = |trigger, index: usize| match trigger {
-        Trigger::Cause(cause) => (context.cause(cause).is_open(), records[index].usage.typical_bytes()),
-        _ => (false, records[index].usage.min_bytes),
+    let open_cause = |trigger| match trigger {
+        Trigger::Cause(cause) => Some(context.cause(cause)).filter(|cause| cause.is_open()),
+        _ => None,
     };
-    let (trigger, index) = all().max_by_key(|&(trigger, index)| (rank(trigger, index), std::cmp::Reverse(index)))?;
-    let mut diagnostic = diagnostic(context, trigger, kept[index], &records[index]);
-    diagnostic.kernels = all().map(|(_, index)| RecordId(index)).collect();
-    diagnostic.kernels.sort_unstable();
-    diagnostic.kernels.dedup();
-    for (trigger, indices) in groups {
-        if let Trigger::Cause(cause) = *trigger
-            && context.cause(cause).is_open()
-        {
-            diagnostic
-                .open_causes
-                .push((context.cause(cause).clone(), indices.iter().copied().map(RecordId).collect()));
-        }
+    let (trigger, group) =
+        groups.iter().max_by_key(|(trigger, group)| (open_cause(*trigger).is_some(), group.worst))?;
+    let (bytes, Reverse(index)) = group.worst;
+    let mut diagnostic = diagnostic(context, *trigger, kept[index], &records[index]);
+    for (trigger, Group { indices, .. }) in groups {
+        let open_cause = open_cause(*trigger).cloned();
+        diagnostic.instances.push(Instance { open_cause, first_record: 0, records: indices.clone() });
         diagnostic.functions.extend(match *trigger {
             Trigger::Cause(cause) => context.cause(cause).functions.clone(),
             Trigger::FalseAlarm(_, Some((caller, ..))) => context.originals(&[caller]),
             _ => indices.iter().map(|&index| records[index].name.clone()).collect(),
         });
     }
-    Some(Pending { diagnostic, weight: (rank(trigger, index).1, records[index].arch) })
+    Some(Pending { diagnostic, weight: (bytes, records[index].arch) })
 }
 
 fn diagnostic(context: &Context, trigger: Trigger, id: FunctionId, record: &FunctionRecord) -> Diagnostic {

@@ -1,11 +1,14 @@
 //! Adds what only the whole input tells: the logs beside the code, the limit, and the policy's rulings.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use custack_analysis::Gpu;
+use rustc_hash::FxHashMap;
 
 use super::part::{DEEPEST_KERNELS, Part};
-use crate::diagnostic::{Diagnostic, Kind, LoggedWarnings, Ruling};
+use crate::diagnostic::{Diagnostic, Instance, Kind, LoggedWarnings, Ruling};
+use crate::kernels::Kernels;
 use crate::limit::Limit;
 use crate::name::{self, NamePool};
 use crate::options::Options;
@@ -19,6 +22,7 @@ const COSTLIEST_FILES: usize = 10;
 pub fn conclude(mut whole: Part, options: &Options, names: &NamePool) -> Report {
     let settings = &options.settings;
     let mut diagnostics: Vec<_> = std::mem::take(&mut whole.pending).into_values().map(|it| it.diagnostic).collect();
+    list_kernels(&mut diagnostics);
     for diagnostic in &mut diagnostics {
         name::sort_and_dedup(&mut diagnostic.functions);
     }
@@ -64,10 +68,25 @@ pub fn conclude(mut whole: Part, options: &Options, names: &NamePool) -> Report 
     }
     report.unused = unused(settings, options.policy.as_ref(), &whole.fact_use, whole.marker_use, &whole.policy_use);
     if options.policy.as_ref().is_some_and(|policy| policy.denies_unused) {
-        let fail = |unused| Diagnostic { ruling: Some(Ruling::Fails(Vec::new())), ..unused };
+        let fail = |unused| Diagnostic { ruling: Some(Ruling::Fails(Arc::default())), ..unused };
         report.diagnostics.extend(report.unused.drain(..).map(fail));
     }
     report
+}
+
+/// Gives each diagnostic the kernels of all its instances.
+fn list_kernels(diagnostics: &mut [Diagnostic]) {
+    let mut lists = FxHashMap::<Vec<_>, Kernels>::default();
+    for Diagnostic { kernels, instances, .. } in diagnostics {
+        let list = || {
+            let mut ids: Vec<_> = instances.iter().flat_map(Instance::kernels).collect();
+            ids.sort_unstable();
+            ids.dedup();
+            ids.into_iter().collect()
+        };
+        let key = instances.iter().map(|instance| Arc::as_ptr(&instance.records)).collect();
+        *kernels = lists.entry(key).or_insert_with(list).clone();
+    }
 }
 
 /// Ranks the kernels by the memory that their stacks take. Several files, or a wheel's libraries, get one place each.
@@ -128,6 +147,8 @@ fn add_logs(
     }
     account.logged_kernels = account.kernel_count() - code_kernels;
     account.unbounded_kernels += account.logged_kernels;
-    (!warned_kernels.is_empty())
-        .then(|| Diagnostic { kernels: warned_kernels, ..Diagnostic::new(Kind::CompilerWarning(warnings)) })
+    (!warned_kernels.is_empty()).then(|| Diagnostic {
+        kernels: warned_kernels.into_iter().collect(),
+        ..Diagnostic::new(Kind::CompilerWarning(warnings))
+    })
 }

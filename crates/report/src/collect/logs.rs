@@ -120,7 +120,7 @@ impl Logged {
             usage_without_proofs: None,
             reserved_at_launch,
             available_bytes: reserved_at_launch.max(options.settings.limit()),
-            causes: Box::default(),
+            causes: Arc::default(),
             resources,
             markers: Box::default(),
             cloned_into: None,

@@ -58,9 +58,8 @@ impl Part {
     pub(super) fn merge(&mut self, mut next: Self) {
         let (first_record, first_module) = (self.records.len(), self.modules.len() as u32);
         for (key, mut pending) in next.pending {
-            let Diagnostic { kernels, open_causes, .. } = &mut pending.diagnostic;
-            for kernel in open_causes.iter_mut().flat_map(|(_, kernels)| kernels).chain(kernels) {
-                kernel.0 += first_record;
+            for instance in &mut pending.diagnostic.instances {
+                instance.first_record += first_record;
             }
             match self.pending.entry(key) {
                 Entry::Vacant(entry) => drop(entry.insert(pending)),
@@ -91,8 +90,7 @@ impl Pending {
     /// Keeps the details of the worse kernel, and whichever source lines there are.
     fn merge(&mut self, other: Self) {
         let (ours, mut theirs) = (&mut self.diagnostic, other.diagnostic);
-        ours.kernels.append(&mut theirs.kernels);
-        ours.open_causes.append(&mut theirs.open_causes);
+        ours.instances.append(&mut theirs.instances);
         ours.functions.append(&mut theirs.functions);
         let is_worse = (theirs.severity(), other.weight) > (ours.severity(), self.weight);
         if !theirs.labels.is_empty() && (is_worse || ours.labels.is_empty()) {

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use custack_model::Code;
 
@@ -10,6 +11,7 @@ use super::budget::BudgetViolation;
 use super::rules::{Policy, PolicyUse};
 use crate::account::NotAnalysed;
 use crate::diagnostic::{BaselineStatus, BudgetDetail, Diagnostic, Kind, Label, Ruling, Severity};
+use crate::kernels::Kernels;
 use crate::name;
 use crate::record::{Basis, Cause, FunctionRecord, RecordId, Suppression};
 use crate::report::Report;
@@ -35,7 +37,7 @@ pub fn judge(report: &mut Report, policy: &Policy, violations: Vec<BudgetViolati
     if policy.is_whole_program && saw_nothing && report.passed() {
         report
             .diagnostics
-            .push(Diagnostic { ruling: Some(Ruling::Fails(Vec::new())), ..Diagnostic::new(Kind::NoKernelCode) });
+            .push(Diagnostic { ruling: Some(Ruling::Fails(Arc::default())), ..Diagnostic::new(Kind::NoKernelCode) });
     }
 }
 
@@ -55,9 +57,9 @@ pub fn not_analysed<'i>(
                 && records[id.0].is_kernel
                 && locations.contains(&*records[id.0].location)
         };
-        let kernels: Vec<_> = (0..records.len()).map(RecordId).filter(is_here).collect();
+        let kernels: Kernels = (0..records.len()).map(RecordId).filter(is_here).collect();
         if let Some(Ruling::Fails(failing)) = &mut ruling {
-            failing.extend(kernels.iter().map(|&kernel| (kernel, BaselineStatus::NoBaseline)));
+            *failing = kernels.all_failing();
         }
         Diagnostic { kernels, ruling, ..Diagnostic::new(Kind::NotAnalysed(images)) }
     };
@@ -77,11 +79,14 @@ impl Judge<'_> {
         if is_cause && diagnostic.severity() == Severity::Note {
             return Ruling::Harmless;
         }
+        if is_cause && let Some(ruling) = self.rule_for_all(diagnostic) {
+            return ruling;
+        }
         let subject = if is_cause { diagnostic.culprit() } else { "" };
         let (mut failing, mut accepted, mut is_known, mut is_harmless) = (Vec::new(), BTreeSet::new(), false, false);
         let mut reached: Vec<(RecordId, &Cause)> = Vec::new();
-        for (cause, kernels) in &diagnostic.open_causes {
-            reached.extend(kernels.iter().map(|&kernel| (kernel, &**cause)));
+        for instance in &diagnostic.instances {
+            reached.extend(instance.kernels().filter_map(|kernel| Some((kernel, instance.open_cause.as_deref()?))));
         }
         reached.sort_by_key(|(kernel, _)| *kernel);
         for &id in &diagnostic.kernels {
@@ -128,8 +133,19 @@ impl Judge<'_> {
         } else if failing.is_empty() && !accepted.is_empty() {
             Ruling::Accepted(accepted.into_iter().collect())
         } else {
-            Ruling::Fails(failing)
+            Ruling::Fails(failing.into())
         }
+    }
+
+    /// The ruling on a cause, where it is the same for each of its kernels.
+    fn rule_for_all(&self, diagnostic: &Diagnostic) -> Option<Ruling> {
+        let causes = || diagnostic.instances.iter().map(|instance| instance.open_cause.as_deref());
+        if causes().flatten().all(|cause| !cause.suppressions.is_empty()) {
+            let all: BTreeSet<_> = causes().flatten().flat_map(|cause| &cause.suppressions).collect();
+            return Some(Ruling::Accepted(all.into_iter().cloned().collect()));
+        }
+        let all_fail = causes().all(|cause| cause.is_some_and(|cause| cause.suppressions.is_empty()));
+        (all_fail && self.policy.baseline.is_none()).then(|| Ruling::Fails(diagnostic.kernels.all_failing()))
     }
 
     /// Whoever accepted a recursion with no bound has accepted its worst case. `None` unless an exception or the
@@ -191,7 +207,7 @@ impl Judge<'_> {
         }
         for images in by_file.into_values() {
             let is_known = self.matcher.enter(&[], || BaselineEntry::of_images(&images)) == BaselineStatus::Known;
-            let ruling = if is_known { Ruling::InBaseline } else { Ruling::Fails(Vec::new()) };
+            let ruling = if is_known { Ruling::InBaseline } else { Ruling::Fails(Arc::default()) };
             ruled.extend(images.into_iter().map(|image| (image, Some(ruling.clone()))));
         }
         not_analysed(self.records, ruled.into_iter())
