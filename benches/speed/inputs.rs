@@ -133,12 +133,12 @@ fn call_graph(file: &mut dyn Write, shape: Shape, functions: usize) -> io::Resul
     Ok(())
 }
 
-/// A configuration with a budget for each of so many of the kernel templates in `library`, in turn.
+/// A configuration with a budget for each of so many of the function templates in `library`, in turn.
 pub fn budgets(library: &Path, count: usize) -> PathBuf {
     cached("budgets.toml", (library, count), |path| {
         let listing = stdout(&mut custack(&["resources", "--all", "--arch=sm_90", "--format=json"], &[library]));
         let listing: serde_json::Value = serde_json::from_str(&listing).unwrap();
-        let names = listing["kernels"].as_array().unwrap().iter().filter_map(|kernel| kernel["name"].as_str());
+        let names = listing["functions"].as_array().unwrap().iter().filter_map(|function| function["name"].as_str());
         let templates: BTreeSet<_> = names.filter_map(|name| name.split(['<', '(', ' ']).next()).collect();
         let budget = |name: &&str| format!("[[budget]]\nkernel = \"{name}\"\nregisters = 255\n");
         fs::write(path, templates.iter().cycle().take(count).map(budget).collect::<String>()).unwrap();

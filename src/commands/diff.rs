@@ -68,7 +68,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if args.format == Format::Text && diff.changes.is_empty() {
         writeln!(io::stderr(), "{}", render::summary(&diff))?;
     }
-    Ok(ExitCode::from(if has_errors { EXIT_ERROR } else { u8::from(args.exit_code && !diff.changes.is_empty()) }))
+    let status = if has_errors { EXIT_ERROR } else { u8::from(args.exit_code && !diff.changes.is_empty()) };
+    // The process ends here, and freeing two large snapshots piece by piece would hold it up.
+    std::mem::forget((old, new));
+    Ok(ExitCode::from(status))
 }
 
 fn side(path: &Path, options: &Options) -> Result<Side> {

@@ -13,6 +13,7 @@ pub mod fix;
 pub mod graph;
 mod item;
 mod kernels;
+mod key;
 mod limit;
 mod markers;
 mod name;

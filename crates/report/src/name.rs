@@ -7,6 +7,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::ser::SerializeMap;
 
+use crate::key::Key;
+
 /// A symbol. A library repeats it for each architecture, so it is stored and demangled once.
 #[derive(Debug)]
 pub struct Name {
@@ -14,7 +16,7 @@ pub struct Name {
     is_full: bool,
     full: OnceLock<String>,
     short: OnceLock<String>,
-    stable_key: OnceLock<Arc<str>>,
+    stable_key: OnceLock<Key>,
     qualified: OnceLock<String>,
     functor: OnceLock<Option<String>>,
     /// For a kernel that may have namesakes in the report, those and its index among them.
@@ -62,7 +64,7 @@ impl Name {
     }
 
     /// Its identity across builds.
-    pub(crate) fn stable_key(&self) -> Arc<str> {
+    pub(crate) fn stable_key(&self) -> Key {
         self.stable_key.get_or_init(|| names::stable_key(&self.symbol).into()).clone()
     }
 }

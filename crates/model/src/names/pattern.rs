@@ -1,5 +1,7 @@
 //! The NAME of `--kernel`, `--depth` and `--alloca`.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
@@ -31,6 +33,24 @@ pub struct Pattern {
     detail: Detail,
     qualifier: Option<Qualifier>,
     is_as_compiled: bool,
+}
+
+/// A symbol that is demangled at most once, however many patterns it is tried against.
+pub(super) struct Candidate<'s> {
+    symbol: &'s str,
+    name: OnceCell<Cow<'s, str>>,
+    declaration: OnceCell<Cow<'s, str>>,
+}
+
+impl<'s> Candidate<'s> {
+    pub fn new(symbol: &'s str) -> Self {
+        Self { symbol, name: OnceCell::new(), declaration: OnceCell::new() }
+    }
+
+    fn text(&self, detail: Detail) -> &str {
+        let text = if detail == Detail::Name { &self.name } else { &self.declaration };
+        text.get_or_init(|| readable(self.symbol, detail))
+    }
 }
 
 impl FromStr for Pattern {
@@ -179,7 +199,11 @@ impl Pattern {
 
     /// Whether the pattern names this function.
     pub fn matches(&self, symbol: &str) -> bool {
-        self.matches_unqualified(symbol) && self.qualifier.as_ref().is_none_or(|qualifier| qualifier.matches(symbol))
+        self.matches_candidate(&Candidate::new(symbol))
+    }
+
+    pub(super) fn matches_candidate(&self, candidate: &Candidate) -> bool {
+        self.matches_unqualified(candidate) && self.qualifier.as_ref().is_none_or(|it| it.matches(candidate.symbol))
     }
 
     /// Whether C++ would rather take the pattern for another function than this one, which it matches: one that has its
@@ -194,7 +218,8 @@ impl Pattern {
             || (self.text.starts_with("::") && readable(symbol, Detail::Name).contains("(anonymous namespace)::"))
     }
 
-    fn matches_unqualified(&self, symbol: &str) -> bool {
+    fn matches_unqualified(&self, candidate: &Candidate) -> bool {
+        let symbol = candidate.symbol;
         if self.matches_symbol(symbol) {
             return true;
         }
@@ -202,8 +227,7 @@ impl Pattern {
         if !self.required.iter().all(|word| bare.contains(word)) {
             return false;
         }
-        let text = readable(symbol, self.detail);
-        let mut segments = Name::parse(&text).segments;
+        let mut segments = Name::parse(candidate.text(self.detail)).segments;
         // A target region has no name but its function's.
         let is_region = segments.last().is_some_and(|last| last.name.starts_with("{target region"));
         self.matches_name(&segments)

@@ -1,7 +1,6 @@
 //! Adds a module to a snapshot.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use custack_analysis::AnalysedModule;
 use custack_model::{Frame, FunctionId, names};
@@ -9,6 +8,7 @@ use custack_model::{Frame, FunctionId, names};
 use super::short_name::ShortName;
 use super::snapshot::{Cause, Function, Gap, Kernel, Snapshot, Step};
 use crate::account::NotAnalysed;
+use crate::key::Key;
 use crate::name::{NamePool, culprit};
 use crate::record::FunctionRecord;
 
@@ -56,7 +56,7 @@ fn kernel(
     code: &AnalysedModule,
     id: FunctionId,
     record: &FunctionRecord,
-    key: impl Fn(FunctionId) -> Arc<str> + Copy,
+    key: impl Fn(FunctionId) -> Key + Copy,
 ) -> Kernel {
     let (analysis, resources) = (&code.analysis, &record.resources);
     let step = |function| Step {

@@ -7,6 +7,7 @@ mod reason;
 mod short_name;
 mod snapshot;
 
+pub use crate::key::Key;
 pub use change::{Change, Diff, Figure, Status};
 pub(crate) use pair::counterparts;
 pub use reason::Reason;

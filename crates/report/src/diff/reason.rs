@@ -52,7 +52,7 @@ impl<'a> Side<'a> {
 
     fn may_call(self, caller: &str, callee: &str) -> bool {
         let [caller, known] = [caller, callee].map(|key| self.build.function(key, self.id.1));
-        caller.is_some_and(|caller| caller.calls.contains(callee) || (caller.calls_pointers && known.is_some()))
+        caller.is_some_and(|caller| caller.calls.contains(&callee.into()) || (caller.calls_pointers && known.is_some()))
     }
 
     /// The calls to functions that the kernel's frame holds, which the other build does not make.

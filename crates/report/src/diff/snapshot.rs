@@ -2,7 +2,6 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use custack_analysis::Settings;
 use custack_model::names::Pattern;
@@ -11,9 +10,10 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::short_name::ShortName;
+use crate::key::Key;
 
-/// A function's identity: its [stable key](custack_model::names::stable_key) and its architecture.
-pub type Id = (Arc<str>, Option<Arch>);
+/// A function's identity: its key and its architecture.
+pub type Id = (Key, Option<Arch>);
 
 /// The kernels of a build, and the functions that they reach.
 #[derive(Debug, Default, PartialEq)]
@@ -62,7 +62,7 @@ pub struct Kernel {
     pub frame_bytes: Option<u64>,
     /// The keys of the callees that have no frame of their own here, since ptxas put what they need in the kernel's.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub holds: BTreeSet<Arc<str>>,
+    pub holds: BTreeSet<Key>,
     /// Why it has no bound.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub causes: BTreeSet<Cause>,
@@ -88,7 +88,7 @@ pub struct Cause {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Step {
     /// Its stable key.
-    pub key: Arc<str>,
+    pub key: Key,
     /// What one call of it adds to the stack.
     pub frame_bytes: u64,
     /// How many times it is on the stack.
@@ -118,7 +118,7 @@ pub struct Function {
     pub frame_bytes: Option<u64>,
     /// The keys of the functions that it calls directly.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub calls: BTreeSet<Arc<str>>,
+    pub calls: BTreeSet<Key>,
     /// Whether it also calls through a pointer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub calls_pointers: bool,

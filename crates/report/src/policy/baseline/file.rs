@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::sync::Arc;
 
 use custack_model::Arch;
 use custack_read::input::decoded;
@@ -13,7 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Baseline, BaselineEntry};
-use crate::diff::{Function, Gap, Id, Kernel};
+use crate::diff::{Function, Gap, Id, Kernel, Key};
 use crate::policy::error::FileError;
 
 const KIND: &str = "custack-baseline";
@@ -32,8 +31,8 @@ struct Header {
 struct Document {
     findings: Vec<BaselineEntry>,
     not_analysed: BTreeSet<Gap>,
-    kernels: Vec<Keyed<Arc<str>, Kernel>>,
-    functions: Vec<Keyed<Arc<str>, Function>>,
+    kernels: Vec<Keyed<Key, Kernel>>,
+    functions: Vec<Keyed<Key, Function>>,
 }
 
 /// The key comes last, since it is long and is not what a reviewer reads.
