@@ -158,10 +158,12 @@ impl Encoded {
 
     /// The three source operands, with their signs.
     fn sources(&self) -> [Operand; 3] {
-        [0, 1, 2].map(|index| self.source_field(index)).map(|field| {
+        let source = |index| {
+            let field = self.source_field(index);
             let operand = if field == 32 { self.flexible() } else { self.register(field) };
             operand.negated_if(self.is_negated(field))
-        })
+        };
+        [source(0), source(1), source(2)]
     }
 
     /// Whether a `SEL` or `USEL` chooses between pairs of registers.
