@@ -81,6 +81,28 @@ pub fn build_folder(objects: usize) -> PathBuf {
     })
 }
 
+/// A folder for each variant, with a cubin, its PTX and its launch, as Triton lays them out.
+pub fn triton_cache(variants: usize) -> PathBuf {
+    let [cubin, ptx] =
+        ["cubin", "ptx"].map(|form| nvcc("13.5", &["-arch=sm_90", &format!("-{form}")], &case("plain_chain"), form));
+    cached("triton", (variants, &cubin), |root| {
+        for index in 0..variants {
+            let folder = root.join(format!("{index:06}"));
+            fs::create_dir_all(&folder).unwrap();
+            fs::copy(&cubin, folder.join("kernel.cubin")).unwrap();
+            fs::copy(&ptx, folder.join("kernel.ptx")).unwrap();
+            fs::write(folder.join("kernel.json"), r#"{"num_warps": 4, "num_stages": 3, "shared": 0}"#).unwrap();
+        }
+    })
+}
+
+pub fn package(file: &Path) -> PathBuf {
+    cached("package.tar.zst", file, |path| {
+        let (folder, name) = (file.parent().unwrap(), file.file_name().unwrap());
+        stdout(Command::new("tar").args(["--zstd", "-cf"]).arg(path).arg("-C").arg(folder).arg(name));
+    })
+}
+
 #[derive(Clone, Copy, Hash, PartialEq)]
 pub enum Shape {
     /// Many kernels, each with a short chain of its own.

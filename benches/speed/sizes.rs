@@ -85,6 +85,8 @@ pub fn kinds_of_input() {
         ("60 MB of PTX", inputs::ptx("plain_chain", 60_000_000)),
         ("60 MB of PTX in which each kernel has its own finding", inputs::ptx("self_recursion", 60_000_000)),
         ("a folder of 5,000 objects and 15,000 other files", inputs::build_folder(5_000)),
+        ("a Triton cache of 5,000 variants", inputs::triton_cache(5_000)),
+        ("cublas in a `.tar.zst`", inputs::package(&library("cublas").binary())),
     ] {
         warm(&path);
         println!("| {name} | {} |", time("explain", &path));

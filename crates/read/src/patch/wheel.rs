@@ -32,7 +32,8 @@ impl From<ZipError> for Error {
 
 /// The changes to a wheel, by the index of the member.
 pub struct WheelPatch<'e> {
-    members: BTreeMap<usize, FlatPatch<'e>>,
+    /// Each with its old contents, which are costly to inflate again.
+    members: BTreeMap<usize, (Blob<'static>, FlatPatch<'e>)>,
     records: BTreeMap<usize, Vec<u8>>,
 }
 
@@ -53,7 +54,7 @@ impl<'e> WheelPatch<'e> {
             let (patch, mut digest) = (FlatPatch::plan(&old, edits)?, Hashing(Sha256::new()));
             patch.write(&old, &mut digest)?;
             digests.insert(names[index].as_bytes(), format!("sha256={}", URL_SAFE_NO_PAD.encode(digest.0.finalize())));
-            members.insert(index, patch);
+            members.insert(index, (old, patch));
         }
         let records = (0..names.len()).filter(|&index| names[index].ends_with(RECORD));
         let records = records.map(|index| Ok((index, with_digests(&inflate(&mut zip, index)?, &digests))));
@@ -66,10 +67,9 @@ impl<'e> WheelPatch<'e> {
         new.set_raw_comment(zip.comment().into())?;
         for (index, name) in names(&mut zip)?.into_iter().enumerate() {
             let options = zip.by_index_raw(index)?.options();
-            if let Some(patch) = self.members.get(&index) {
-                let old = inflate(&mut zip, index)?;
+            if let Some((old, patch)) = self.members.get(&index) {
                 new.start_file(name, options.large_file(old.len() > i32::MAX as usize))?;
-                patch.write(&old, &mut new)?;
+                patch.write(old, &mut new)?;
             } else if let Some(record) = self.records.get(&index) {
                 new.start_file(name, options)?;
                 new.write_all(record)?;
@@ -85,8 +85,8 @@ impl<'e> WheelPatch<'e> {
         let (mut before, mut after) = (ZipArchive::new(Cursor::new(old))?, ZipArchive::new(Cursor::new(new))?);
         let mut is_right = names(&mut before)? == names(&mut after)?;
         for index in 0..before.len() {
-            if let Some(patch) = self.members.get(&index) {
-                patch.verify(&inflate(&mut before, index)?, &inflate(&mut after, index)?)?;
+            if let Some((old, patch)) = self.members.get(&index) {
+                patch.verify(old, &inflate(&mut after, index)?)?;
             } else if let Some(record) = self.records.get(&index) {
                 is_right &= *inflate(&mut after, index)? == **record;
             } else {
