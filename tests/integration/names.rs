@@ -175,6 +175,7 @@ fn a_pattern_matches_the_end_of_a_name_a_symbol_or_a_glob() {
     assert!(matches("main", "__omp_offloading_803_5a1f2c_main_l27"));
     assert!(matches("operator*", "_ZN1VmlEi") && !matches("operator*", "_ZN1VplEi"));
     assert!(matches("operator[]", "_ZN1VixEi"));
+    assert_eq!(["walk", "walk_2_gpu"].map(|symbol| "walk".parse::<Pattern>().unwrap().is_loose(symbol)), [false, true]);
     assert!("".parse::<Pattern>().is_err() && "[a".parse::<Pattern>().is_err());
 }
 

@@ -12,7 +12,7 @@ use super::demangle::{Detail, readable, restore_underscores};
 use super::namesakes::Qualifier;
 use super::outline::{Name, Qualifiers, Segment, operator_length};
 use super::shorten::{qualified_name, short, tidy, with_arguments};
-use super::wrappers::{split_nvhpc, split_suffix, split_thunk, strip_clone_prefix, without_serial};
+use super::wrappers::{source_symbol, split_nvhpc, split_suffix, split_thunk, strip_clone_prefix, without_serial};
 use super::{MAX_SYMBOL_BYTES, printable};
 
 /// Words that a demangled name can hold although its symbol doesn't.
@@ -209,6 +209,14 @@ impl Pattern {
     /// Whether C++ would rather take the pattern for another function than this one, which it matches: one that has its
     /// parameters for sure and no `const`, or for `::name` one outside the anonymous namespace.
     pub fn is_loose(&self, symbol: &str) -> bool {
+        // A function of the program's own can be named like a region or a variant of another.
+        let plain = source_symbol(symbol);
+        if self.glob.is_none()
+            && plain != self.text
+            && (split_nvhpc(plain).is_some() || without_serial(plain).is_some())
+        {
+            return true;
+        }
         if self.glob.is_some() || (self.detail == Detail::Name && !self.text.starts_with("::")) {
             return false;
         }
