@@ -187,3 +187,23 @@ fn what_nvlink_leaves_to_the_driver_is_no_finding() {
     let linked = kernel(&support::cubin(&source("driver.ptx", &text), "13.5/sm_90/rdc", &[]));
     assert!(linked["stack_bytes"].is_u64() && causes(&linked).is_empty(), "{linked}");
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_local_that_ptxas_moves_to_registers_is_no_part_of_the_floor() {
+    for (address, stays) in [
+        ("mov.u64 %at, cells;", false),
+        ("mov.u64 %base, cells; add.u64 %at, %base, 8;", false),
+        ("mov.u64 %base, cells; add.u64 %at, %base, %index;", true),
+    ] {
+        let text = format!(
+            ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry probe(.param .u64 out) {{
+               .local .align 4 .b8 cells[1600]; .reg .b32 %v, %w; .reg .b64 %out, %base, %at, %index;
+               ld.param.u64 %out, [out]; ld.global.u64 %index, [%out]; {address}
+               ld.global.u32 %v, [%out+8]; st.local.u32 [%at], %v; ld.local.u32 %w, [%at]; st.global.u32 [%out], %w; ret; }}"
+        );
+        let input = source("locals.ptx", &text);
+        let exact = probe(&mut explain(&input, &[]))["stack_bytes"].as_u64().unwrap();
+        assert_eq!((kernel(&input)["least_bytes"].as_u64(), exact > 0), (Some(exact), stays), "{address}");
+    }
+}

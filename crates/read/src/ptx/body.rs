@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::declarators::{Signature, declarators};
 use super::syntax::{Kind, Statement, function_statements, identifier, number, operands, operation};
 use super::tokens::Tokens;
-use super::{Error, Reader};
+use super::{Error, Reader, locals};
 
 /// What a call through a pointer names to say where it can go.
 enum Targets {
@@ -17,6 +17,8 @@ enum Targets {
 #[derive(Default)]
 struct Body<'a> {
     moves: FrameLayout,
+    /// Each `.local` variable, with its size.
+    locals: Vec<(&'a str, u64)>,
     calls: Vec<Call<'a>>,
     label: Option<&'a str>,
     /// Each with the offset of the block that declares it. An inner block's hides an outer one's.
@@ -46,6 +48,7 @@ impl<'a> Reader<'a> {
                 Kind::Instruction | Kind::Unfinished => self.instruction(statement, &mut body)?,
             }
         }
+        body.moves.reserved = locals::frame_bytes(self.text, header.at, &body.locals);
         let frame = match body.restore {
             Some(address) if body.moves.alloca.is_none() && !self.restores_only_saved(header) => {
                 Frame::NotUnderstood(address)
@@ -87,8 +90,7 @@ impl<'a> Reader<'a> {
                 // Variables in inner blocks may share their room.
                 if body.blocks.len() == 1 {
                     let tokens: Vec<_> = tokens.collect();
-                    let sizes = declarators(&tokens).map(|variable| variable.bytes());
-                    body.moves.reserved = sizes.fold(body.moves.reserved, u64::saturating_add);
+                    body.locals.extend(declarators(&tokens).map(|variable| (variable.name, variable.bytes())));
                 }
                 None
             }

@@ -5,6 +5,7 @@ mod declarations;
 mod declarators;
 mod lift;
 mod lines;
+mod locals;
 mod narrow;
 mod pointers;
 mod shared;
