@@ -12,11 +12,13 @@ use custack_read::{cubin, ptx};
 use custack_report::Item;
 
 use super::outcome::{Object, Outcome, Status};
+use super::proofs::Proofs;
 
 /// Hands what it has analysed to `visit`.
 pub struct Analyser<'p, T> {
     pub settings: &'p Settings,
     pub ptxas: Option<&'p Path>,
+    pub proofs: &'p Proofs,
     pub visit: &'p (dyn Fn(Item) -> T + Sync),
 }
 
@@ -104,13 +106,17 @@ impl<T> Analyser<'_, T> {
             targets.any(|target| target.prototype.is_some())
         };
         let lacks_prototypes = calls_pointers() && !has_prototypes();
-        let lacks_proof = unit.analysis.causes.iter().any(|it| it.cycle.is_some() && it.depth.proof.is_none());
-        let text = source.filter(|_| lacks_prototypes || lacks_proof).and_then(|source| source.read().ok());
-        let Some(source) = text.as_deref().and_then(|text| ptx::read(text).ok()) else { return unit };
+        let source = source.filter(|_| lacks_prototypes || unit.analysis.lacks_proof());
+        let Some(text) = source.and_then(|source| source.read().ok()) else { return unit };
+        let Ok(source) = ptx::read(&text) else { return unit };
         if lacks_prototypes {
             ptx::narrow(&mut unit.module, &source);
+            unit.analysis = Analysis::new(&unit.module, &self.settings.facts);
         }
-        unit.analysis = Analysis::with_source(&unit.module, &self.settings.facts, Some(&source));
+        if unit.analysis.lacks_proof() {
+            let known = self.proofs.of(&text);
+            unit.analysis = unit.analysis.with_source(&unit.module, &self.settings.facts, &source, &known);
+        }
         unit
     }
 }

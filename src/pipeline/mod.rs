@@ -3,6 +3,7 @@
 mod image;
 mod link;
 mod outcome;
+mod proofs;
 mod ptx;
 mod source;
 
@@ -16,6 +17,7 @@ pub use custack_report::Item;
 use image::Analyser;
 use link::Linker;
 use outcome::{Outcome, Status};
+use proofs::Proofs;
 use source::Source;
 
 /// One run over some inputs.
@@ -71,7 +73,7 @@ impl<'p> Pipeline<'p> {
     /// Analyses the code that `gpus` run, or with none all code.
     fn run_for<T: Send>(self, gpus: &[Arch], source: Source, visit: &(impl Fn(Item) -> T + Sync)) -> Scanned<T> {
         let gpus = Vec::from_iter(BTreeSet::from_iter(gpus.iter().copied()));
-        let analyser = Analyser { settings: self.settings, ptxas: self.ptxas, visit };
+        let analyser = Analyser { settings: self.settings, ptxas: self.ptxas, proofs: &Proofs::default(), visit };
         let also_for = self.settings.gpu.filter(|_| gpus.is_empty()).map(|gpu| Arch::new(gpu.sm));
         let options = input::Options {
             archs: &gpus,

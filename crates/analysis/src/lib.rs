@@ -25,7 +25,7 @@ mod usage;
 pub use bound::Cost;
 pub use cause::{Cause, CauseKind};
 pub use compiler_view::CompilerView;
-pub use depth::{CycleDepth, ProvedFact};
+pub use depth::{CycleDepth, ProvedFact, SourceProofs};
 pub use driver::{DEFAULT_LIMIT, MAX_LIMIT, round_limit};
 pub use facts::{FactId, FactUse, Facts, Shortfall};
 pub use gpu::Gpu;

@@ -11,7 +11,7 @@ use super::cause::{Cause, CauseKind, CycleFinder};
 use super::coverage::Coverage;
 use super::cycle::{Cycle, RecursionDepth};
 use super::deallocation::Deallocation;
-use super::depth::{self, CycleDepth, Program};
+use super::depth::{self, CycleDepth, Program, SourceProofs};
 use super::facts::{FactUse, Facts, Lookup};
 use super::graph::{CallEdge, CallGraph, Components, Likelihood, Node, ResolvedCall, Target, node};
 use super::paths::Paths;
@@ -49,14 +49,27 @@ pub struct Analysis {
 impl Analysis {
     /// Analyses every function of `module`.
     pub fn new(module: &Module, facts: &Facts) -> Self {
-        Self::with_source(module, facts, None)
-    }
-
-    /// Likewise, where depths may also be proved from the PTX that `module` was assembled from.
-    pub fn with_source(module: &Module, facts: &Facts, source: Option<&Module>) -> Self {
         let facts = Lookup::new(facts).in_module(module);
         let graph = call_graph(module, &facts, Narrowing::Full);
-        Self::solve(module, facts, graph, |program, cycles| program.depths(cycles, source))
+        Self::solve(module, facts, graph, |program, cycles| program.depths(cycles))
+    }
+
+    /// Whether some recursion has no proof of its depth.
+    pub fn lacks_proof(&self) -> bool {
+        self.depths.iter().any(|depth| depth.proof.is_none())
+    }
+
+    /// The same module under the same facts, with what `source`, the PTX that it was assembled from, proves besides.
+    /// `known` must have been used for no other code.
+    pub fn with_source(&self, module: &Module, facts: &Facts, source: &Module, known: &SourceProofs) -> Self {
+        let mut analysis =
+            Self::solve(module, Lookup::new(facts).in_module(module), self.graph.clone(), |program, cycles| {
+                let mut depths = self.depths.clone();
+                program.add_from_source(&mut depths, cycles, source, known);
+                depths
+            });
+        analysis.fact_use = self.fact_use.clone();
+        analysis
     }
 
     /// The same module under other depths and sizes. Its calls and its proofs are kept, as they are costly to find, so

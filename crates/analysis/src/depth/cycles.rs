@@ -1,6 +1,7 @@
 //! Turns proofs into facts about the cycles of a module, from its own code or from the PTX that it was made from.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use custack_model::{Claim, DepthDriver, Fact, FactSource, Frame, FunctionId, Module, names};
 use petgraph::visit::{Dfs, Reversed, Walker};
@@ -28,6 +29,18 @@ pub struct CycleDepth {
     pub proof: Option<ProvedFact>,
     /// Where there is no proof.
     pub driver: Option<DepthDriver>,
+}
+
+/// What was proved from one module of PTX, for the machine code of each architecture that was made from it.
+#[derive(Default)]
+pub struct SourceProofs(Mutex<FxHashMap<Vec<usize>, Vec<CycleDepth>>>);
+
+impl SourceProofs {
+    /// The cycles of one question share a budget, so only the whole question is sure to have the same answers.
+    fn get_or_prove(&self, components: &[usize], prove: impl FnOnce() -> Vec<CycleDepth>) -> Vec<CycleDepth> {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(components.to_vec()).or_insert_with(prove).clone()
+    }
 }
 
 /// A call graph with its components.
@@ -76,29 +89,41 @@ impl Program<'_, '_> {
         }
     }
 
-    /// The depth of each of these components. `source` is the PTX that the module was assembled from.
-    pub fn depths(&self, components: &[usize], source: Option<&Module>) -> Vec<CycleDepth> {
-        let cycles: Vec<_> = components.iter().map(|&component| self.cycle(component)).collect();
+    /// The depth of each of these components.
+    pub fn depths(&self, components: &[usize]) -> Vec<CycleDepth> {
         let mut prover = Prover::new(self.module, self.graph, self.components);
-        let mut depths: Vec<_> = cycles.iter().map(|cycle| self.prove(&mut prover, cycle)).collect();
-        let Some(module) = source.filter(|_| depths.iter().any(|depth| depth.proof.is_none())) else { return depths };
+        components.iter().map(|&component| self.prove(&mut prover, &self.cycle(component))).collect()
+    }
 
+    /// Adds to the `depths` of these components what `module`, the PTX that they were assembled from, says of them.
+    pub fn add_from_source(
+        &self,
+        depths: &mut [CycleDepth],
+        components: &[usize],
+        module: &Module,
+        known: &SourceProofs,
+    ) {
         let graph = &call_graph(module, &Lookup::new(&Facts::default()), Narrowing::Full);
         let source = Program { module, graph, components: &graph.components(Likelihood::IfRewritten) };
         let defined = module.iter().filter(|(_, function)| matches!(function.frame, Frame::Known(_)));
         let ids: FxHashMap<_, _> = defined.map(|(id, function)| (&*function.symbol, id)).collect();
         let original =
             |function: FunctionId| ids.get(names::strip_clone_prefix(&self.module[function].symbol)).copied();
-        let (mut prover, mut known) = (Prover::new(module, graph, source.components), FxHashMap::default());
-        for (cycle, depth) in cycles.iter().zip(&mut depths).filter(|(_, depth)| depth.proof.is_none()) {
+        let mut open = Vec::new();
+        for (&component, depth) in components.iter().zip(depths).filter(|(_, depth)| depth.proof.is_none()) {
+            let cycle = self.cycle(component);
             // The PTX has all the ways in only if it has every function that leads here.
             let callers = Dfs::new(Reversed(&self.graph.edges), cycle.members[0]).iter(Reversed(&self.graph.edges));
             let callers = self.functions(callers);
             let originals: Option<Vec<_>> = callers.iter().map(|&caller| original(caller)).collect();
             let Some(&[first, ..]) = originals.as_deref() else { continue };
-            let component = source.components.of(node(first));
-            let found = known.entry(component).or_insert_with(|| source.prove(&mut prover, &source.cycle(component)));
-            depth.proof = found.proof.as_ref().and_then(|proof| self.carry_over(proof, cycle, &original));
+            open.push((source.components.of(node(first)), cycle, callers, depth));
+        }
+        let asked = Vec::from_iter(BTreeSet::from_iter(open.iter().map(|(component, ..)| *component)));
+        let answers = known.get_or_prove(&asked, || source.depths(&asked));
+        for (component, cycle, callers, depth) in open {
+            let found = &answers[asked.partition_point(|&other| other < component)];
+            depth.proof = found.proof.as_ref().and_then(|proof| self.carry_over(proof, &cycle, &original));
             let driver = found.driver.and_then(|driver| match driver {
                 DepthDriver::Parameter { kernel, position } => {
                     let kernel = *callers.iter().find(|&&caller| original(caller) == Some(kernel))?;
@@ -108,7 +133,6 @@ impl Program<'_, '_> {
             });
             depth.driver = depth.driver.or(driver).filter(|_| depth.proof.is_none());
         }
-        depths
     }
 
     /// ptxas copies functions and inlines them, and neither puts one on the stack more often than the PTX does.

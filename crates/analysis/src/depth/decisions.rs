@@ -140,13 +140,13 @@ impl Decisions {
 
     #[cold]
     fn grow(&mut self) {
-        self.unique = vec![0; 2 * self.unique.len()];
+        self.unique = vec![0; self.unique.len() * if self.unique.len() < MAX_RECENT { 4 } else { 2 }];
         for index in 1..self.nodes.len() {
             let slot = self.probe(self.nodes[index].hash(), |_| false);
             self.unique[slot] = index as u32;
         }
         // One more bit of the hash now counts, so each result must be in both halves.
-        if self.recent.len() < MAX_RECENT.min(self.unique.len() / 4) {
+        while self.recent.len() < MAX_RECENT.min(self.unique.len() / 8) {
             self.recent.extend_from_within(..);
         }
     }

@@ -22,7 +22,7 @@ mod words;
 use approach::Approach;
 use code::Code;
 use custack_model::{DepthDriver, FunctionId, Module, Proof};
-pub use cycles::{CycleDepth, ProvedFact};
+pub use cycles::{CycleDepth, ProvedFact, SourceProofs};
 pub(crate) use cycles::{Program, limited};
 use search::Search;
 use strategy::{Question, Strategy};

@@ -1,5 +1,6 @@
 //! What a lifter writes a block with: registers, memory accesses and calls.
 
+use std::collections::hash_map::Entry;
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
@@ -45,6 +46,16 @@ impl Index<Value> for Builder {
 }
 
 impl Builder {
+    /// An empty builder for another pass over the same function. It keeps the slots, and the room in its tables.
+    pub(super) fn restarted(self) -> Self {
+        let Self { mut nodes, mut interned, mut halves, mut wholes, registers, slots, .. } = self;
+        nodes.clear();
+        interned.clear();
+        halves.clear();
+        wholes.clear();
+        Self { nodes, interned, halves, wholes, registers, slots, ..Self::default() }
+    }
+
     /// Adds a value that equals no other.
     pub(super) fn fresh(&mut self, op: Op, width: Width) -> Value {
         let value = self.push(op, width);
@@ -61,12 +72,11 @@ impl Builder {
 
     /// The value with this node, which is added if it is new.
     pub(super) fn intern(&mut self, op: Op, width: Width) -> Value {
-        let node = Node { op, width };
-        if let Some(&known) = self.interned.get(&node) {
-            return known;
+        let value = Value::new(self.nodes.len());
+        match self.interned.entry(Node { op, width }) {
+            Entry::Occupied(known) => return *known.get(),
+            Entry::Vacant(new) => self.nodes.push(new.insert_entry(value).key().clone()),
         }
-        let value = self.push(node.op.clone(), width);
-        self.interned.insert(node, value);
         if width == Width::W64 {
             self.split(value);
         }

@@ -28,9 +28,8 @@ pub fn build(
         return None;
     }
     let mut ssa = Ssa { blocks, changes: FxHashMap::default(), phis: Vec::new(), exits: Vec::new() };
-    let mut slots = Vec::new();
+    let mut builder = Builder { registers, ..Builder::default() };
     for pass in 0..2 * OPTIMISTIC_PASSES {
-        let mut builder = Builder { registers, slots, ..Builder::default() };
         let mut headers = Vec::new();
         (ssa.phis, ssa.exits) = (Vec::new(), Vec::new());
         for (id, &original) in (0..).map(BlockId).zip(&order) {
@@ -51,7 +50,7 @@ pub fn build(
             ssa.fill_phis(&mut builder)?;
             return Some(finish::sweep(builder, ssa.blocks));
         }
-        slots = builder.slots;
+        builder = builder.restarted();
     }
     None
 }
@@ -67,7 +66,7 @@ enum Change {
 struct Ssa {
     blocks: Vec<Block>,
     /// By the loop's header and the index in the state.
-    changes: FxHashMap<(BlockId, usize), Change>,
+    changes: FxHashMap<BlockId, Vec<Option<Change>>>,
     /// Each phi, with its index in the state.
     phis: Vec<(Value, usize)>,
     /// The state at the end of each block so far.
@@ -86,10 +85,10 @@ impl Ssa {
         if predecessors.len() == 1 {
             return first.clone();
         }
-        let is_header = earlier.len() < predecessors.len();
+        let changes = self.changes.get(&id);
         let merge = |index: usize| {
             let mut incoming = earlier.iter().map(|state| entry(state, index));
-            let change = if is_header { self.changes.get(&(id, index)).copied() } else { None };
+            let change = changes.and_then(|changes| *changes.get(index)?);
             let width = match change {
                 _ if index >= builder.registers && incoming.clone().any(|value| value.is_none()) => return None,
                 Some(Change::Forgets) => return None,
@@ -109,6 +108,8 @@ impl Ssa {
         let mut was_wrong = false;
         let mut suspects = Vec::new();
         for (id, assumed) in headers {
+            let changes = self.changes.entry(*id).or_default();
+            changes.resize(changes.len().max(assumed.len()), None);
             for from in self.blocks[id.index()].predecessors.iter().filter(|&from| from >= id) {
                 for (index, &assumed) in assumed.iter().enumerate() {
                     let (brought, is_slot) = (entry(&self.exits[from.index()], index), index >= builder.registers);
@@ -116,20 +117,20 @@ impl Ssa {
                         _ if is_slot && assumed.is_none() => continue,
                         None if is_slot => Change::Forgets,
                         None => continue,
-                        Some(_) if self.changes.contains_key(&(*id, index)) => continue,
+                        Some(_) if changes[index].is_some() => continue,
                         Some(value) => Change::Assigns(builder[value].width),
                     };
                     if brought != assumed {
                         was_wrong = true;
-                        self.changes.insert((*id, index), change);
+                        changes[index] = Some(change);
                     } else if gives_up {
-                        suspects.push(((*id, index), if is_slot { Change::Forgets } else { change }));
+                        suspects.push((*id, index, if is_slot { Change::Forgets } else { change }));
                     }
                 }
             }
         }
-        if was_wrong {
-            self.changes.extend(suspects);
+        for (id, index, change) in suspects.into_iter().filter(|_| was_wrong) {
+            self.changes.entry(id).or_default()[index] = Some(change);
         }
         was_wrong
     }

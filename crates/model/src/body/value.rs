@@ -81,31 +81,32 @@ pub enum Op {
     Undefined,
 }
 
-/// Lists the operands by shared or by mutable reference, as `$op` is.
+/// The operands by shared or by mutable reference, as `$op` is.
 macro_rules! operands {
-    ($op:expr, $iter:ident) => {
-        match $op {
+    ($op:expr) => {{
+        let (few, many) = match $op {
             Op::Constant(_) | Op::Address(_) | Op::Argument(_) | Op::Result(..) | Op::Parameter(_) | Op::Undefined => {
-                Vec::new()
+                ([None, None, None], None)
             }
             Op::Load(Access { address: a, .. }) | Op::Low(a) | Op::High(a) | Op::ZeroExtend(a) | Op::SignExtend(a) => {
-                vec![a]
+                ([Some(a), None, None], None)
             }
-            Op::Binary(_, a, b) | Op::Compare(_, a, b) | Op::Pair(a, b) => vec![a, b],
-            Op::Select(a, b, c) => vec![a, b, c],
-            Op::Phi(_, inputs) | Op::Unknown(inputs) => inputs.$iter().collect(),
-        }
-    };
+            Op::Binary(_, a, b) | Op::Compare(_, a, b) | Op::Pair(a, b) => ([Some(a), Some(b), None], None),
+            Op::Select(a, b, c) => ([Some(a), Some(b), Some(c)], None),
+            Op::Phi(_, inputs) | Op::Unknown(inputs) => ([None, None, None], Some(inputs)),
+        };
+        few.into_iter().flatten().chain(many.into_iter().flatten())
+    }};
 }
 
 impl Op {
     /// The values that it reads.
     pub fn operands(&self) -> impl Iterator<Item = Value> {
-        operands!(self, iter).into_iter().copied()
+        operands!(self).copied()
     }
 
-    pub(super) fn operands_mut(&mut self) -> Vec<&mut Value> {
-        operands!(self, iter_mut)
+    pub(super) fn operands_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        operands!(self)
     }
 }
 
