@@ -170,7 +170,8 @@ fn rule_out(reading: &AcyclicReading) -> Vec<String> {
         help.push("give the linked program: only there does custack follow objects and callbacks".into());
     } else if reading.lacks_prototypes {
         help.push(
-            "its targets differ in their parameters: embed the PTX, or build with -G, to record the call's own".into(),
+            "its targets differ in their parameters, so embedded PTX or -G may rule it out: both record prototypes"
+                .into(),
         );
     }
     help

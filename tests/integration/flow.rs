@@ -73,6 +73,8 @@ fn more_classes_than_a_set_holds_are_told_apart() {
         __global__ void make(Material **all) {"
         .to_owned();
     for class in 0..100 {
+        // The second kernel's argument may be an object, but those are too small for its stores.
+        text += if class == 50 { "} __global__ void make_more(Material **all) {" } else { "" };
         write!(text, "all[{class}] = new Matte<{class}>;").unwrap();
     }
     assert!(bounds(&cubin(&source("many_classes.cu", &(text + "}")), BUILDS[0], &[]))["probe"].is_some());
@@ -100,8 +102,7 @@ fn a_cycle_that_the_host_decides_may_exist_and_the_printed_fact_ends_it() {
 #[test]
 #[ignore = "needs CUDA"]
 fn a_ray_tracer_is_blamed_only_for_the_list_that_the_host_holds() {
-    // With -G, the targets that only share the list's slot get arguments of the wrong types, and those blur the rest.
-    for build in [BUILDS[0], BUILDS[2]] {
+    for build in BUILDS {
         let report = json(&["explain"], &cubin(&repo("tests/fixtures/flow/tracer.cu"), build, &[]));
         let causes = report["kernels"].as_array().unwrap().iter().flat_map(|it| it["causes"].as_array().unwrap());
         let blamed: Vec<_> = causes.flat_map(|cause| cause["functions"].as_array().unwrap()).collect();
@@ -109,5 +110,23 @@ fn a_ray_tracer_is_blamed_only_for_the_list_that_the_host_holds() {
             !blamed.is_empty() && blamed.iter().all(|it| it.as_str().unwrap().contains("4List")),
             "{build}: {blamed:?}"
         );
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_debug_build_shows_that_a_table_is_constant() {
+    for (qualifier, is_bounded) in [("const", true), ("", false)] {
+        let text = format!(
+            "using Step = int (*)(int);
+            __device__ int twice(int n) {{ return 2 * n; }}
+            __device__ int halve(int n) {{ return n / 2; }}
+            __device__ {qualifier} Step inner[2] = {{twice, halve}};
+            __device__ int outer(int n) {{ return 1 + inner[n & 1](n); }}
+            __device__ Step steps[2] = {{outer, twice}};
+            __global__ void apply(int *n) {{ *n = steps[*n](*n); }}"
+        );
+        let input = cubin(&source(&format!("{qualifier}table.cu"), &text), BUILDS[1], &[]);
+        assert_eq!(bounds(&input)["apply"].is_some(), is_bounded, "{qualifier}");
     }
 }

@@ -35,4 +35,18 @@ pub trait SourceMap {
     fn inlined_functions(&self, _address: u64) -> Option<Vec<String>> {
         None
     }
+
+    /// The types that a `-G` build records. They are read anew at each call.
+    fn types(&self) -> Option<DeclaredTypes> {
+        None
+    }
+}
+
+/// What the types of the source say of pointers, by symbol.
+#[derive(Debug, Default)]
+pub struct DeclaredTypes {
+    /// Whether a variable is made of `const` function pointers.
+    pub is_constant_table: rustc_hash::FxHashMap<String, bool>,
+    /// For each parameter of a function: whether it points to a struct of numbers that is no raw storage.
+    pub points_to_data: rustc_hash::FxHashMap<String, Vec<bool>>,
 }

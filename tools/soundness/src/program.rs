@@ -200,6 +200,7 @@ impl Program {
                 }
                 match call.via {
                     Via::VirtualWhileConstructing => add(&format!("Early{id}::Early{id}"), &callee),
+                    Via::NestedArray => add(&own, &format!("Shelf{id}::Shelf{id}")),
                     Via::CarriedRoundLoop => add(&own, &format!("spare{:?}0", self.nodes[call.target].signature)),
                     _ => {}
                 }

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use gimli::{AttributeValue, EndianSlice, LittleEndian};
+use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitOffset};
 
 use super::address;
 use super::elf::Elf;
 
-type Slice<'a> = EndianSlice<'a, LittleEndian>;
+pub type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
 /// The code of each function, with that of the calls which were inlined into it.
 pub struct InlinedRanges {
@@ -27,12 +27,7 @@ impl InlinedRanges {
     /// `None` without debug information, or with any that is damaged.
     pub fn read(elf: &Elf) -> Option<Self> {
         let info = relocated(elf, ".debug_info")?;
-        let section = |id: gimli::SectionId| {
-            let bytes =
-                if id == gimli::SectionId::DebugInfo { &info } else { elf.named(id.name()).unwrap_or_default() };
-            Ok::<_, ()>(Slice::new(bytes, LittleEndian))
-        };
-        let dwarf = gimli::Dwarf::load(section).ok()?;
+        let dwarf = load(elf, &info)?;
         let mut functions: Vec<Subprogram> = Vec::new();
         let mut headers = dwarf.units();
         while let Some(header) = headers.next().ok()? {
@@ -51,7 +46,7 @@ impl InlinedRanges {
                     (gimli::DW_TAG_inlined_subroutine, Some(function)) => {
                         let is_one_range = entry.attr_value(gimli::DW_AT_ranges).is_none();
                         let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
-                        let call = code().zip(origin.and_then(|origin| symbol(&dwarf, &unit, origin)));
+                        let call = code().zip(origin.and_then(|origin| name(&dwarf, &unit, reference(&unit, origin)?)));
                         function.is_complete &= is_one_range && call.is_some();
                         function.inlined.extend(call);
                     }
@@ -71,12 +66,26 @@ impl InlinedRanges {
     }
 }
 
-fn symbol(dwarf: &gimli::Dwarf<Slice>, unit: &gimli::Unit<Slice>, origin: AttributeValue<Slice>) -> Option<String> {
-    let offset = match origin {
-        AttributeValue::UnitRef(offset) => offset,
-        AttributeValue::DebugInfoRef(offset) => offset.to_unit_offset(&unit.header)?,
-        _ => return None,
+/// The debug information, with this `.debug_info`.
+pub fn load<'a>(elf: &Elf<'a>, info: &'a [u8]) -> Option<gimli::Dwarf<Slice<'a>>> {
+    let section = |id: gimli::SectionId| {
+        let bytes = if id == gimli::SectionId::DebugInfo { info } else { elf.named(id.name()).unwrap_or_default() };
+        Ok::<_, ()>(Slice::new(bytes, LittleEndian))
     };
+    gimli::Dwarf::load(section).ok()
+}
+
+/// The entry that an attribute refers to, if that is in the same unit.
+pub fn reference(unit: &gimli::Unit<Slice>, attribute: AttributeValue<Slice>) -> Option<UnitOffset> {
+    match attribute {
+        AttributeValue::UnitRef(offset) => Some(offset),
+        AttributeValue::DebugInfoRef(offset) => offset.to_unit_offset(&unit.header),
+        _ => None,
+    }
+}
+
+/// The symbol of an entry, or else its name.
+pub fn name(dwarf: &gimli::Dwarf<Slice>, unit: &gimli::Unit<Slice>, offset: UnitOffset) -> Option<String> {
     let entry = unit.entry(offset).ok()?;
     let names = [gimli::DW_AT_MIPS_linkage_name, gimli::DW_AT_linkage_name, gimli::DW_AT_name];
     let name = names.into_iter().find_map(|name| entry.attr_value(name))?;

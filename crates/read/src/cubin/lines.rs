@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use custack_model::{SourceLine, SourceMap};
+use custack_model::{DeclaredTypes, SourceLine, SourceMap};
 use gimli::{
     DebugLine, DebugLineOffset, DebugStr, DebugStrOffset, EndianSlice, LineInstruction, LineProgramHeader, LineRow,
     LittleEndian,
@@ -69,6 +69,10 @@ impl SourceMap for Lines<'_> {
     fn locate(&self, address: u64) -> Vec<SourceLine> {
         let places = self.rows(address).filter_map(|row| row.place);
         places.map(|(file, line)| SourceLine { file: self.table().files[file].clone(), line }).collect()
+    }
+
+    fn types(&self) -> Option<DeclaredTypes> {
+        super::types::read(&Elf::parse(self.cubin).ok()?)
     }
 
     fn inlined_functions(&self, address: u64) -> Option<Vec<String>> {

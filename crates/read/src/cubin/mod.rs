@@ -19,6 +19,7 @@ mod prototypes;
 mod resources;
 mod section;
 mod stack_fields;
+mod types;
 
 use custack_model::{
     Arch, Call, Callee, CompilerStack, Frame, FrameLayout, Function, FunctionId, Module, ModuleKind, is_driver_function,

@@ -3,7 +3,7 @@
 //! Memory that the host can write is never described: a load from it gives [`Base::Outside`]. A pointer that gets there
 //! has escaped. The host can then hand it back, so a store through an outside pointer may reach its object.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::atom::{Atom, Base, ObjectId, Offset, Set};
 use super::memory::{Kind, Memory, parity};
@@ -70,7 +70,10 @@ impl Memory {
     /// Lets all escape that escaped objects hold, and has the stores through outside pointers reach them. Returns the
     /// work that took, and whether anything has changed since the last call.
     pub fn settle(&mut self) -> (usize, bool) {
-        let stores: Vec<_> = self.outside_stores.iter().map(|(&place, &value)| (place, value)).collect();
+        let mut all_stores = BTreeMap::<_, Set>::new();
+        for (&(base, _, half), &value) in &self.outside_stores {
+            self.sets.add(all_stores.entry((base, None, half)).or_default(), value);
+        }
         let (mut work, mut next) = (0, 0);
         while let Some(atom) = self.sets.lost.pop() {
             self.revives_pointers |= matches!(atom, Atom::Integer | Atom::Element);
@@ -105,12 +108,19 @@ impl Memory {
             let starts = if is_open { BTreeSet::new() } else { self.object(id).escaped_at.clone() };
             for start in starts {
                 let has_vtable = start.is_some_and(|start| self.holds_only_vtables(id, start));
-                work += stores.len();
-                let reaches = |base: Base| base == Base::Outside || !has_vtable;
-                let start = start.filter(|_| !self.displaced.iter().copied().any(reaches));
-                for &((_, at, half), value) in stores.iter().filter(|((base, ..), _)| reaches(*base)) {
-                    let at = start.zip(at).map(|(start, at)| start.wrapping_add(at));
-                    self.write(id, at, half, value);
+                let reaches = |base: &Base| *base == Base::Outside || !has_vtable;
+                let start = start.filter(|_| !self.displaced.iter().any(reaches));
+                for base in [Base::Outside, Base::Buffer].into_iter().filter(reaches) {
+                    // A store at a fixed distance that would leave the block is to another one.
+                    let end = start
+                        .zip(self.object(id).bytes)
+                        .and_then(|(start, bytes)| i32::try_from(i64::from(bytes) - i64::from(start)).ok());
+                    let stores = if start.is_some() { &self.outside_stores } else { &all_stores };
+                    let stores = stores.range((base, None, 0)..=(base, end.or(Some(i32::MAX)), 1));
+                    for ((_, at, half), value) in stores.map(|(&place, &value)| (place, value)).collect::<Vec<_>>() {
+                        work += 1;
+                        self.write(id, start.zip(at).map(|(start, at)| start.wrapping_add(at)), half, value);
+                    }
                 }
             }
         }

@@ -25,7 +25,13 @@ pub struct Run<'r, 'm> {
 
 impl<'r, 'm> Run<'r, 'm> {
     pub fn new(solver: &'r mut Solver<'m>, instance: InstanceId, body: &'r Body) -> Self {
-        let buffers = if body.parameters.is_empty() { Vec::new() } else { shape::buffer_parameters(body) };
+        let mut buffers = Vec::new();
+        if let Some(kernel) = solver.function_of(instance).filter(|_| !body.parameters.is_empty()) {
+            let declared = solver.types.points_to_data.get(&*solver.module[kernel].symbol);
+            let declared = declared.filter(|it| it.len() == body.parameters.len()).into_iter().flatten();
+            buffers = shape::buffer_parameters(body);
+            buffers.extend(body.parameters.iter().zip(declared).filter_map(|(&at, is_data)| is_data.then_some(at)));
+        }
         let values = vec![Words::default(); body.nodes.len()];
         Self { solver, instance, body, values, buffers, element_loads: shape::element_loads(body) }
     }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use custack_model::body::Global;
-use custack_model::{Frame, FunctionId, Module};
+use custack_model::{DeclaredTypes, Frame, FunctionId, Module};
 use rustc_hash::FxHashMap;
 
-use super::atom::{Change, Set};
+use super::atom::{Atom, Change, Set};
 use super::evaluate::Run;
 use super::instance::{Code, Hub, InstanceId};
 use super::memory::{Kind, Memory};
@@ -14,18 +14,25 @@ use super::solver::Solver;
 use super::variables::Variables;
 use crate::graph::CallGraph;
 
-/// The ports at which the driver's functions return.
-const DRIVER_RESULT: [u16; 2] = [4, 5];
+/// The ports at which the driver's functions take their first argument, and return.
+const DRIVER_PORTS: [u16; 2] = [4, 5];
 
 impl<'m> Solver<'m> {
     /// `None` where code is missing or not understood, or the `budget` of steps runs out.
-    pub fn solve(module: &'m Module, globals: &'m [Global], graph: &'m CallGraph, budget: usize) -> Option<Self> {
+    pub fn solve(
+        module: &'m Module,
+        globals: &'m [Global],
+        types: &'m DeclaredTypes,
+        graph: &'m CallGraph,
+        budget: usize,
+    ) -> Option<Self> {
         let mut memory = Memory::new();
         let mut solver = Self {
             module,
             graph,
+            types,
             edges: FxHashMap::default(),
-            variables: Variables::new(module, globals, &mut memory)?,
+            variables: Variables::new(module, globals, types, &mut memory)?,
             memory,
             instances: Vec::new(),
             instances_of: FxHashMap::default(),
@@ -76,9 +83,21 @@ impl<'m> Solver<'m> {
         }
     }
 
+    fn allocate(&mut self, instance: InstanceId) -> Set {
+        let block = self.own_object(instance, Kind::Heap);
+        let [low, high] = DRIVER_PORTS.map(|port| {
+            let atoms = self.memory.sets.atoms(self.argument(instance, port));
+            atoms.iter().try_fold(0, |most, atom| if let Atom::Number(it) = *atom { Some(it.max(most)) } else { None })
+        });
+        if let Some(object) = self[instance].object {
+            self.memory.object(object).bytes = low.filter(|&bytes| bytes > 0 && high == Some(0));
+        }
+        block
+    }
+
     fn run_driver(&mut self, instance: InstanceId, function: FunctionId) {
         let results = match &*self.module[function].symbol {
-            "malloc" => [self.own_object(instance, Kind::Heap), Set::INTEGER],
+            "malloc" => [self.allocate(instance), Set::INTEGER],
             "free" | "vprintf" | "__assertfail" => [Set::INTEGER; 2],
             _ => {
                 for argument in self[instance].arguments.clone().into_values() {
@@ -88,6 +107,6 @@ impl<'m> Solver<'m> {
                 [Set::OUTSIDE; 2]
             }
         };
-        self.give_back(instance, &DRIVER_RESULT.into_iter().zip(results).collect());
+        self.give_back(instance, &DRIVER_PORTS.into_iter().zip(results).collect());
     }
 }

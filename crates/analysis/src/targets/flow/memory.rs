@@ -30,6 +30,8 @@ pub struct Object {
     pub kind: Kind,
     /// Whether it is too small to hold an object with a vtable and a field.
     pub is_scalar: bool,
+    /// For a block of the heap: the most bytes that it has, if that is known.
+    pub bytes: Option<u32>,
     /// For a vtable: whether an object in outside memory may point to it.
     pub is_used_outside: bool,
     pub words: BTreeMap<i32, Set>,

@@ -26,9 +26,9 @@ const MAX_COUNTED_FUNCTIONS: usize = 64;
 /// A helper that is handed another callback at each level is on the stack several times, and yet is no recursion. The
 /// graph gets the depth of each function of such a cycle.
 pub fn refine(module: &Module, graph: &mut CallGraph) {
-    let globals = budget(module, graph).and_then(|budget| Some((module.globals()?, budget)));
-    let solver = globals.as_ref().and_then(|(globals, budget)| Solver::solve(module, globals, graph, *budget));
-    let Some(mut solver) = solver else { return };
+    let Some((globals, budget)) = budget(module, graph).and_then(|it| Some((module.globals()?, it))) else { return };
+    let types = module.source_maps.first().and_then(|map| map.types()).unwrap_or_default();
+    let Some(mut solver) = Solver::solve(module, &globals, &types, graph, budget) else { return };
     let (targets, instances) = (solver.targets(), solver.instance_graph());
     let unfollowed = targets.unfollowed.clone();
     targets.replace_in(graph);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::{Index, IndexMut};
 
 use custack_model::body::{CallId, Symbol};
-use custack_model::{FunctionId, Module};
+use custack_model::{DeclaredTypes, FunctionId, Module};
 use rustc_hash::FxHashMap;
 
 use super::atom::{Atom, Set};
@@ -26,6 +26,7 @@ pub struct Solver<'m> {
     pub graph: &'m CallGraph,
     /// Its edges, by caller and then by call.
     pub edges: FxHashMap<FunctionId, Vec<Vec<(Node, Evidence)>>>,
+    pub types: &'m DeclaredTypes,
     pub memory: Memory,
     pub variables: Variables<'m>,
     pub instances: Vec<Instance>,

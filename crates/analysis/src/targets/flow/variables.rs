@@ -1,7 +1,7 @@
 //! The module's variables and vtables, each of which becomes an object when code first takes its address.
 
 use custack_model::body::{Global, Initial};
-use custack_model::{FunctionId, Module, Scope, TableEntry};
+use custack_model::{DeclaredTypes, FunctionId, Module, Scope, TableEntry};
 use rustc_hash::FxHashMap;
 
 use super::atom::{Atom, ObjectId, Offset, Set};
@@ -9,6 +9,7 @@ use super::memory::{Kind, Memory};
 
 pub struct Variables<'m> {
     globals: FxHashMap<&'m str, &'m Global>,
+    types: &'m DeclaredTypes,
     objects: FxHashMap<&'m str, ObjectId>,
     /// The functions in each vtable, by its symbol and their scope.
     entries: FxHashMap<(&'m str, Scope), &'m [TableEntry]>,
@@ -18,9 +19,15 @@ pub struct Variables<'m> {
 
 impl<'m> Variables<'m> {
     /// `None` if a name does not tell two variables apart.
-    pub fn new(module: &'m Module, globals: &'m [Global], memory: &mut Memory) -> Option<Self> {
+    pub fn new(
+        module: &'m Module,
+        globals: &'m [Global],
+        types: &'m DeclaredTypes,
+        memory: &mut Memory,
+    ) -> Option<Self> {
         let mut variables = Self {
             globals: globals.iter().map(|global| (&*global.symbol, global)).collect(),
+            types,
             objects: FxHashMap::default(),
             entries: module.tables.iter().map(|it| ((&*it.symbol, it.scope), &it.entries[..])).collect(),
             vtables: FxHashMap::default(),
@@ -40,7 +47,8 @@ impl<'m> Variables<'m> {
         let mut uninitialised = Vec::new();
         let wanted = self.declare(symbol, memory, &mut uninitialised)?;
         while let Some((id, global)) = uninitialised.pop() {
-            let rest = if global.lists_numbers { memory.sets.of(Atom::Number(0)) } else { Set::OUTSIDE };
+            let is_listed = global.lists_numbers || self.is_constant_table(global);
+            let rest = if is_listed { memory.sets.of(Atom::Number(0)) } else { Set::OUTSIDE };
             (0..2).for_each(|half| memory.write(id, None, half, rest));
             for (offset, initial) in &global.words {
                 let atom = match *initial {
@@ -56,6 +64,11 @@ impl<'m> Variables<'m> {
             }
         }
         Some(wanted)
+    }
+
+    /// Namesakes have no size. A table whose entries are not relocated holds them as numbers, which are not listed.
+    fn is_constant_table(&self, global: &Global) -> bool {
+        global.bytes > 0 && !global.words.is_empty() && self.types.is_constant_table.get(&global.symbol) == Some(&true)
     }
 
     /// The object that holds the addresses in a constant bank, if that has any.
@@ -74,7 +87,7 @@ impl<'m> Variables<'m> {
             return Some(known);
         }
         let global = *self.globals.get(symbol)?;
-        let id = memory.add(match (global.is_vtable, global.host_can_write) {
+        let id = memory.add(match (global.is_vtable, global.host_can_write && !self.is_constant_table(global)) {
             (true, _) => Kind::Vtable,
             (_, true) => Kind::Open,
             (_, false) => Kind::Private,
