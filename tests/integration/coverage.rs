@@ -250,6 +250,46 @@ fn a_marker_whose_alloca_is_gone_pays_for_no_other() {
 
 #[test]
 #[ignore = "needs CUDA"]
+fn the_alloca_that_a_template_leaves_is_not_taken_for_the_one_that_it_drops() {
+    let text = "FN int fill(void *p, int n) { for (int i = 0; i < n; ++i) ((volatile char *)p)[i] = 1; return n; }
+        template <bool Small> __device__ KIND int work(int n) {
+          CUSTACK_MAX_ALLOCA(256);
+          if (Small) return fill(alloca(n), n);
+          return fill(alloca(100 * n), 100 * n);
+        }
+        __global__ void probe(int *out, int n) { *out = work<SMALL>(n); }";
+    for kind in ["-DKIND=__noinline__", "-DKIND=__forceinline__"] {
+        let of = |flags: &[&str]| built("dropped.cu", text, "13.0/sm_90/release", &[flags, &[kind]].concat());
+        assert_eq!(bound(&of(&["-DSMALL=false", "-lineinfo"]), ""), None, "{kind}");
+        assert!(bound(&of(&["-DSMALL=true", "-lineinfo"]), "") >= Some(256), "{kind}");
+        assert_eq!(["", "--alloca work=256"].map(|facts| bound(&of(&["-DSMALL=false"]), facts)), [None; 2], "{kind}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_fact_does_not_fall_to_a_namesake_that_the_source_tells_apart() {
+    let overloads = "struct Tree {
+          FN int walk(int n) const { LEVEL(n <= 0, walk(n - 1)); }
+          __device__ __forceinline__ int walk(int n) { return ((const Tree *)this)->walk(n); }
+        };
+        __global__ void probe(Tree *tree, int *out) { *out = tree->walk(*out); }";
+    assert_eq!(bound(&built("inlined_overload.cu", overloads, "13.0/sm_90/release", &[]), "--depth walk(int)=1"), None);
+
+    // The members are made once the base's constructor has returned.
+    let inherited = "__device__ volatile int left;
+        struct Node { FN Node(int n) { left = n; } };
+        __device__ int grow();
+        struct Leaf : Node { using Node::Node; int size = grow(); };
+        FN int grow() { return left ? Leaf(left - 1).size + 1 : 0; }
+        __global__ void probe(int *out) { *out = Leaf(*out).size; }";
+    let input = built("inheriting.cu", inherited, "13.0/sm_90/debug", &[]);
+    assert_eq!(bound(&input, "--depth Node=1"), None);
+    assert!(bound(&input, "--depth Leaf::Node=21").is_some());
+}
+
+#[test]
+#[ignore = "needs CUDA"]
 fn a_stated_lambda_takes_in_the_function_that_its_pointer_leads_to() {
     let text = "FN int light(int n) { return n + 1; }
         struct Twice { FN int operator()(int n) const { return 2 * n; } };

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use custack_model::names::Pattern;
-use custack_model::{Alloca, ClaimKind, Function, Marker, Module, Statement, names};
+use custack_model::{Alloca, ClaimKind, Function, Marker, Module, names};
 
 use super::facts::{FactId, Lookup, Shortfall};
 
@@ -125,10 +125,13 @@ impl<'m, 'a> Coverage<'m, 'a> {
             return None;
         }
         let mut total = if owners.contains(&Owner::Itself) { own_bytes } else { Some(0) };
-        for owner in &owners {
+        for (owner, &site) in owners.iter().zip(&function.alloca_sites) {
             if let Owner::Inlined(symbol) = owner {
                 let fact = self.of_inlined(ClaimKind::Alloca, symbol, function, own);
-                let marked = || self.marked_allocas().get(names::source_symbol(symbol)).copied();
+                let marked = || {
+                    let line = self.module.source_maps.get(function.object)?.locate(site).first()?.line;
+                    Marker::alloca_on(self.markers().get(names::source_symbol(symbol))?, line)
+                };
                 let bytes = fact.and_then(|fact| self.bytes(fact)).or_else(marked);
                 total = total.zip(bytes).map(|(total, bytes)| total.saturating_add(bytes));
             }
@@ -147,33 +150,34 @@ impl<'m, 'a> Coverage<'m, 'a> {
         let note = |shortfall| own.inspect(|&own| self.facts.note_shortfall(own, &function.symbol, shortfall));
         let is_universal = own.is_some_and(|own| self.facts.facts[own].subject.is_universal());
         // A function that allocates nothing can't own the alloca.
-        let Some(bytes) = own_bytes.filter(|&bytes| bytes > 0 && (sites == 1 || own.is_none() || is_universal)) else {
+        let Some(bytes) = own_bytes
+            .filter(|&bytes| bytes > 0 && (function.is_sole_alloca_its_own() || own.is_none() || is_universal))
+        else {
             note(Shortfall::Unattributed(sites));
             return None;
         };
-        let mut marked = self.marked_allocas();
+        let mut marked = self.markers();
         marked.remove(names::source_symbol(&function.symbol));
+        let marked = marked.values().map(|markers| markers.iter().filter_map(|it| it.alloca_bytes()).sum());
         let stated = self.rivals(ClaimKind::Alloca, own).into_iter().filter_map(|fact| self.bytes(fact));
-        let rival = stated.chain(marked.into_values()).chain(is_universal.then_some(bytes)).max().unwrap_or(0);
+        let rival = stated.chain(marked).chain(is_universal.then_some(bytes)).max().unwrap_or(0);
         if rival > bytes {
             note(Shortfall::Contested);
         }
         Some(bytes.max(rival).saturating_add(rival.saturating_mul(sites as u64 - 1)))
     }
 
-    /// What the markers of each function of the source let it allocate, whether or not it has code. Kernels are left out.
-    fn marked_allocas(&self) -> BTreeMap<&str, u64> {
+    /// The markers of each function of the source, whether or not it has code. Kernels are left out.
+    fn markers(&self) -> BTreeMap<&str, Vec<Marker>> {
         let functions = self.module.functions.iter().filter(|function| !function.is_kernel);
         let placed =
             functions.flat_map(|it| it.markers.iter().map(|&marker| (names::source_symbol(&it.symbol), marker)));
         let strays = self.module.stray_markers.iter().map(|stray| (&*stray.function, stray.marker));
-        let mut totals = BTreeMap::new();
+        let mut markers = BTreeMap::<_, Vec<_>>::new();
         for (symbol, marker) in placed.chain(strays).collect::<BTreeSet<(&str, Marker)>>() {
-            if let Statement::MaxAlloca(bytes) = marker.statement {
-                *totals.entry(symbol).or_default() += u64::from(bytes);
-            }
+            markers.entry(symbol).or_default().push(marker);
         }
-        totals
+        markers
     }
 
     /// Notes the depths that are stated for functions which were inlined into `function`, a member of a cycle.

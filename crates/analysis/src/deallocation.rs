@@ -63,9 +63,16 @@ impl<'m, 'a> Deallocation<'m, 'a> {
         }
         levels.extend(stated.into_iter().map(|fact| self.facts.facts[fact].claim.number()));
         let add = |one: Option<u64>, other: Option<u64>| Some(one?.saturating_add(other?));
-        let Some(levels) = levels.into_iter().reduce(add) else { return };
-        for (index, _) in destructors {
-            limits[index] = Limit { depth: add(limits[index].most(), levels), group: None };
+        if let Some(levels) = levels.into_iter().reduce(add) {
+            for (index, _) in destructors {
+                limits[index] = Limit { depth: add(limits[index].most(), levels), group: None };
+            }
+        }
+        // A group goes by the index of a member, which may have left it.
+        let mut ids = FxHashMap::default();
+        for (index, group) in limits.iter_mut().enumerate().filter_map(|(index, it)| Some((index, it.group.as_mut()?)))
+        {
+            group.id = *ids.entry(group.id).or_insert(index);
         }
     }
 

@@ -114,8 +114,9 @@ impl<'f> Lookup<'f> {
     fn is_about(&self, fact: FactId, symbol: &str) -> bool {
         let subject = &self.facts[fact].subject;
         let is_exact = |function: &Function| subject.matches(&function.symbol) && !subject.is_loose(&function.symbol);
-        !subject.is_loose(symbol)
-            || !*self.has_exact_subject.borrow_mut().entry(fact).or_insert_with(|| self.functions.iter().any(is_exact))
+        let mut known = self.has_exact_subject.borrow_mut();
+        subject.is_sure_of(symbol)
+            && !(subject.is_loose(symbol) && *known.entry(fact).or_insert_with(|| self.functions.iter().any(is_exact)))
     }
 
     pub fn into_usage(self) -> FactUse {

@@ -45,6 +45,12 @@ impl Function<'_> {
         self.markers.iter().filter_map(depth).max()
     }
 
+    /// Whether it has one alloca, which without line information is taken for the one in its source. In a template's
+    /// instance it is not: that one is too often compiled out, and an inlined one left.
+    pub fn is_sole_alloca_its_own(&self) -> bool {
+        self.frame.layout().alloca.is_some_and(|alloca| alloca.sites <= 1) && !super::names::is_instance(&self.symbol)
+    }
+
     /// Whether it is one of the driver's functions that are no part of the device runtime, such as `malloc`.
     pub fn is_from_libc(&self) -> bool {
         is_in(LIBC_FUNCTIONS, &self.symbol)

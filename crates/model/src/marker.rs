@@ -46,6 +46,19 @@ pub enum Unplaced {
     Ambiguous,
 }
 
+impl Marker {
+    /// The bytes that `markers` let an alloca on `line` take. Its marker stands on that line or the one before.
+    pub fn alloca_on(markers: &[Self], line: u64) -> Option<u64> {
+        let beside = markers.iter().filter(|marker| matches!(line.checked_sub(marker.line.into()), Some(0 | 1)));
+        beside.filter_map(|marker| marker.alloca_bytes()).reduce(u64::saturating_add)
+    }
+
+    /// The bytes that it states, if it is about an alloca.
+    pub fn alloca_bytes(self) -> Option<u64> {
+        if let Statement::MaxAlloca(bytes) = self.statement { Some(bytes.into()) } else { None }
+    }
+}
+
 impl Module<'_> {
     /// The bytes that the markers of `function` let its own allocas take in one call, if they are shown to cover them.
     ///
@@ -54,28 +67,21 @@ impl Module<'_> {
     pub fn marked_alloca(&self, function: &Function) -> Option<u64> {
         let layout = function.frame.layout();
         let sites = layout.alloca?.sites.max(1) as usize;
-        let size = |marker: &Marker| match marker.statement {
-            Statement::MaxAlloca(bytes) => Some((u64::from(marker.line), u64::from(bytes))),
-            _ => None,
-        };
-        let markers: Vec<_> = function.markers.iter().filter_map(size).collect();
-        markers.first()?;
+        let sizes = || function.markers.iter().filter_map(|marker| marker.alloca_bytes());
+        let total = sizes().reduce(u64::saturating_add)?;
         let map = self.source_maps.get(function.object).filter(|_| function.alloca_sites.len() == sites);
-        let site = |index: usize| {
-            let Some((map, &address)) = map.zip(function.alloca_sites.get(index)) else { return (None, None) };
-            (map.inlined_functions(address).map(|it| it.is_empty()), map.locate(address).first().map(|it| it.line))
-        };
-        let own: Vec<_> = (0..sites).map(site).filter(|&(is_own, _)| is_own != Some(false)).collect();
-        let is_beside = |marker: u64, site: Option<u64>| site.is_some_and(|site| site.abs_diff(marker) <= 1);
-        let is_shown = |&(is_own, line): &(Option<bool>, _)| {
-            sites == 1 || is_own.is_some() || markers.iter().any(|marker| is_beside(marker.0, line))
-        };
-        // ptxas can move an alloca of a constant size into a caller's frame.
-        let frames = self.functions.iter().filter(|_| own.iter().any(|site| site.1.is_some()));
-        let room = frames.map(|it| it.frame.layout().fixed_bytes()).fold(layout.fixed_bytes(), u64::max);
-        let counts = |&&(line, bytes): &&(u64, u64)| bytes > room || own.iter().any(|site| is_beside(line, site.1));
-        (own.iter().all(is_shown) && markers.iter().filter(counts).count() >= own.len())
-            .then(|| markers.iter().map(|marker| marker.1).sum())
+        let own_lines = map.and_then(|map| {
+            let is_own = |&&site: &&u64| map.inlined_functions(site).is_none_or(|it| it.is_empty());
+            let own = function.alloca_sites.iter().filter(is_own);
+            own.map(|&site| Some(map.locate(site).first()?.line)).collect::<Option<Vec<_>>>()
+        });
+        match own_lines {
+            Some(lines) => lines.into_iter().map(|line| Marker::alloca_on(&function.markers, line)).sum(),
+            None => {
+                let is_variable = sizes().any(|bytes| bytes > layout.fixed_bytes());
+                (function.is_sole_alloca_its_own() && is_variable).then_some(total)
+            }
+        }
     }
 }
 

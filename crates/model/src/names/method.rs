@@ -30,6 +30,18 @@ pub fn is_in_lambda(symbol: &str) -> bool {
     Name::parse(&readable(super::source_symbol(symbol), Detail::Name)).segments.iter().any(Segment::is_lambda)
 }
 
+/// Whether the function is an instance of a template, or is declared in one.
+pub fn is_instance(symbol: &str) -> bool {
+    Name::parse(&readable(super::source_symbol(symbol), Detail::Name)).segments.iter().any(|it| it.arguments.is_some())
+}
+
+/// Whether it is the constructor that `using Base::Base` gives a class. It has the name of the base's, which it calls.
+pub fn is_inheriting_constructor(symbol: &str) -> bool {
+    // The letters may as well be part of a name, and changing those changes what the symbol demangles to.
+    let is_tag = |(tag, other)| symbol.contains(tag) && super::full(&symbol.replace(tag, other)) == super::full(symbol);
+    [("CI1", "CI2"), ("CI2", "CI1")].into_iter().any(is_tag)
+}
+
 /// For the function that a pointer to a lambda leads to, the symbols that the lambda's `operator()` can have.
 pub fn invoked_lambda(symbol: &str) -> Option<[String; 2]> {
     let (scope, rest) = symbol.rsplit_once("4_FUN").or_else(|| symbol.rsplit_once("8__invoke"))?;

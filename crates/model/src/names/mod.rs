@@ -18,7 +18,10 @@ mod wrappers;
 
 pub use demangle::{full, is_mangled, leading_scopes, restore_underscores, twin_symbols};
 pub use frontend::{FrontEnd, front_end};
-pub use method::{invoked_lambda, is_in_lambda, own_name, parameters, signature, source_function};
+pub use method::{
+    invoked_lambda, is_in_lambda, is_inheriting_constructor, is_instance, own_name, parameters, signature,
+    source_function,
+};
 pub use namesakes::{digest_suffixes, distinct_names, family};
 pub use pattern::{Pattern, nearest};
 pub use pattern_set::PatternSet;

@@ -13,7 +13,7 @@ use super::namesakes::Qualifier;
 use super::outline::{Name, Qualifiers, Segment, operator_length};
 use super::shorten::{qualified_name, short, tidy, with_arguments};
 use super::wrappers::{source_symbol, split_nvhpc, split_suffix, split_thunk, strip_clone_prefix, without_serial};
-use super::{MAX_SYMBOL_BYTES, printable};
+use super::{MAX_SYMBOL_BYTES, is_inheriting_constructor, printable};
 
 /// Words that a demangled name can hold although its symbol doesn't.
 const UNSPELLED: &str = "std allocator basic_string basic_istream basic_ostream basic_iostream char_traits operator \
@@ -206,24 +206,28 @@ impl Pattern {
         self.matches_unqualified(candidate) && self.qualifier.as_ref().is_none_or(|it| it.matches(candidate.symbol))
     }
 
-    /// Whether C++ would rather take the pattern for another function than this one, which it matches: one that has its
-    /// parameters for sure and no `const`, or for `::name` one outside the anonymous namespace.
-    pub fn is_loose(&self, symbol: &str) -> bool {
-        // A function of the program's own can be named like a region or a variant of another.
-        let plain = source_symbol(symbol);
-        if self.glob.is_none()
-            && plain != self.text
-            && (split_nvhpc(plain).is_some() || without_serial(plain).is_some())
-        {
+    /// Whether a fact with this subject is about `symbol`, which it matches. With parameters it names one overload, whose
+    /// own must be known and whose `const` counts. A constructor's name alone is not that of those which inherit it.
+    pub fn is_sure_of(&self, symbol: &str) -> bool {
+        if self.glob.is_some() || self.matches_symbol(symbol) {
             return true;
         }
-        if self.glob.is_some() || (self.detail == Detail::Name && !self.text.starts_with("::")) {
-            return false;
-        }
-        let text = readable(symbol, Detail::Declaration);
-        let [wanted, found] = [&*self.text, &*text].map(|it| Name::parse(it).segments.pop().unwrap_or_default());
-        (wanted.parameters.is_some() && (found.parameters.is_none() || found.qualifiers != wanted.qualifiers))
-            || (self.text.starts_with("::") && readable(symbol, Detail::Name).contains("(anonymous namespace)::"))
+        let wanted = Name::parse(&self.text).segments;
+        let is_same_overload = || {
+            let text = readable(symbol, Detail::Declaration);
+            let found = Name::parse(&text).segments.pop().unwrap_or_default();
+            found.parameters.is_some() && wanted.last().is_some_and(|wanted| wanted.qualifiers == found.qualifiers)
+        };
+        (self.detail == Detail::Name || is_same_overload()) && (wanted.len() > 1 || !is_inheriting_constructor(symbol))
+    }
+
+    /// Whether the pattern, which matches `symbol`, would rather name another function if there is one: for `::name` one
+    /// outside the anonymous namespace, and any that is not named like a region or a variant.
+    pub fn is_loose(&self, symbol: &str) -> bool {
+        let plain = source_symbol(symbol);
+        let is_variant = plain != self.text && (split_nvhpc(plain).is_some() || without_serial(plain).is_some());
+        let is_anonymous = || readable(symbol, Detail::Name).contains("(anonymous namespace)::");
+        self.glob.is_none() && (is_variant || (self.text.starts_with("::") && is_anonymous()))
     }
 
     fn matches_unqualified(&self, candidate: &Candidate) -> bool {

@@ -95,7 +95,7 @@ impl<'c> Context<'c> {
             (CauseKind::Alloca, Some(alloca)) => {
                 // A fact about the source is sure to cover only a sole alloca that was not inlined and is in no loop.
                 let is_inlined = module.locate(id, alloca.address).len() > 1;
-                let is_plain = alloca.sites <= 1 && alloca.per_turn.is_none() && !is_inlined;
+                let is_plain = function.is_sole_alloca_its_own() && alloca.per_turn.is_none() && !is_inlined;
                 (ClaimKind::Alloca, if is_plain { name } else { name + Pattern::AS_COMPILED })
             }
             (CauseKind::NoTarget, _) => (ClaimKind::Calls, name + Pattern::AS_COMPILED),
