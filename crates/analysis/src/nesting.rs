@@ -41,9 +41,9 @@ pub(super) fn stated_limits(
     #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
     enum StatedBy {
         Fact(FactId),
-        /// A glob, of the lambda with this symbol. It matches by the enclosing function's name, and the user who counted
-        /// that function's levels may not have counted the lambda's.
-        GlobOfLambda(String),
+        /// A fact that matches this symbol by another function's name, as a glob does a lambda in it, and any NAME does
+        /// a constructor that is inherited from it. The user who counted that function's levels may not have counted these.
+        Namesake(String),
         /// The markers in the functions of this family.
         Marker(usize),
     }
@@ -52,9 +52,10 @@ pub(super) fn stated_limits(
         match facts.find(ClaimKind::Nesting, &function.symbol, marker.is_some()).map(|id| (id, &facts.facts[id].claim))
         {
             Some((id, &Claim::Nesting(total))) => {
-                let is_apart = facts.facts[id].subject.is_glob() && names::is_in_lambda(&function.symbol);
-                let by =
-                    if is_apart { StatedBy::GlobOfLambda(function.symbol.to_string()) } else { StatedBy::Fact(id) };
+                let is_inherited = ["CI1", "CI2"].iter().any(|code| function.symbol.contains(code));
+                let is_apart =
+                    is_inherited || (facts.facts[id].subject.is_glob() && names::is_in_lambda(&function.symbol));
+                let by = if is_apart { StatedBy::Namesake(function.symbol.to_string()) } else { StatedBy::Fact(id) };
                 Some((by, Some(total.max(1))))
             }
             _ => marker.map(|(family, total)| (StatedBy::Marker(family), Some(total))),
