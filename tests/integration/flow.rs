@@ -130,3 +130,37 @@ fn a_debug_build_shows_that_a_table_is_constant() {
         assert_eq!(bounds(&input)["apply"].is_some(), is_bounded, "{qualifier}");
     }
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_helper_is_charged_only_for_the_callback_that_its_caller_hands_it() {
+    let text = "#define FN __device__ __noinline__
+        FN int small(int n) { return n + 1; }
+        FN int large(int n) { volatile int words[500]; for (int i = 0; i < n; ++i) words[i] = i; return words[n / 2]; }
+        FN int apply(int (*step)(int), int n) { volatile int words[8]; words[n & 7] = n; return step(n) + words[n / 9]; }
+        FN int forward(int (*step)(int), int n) { return apply(step, n) * 3; }
+        FN int again(int n) { return n > 1 ? forward(again, n / 2 + *(int *)(1L << 40)) * n : 0; }
+        __global__ void light(int *out) { *out = forward(small, *out); }
+        __global__ void heavy(int *out) { *out = forward(large, *out); }
+        __global__ void endless(int *out) { *out = forward(again, *out); }";
+    for build in BUILDS {
+        let input = cubin(&source("helper.cu", text), build, &[]);
+        let bounds = bounds(&input);
+        assert!((Some(32)..Some(500)).contains(&bounds["light"]), "{build}: {bounds:?}");
+        assert!(bounds["heavy"] > Some(2032) && bounds["endless"].is_none(), "{build}: {bounds:?}");
+        let tree = stdout(custack(["graph", "--kernel", "light"]).arg(&input));
+        assert!(tree.contains("small") && !tree.contains("large"), "{tree}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn an_inherited_constructor_takes_no_share_of_a_nesting() {
+    let text = "struct Node { __device__ __noinline__ Node(int *n); };
+        struct Leaf : Node { using Node::Node; };
+        __device__ Node::Node(int *n) { volatile int words[40]; words[*n] = 1; if (words[1]) Leaf leaf(n + 1); *n = words[2]; }
+        __global__ void probe(int *n) { Leaf leaf(n); }";
+    let input = cubin(&source("inherited.cu", text), BUILDS[1], &[]);
+    let bound = |flag| json(&["explain", flag, "Node=20"], &input)["kernels"][0]["stack_bytes"].as_u64().unwrap();
+    assert!(bound("--nesting") >= bound("--depth"));
+}

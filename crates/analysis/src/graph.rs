@@ -4,6 +4,7 @@
 //! the graph stays linear where thousands of calls have thousands of targets.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use custack_model::FunctionId;
 use petgraph::algo::kosaraju_scc;
@@ -11,7 +12,7 @@ use petgraph::graph::{DiGraph, EdgeIndex, EdgeReference, NodeIndex};
 use petgraph::visit::{EdgeFiltered, EdgeRef};
 use rustc_hash::FxHashMap;
 
-/// A function, at the index of its id, or after those a set of targets.
+/// A function, at the index of its id, or after those a set of targets or a copy of a function.
 pub(super) type Node = NodeIndex;
 
 /// Why a call can reach a function.
@@ -94,14 +95,16 @@ pub struct ResolvedCall {
 
 pub(super) type Edge<'g> = EdgeReference<'g, Option<CallEdge>>;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct CallGraph {
     pub edges: DiGraph<(), Option<CallEdge>>,
     pub functions: usize,
     /// The calls that have no target at all: the caller, and the index in its calls.
     pub dead_ends: Vec<(FunctionId, usize)>,
-    /// How often each function can be on the stack, in the cycles that are known to be no recursion.
-    pub unrolled_depths: FxHashMap<Node, u64>,
+    /// The further nodes of the functions whose callers are told apart. None of them lies on a cycle.
+    pub copies: FxHashMap<Node, FunctionId>,
+    /// Where there are copies, the graph with one node for each function.
+    pub without_copies: Option<Arc<Self>>,
 }
 
 pub(super) fn node(function: FunctionId) -> Node {
@@ -130,14 +133,30 @@ impl Components {
 
 impl CallGraph {
     pub fn function(&self, node: Node) -> Option<FunctionId> {
-        (node.index() < self.functions).then(|| FunctionId::new(node.index()))
+        let own = (node.index() < self.functions).then(|| FunctionId::new(node.index()));
+        own.or_else(|| self.copies.get(&node).copied())
+    }
+
+    /// The graph in which each function has one node, with the calls of all its copies.
+    pub fn merged(&self) -> &Self {
+        self.without_copies.as_deref().unwrap_or(self)
+    }
+
+    pub fn add_copy(&mut self, function: FunctionId) -> Node {
+        let copy = self.edges.add_node(());
+        self.copies.insert(copy, function);
+        copy
     }
 
     /// Adds a set of targets.
     pub fn add_set(&mut self, members: BTreeSet<FunctionId>) -> Node {
+        self.add_set_of_nodes(members.into_iter().map(node))
+    }
+
+    pub fn add_set_of_nodes(&mut self, members: impl Iterator<Item = Node>) -> Node {
         let set = self.edges.add_node(());
         for member in members {
-            self.edges.add_edge(set, node(member), None);
+            self.edges.add_edge(set, member, None);
         }
         set
     }
@@ -166,17 +185,22 @@ impl CallGraph {
 
     /// Every target of every call of `caller`, in the order of the calls. A target may come with several reasons.
     pub fn hops(&self, caller: FunctionId) -> Vec<ResolvedCall> {
-        let mut hops = Vec::new();
-        for edge in self.edges.edges(node(caller)) {
-            let Some(CallEdge { call, evidence }) = *edge.weight() else { continue };
-            let hop = |callee| ResolvedCall { caller, call, callee, evidence };
-            match self.function(edge.target()) {
-                Some(callee) => hops.push(hop(callee)),
-                None => hops.extend(self.successors(edge.target()).filter_map(|to| self.function(to)).map(hop)),
+        self.merged().steps(node(caller)).into_iter().map(|(hop, _)| hop).collect()
+    }
+
+    /// The same for one node of a function, with the node that each call leads to.
+    pub fn steps(&self, from: Node) -> Vec<(ResolvedCall, Node)> {
+        let mut steps = Vec::new();
+        for edge in self.edges.edges(from) {
+            let Some((caller, CallEdge { call, evidence })) = self.function(from).zip(*edge.weight()) else { continue };
+            let step = |to| Some((ResolvedCall { caller, call, callee: self.function(to)?, evidence }, to));
+            match step(edge.target()) {
+                Some(step) => steps.push(step),
+                None => steps.extend(self.successors(edge.target()).filter_map(step)),
             }
         }
-        hops.sort_by_key(|hop| (hop.call, hop.evidence, hop.callee));
-        hops
+        steps.sort_by_key(|(hop, _)| (hop.call, hop.evidence, hop.callee));
+        steps
     }
 
     /// The graph of `members` alone, which are sorted. Each gets the node of its index among them.
@@ -189,7 +213,7 @@ impl CallGraph {
             }
         }
         let functions = members.partition_point(|&member| self.function(member).is_some());
-        Self { edges, functions, dead_ends: Vec::new(), unrolled_depths: FxHashMap::default() }
+        Self { edges, functions, ..Self::default() }
     }
 
     /// The calls along a path of edges that starts at a function.

@@ -1,6 +1,7 @@
 //! The stack analysis of one module.
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 
 use custack_model::{Frame, FrameLayout, FunctionId, Module};
 use petgraph::visit::EdgeRef;
@@ -89,6 +90,9 @@ impl Analysis {
         let (coverage, deallocation) = (Coverage::new(module, &facts), Deallocation::new(module, &facts));
         let (mut costs, mut causes) = own_costs(module, &facts, &coverage);
         costs.resize(graph.edges.node_count(), Cost::default());
+        for (copy, function) in &graph.copies {
+            costs[copy.index()] = costs[function.index()];
+        }
         for calls in graph.dead_ends.chunk_by(|one, next| one.0 == next.0) {
             let (caller, call) = calls[0];
             causes.push(Cause::in_function(
@@ -107,12 +111,9 @@ impl Analysis {
                 let ids: Vec<_> = members.iter().map(|&it| graph.function(it)).collect();
                 let functions: Vec<_> = ids.iter().map(|id| id.map(|id| &module[id])).collect();
                 functions.iter().flatten().for_each(|function| coverage.note_inlined_depths(function));
-                let marked = family::marked_totals(&graph, &members, &functions);
+                let marked = family::marked_totals(graph.merged(), &members, &functions);
                 let mut limits = nesting::stated_limits(&functions, &marked, &facts);
                 deallocation.add_levels(&ids, &mut limits);
-                for (member, limit) in members.iter().zip(&mut limits) {
-                    limit.depth = graph.unrolled_depths.get(member).copied().into_iter().chain(limit.depth).min();
-                }
                 stated_depths.extend(members.iter().zip(&limits).filter_map(|(&it, limit)| Some((it, limit.most()?))));
                 let mut cycle = Cycle::new(&graph, members, limits, |member| costs[member.index()].growth(0));
                 // Only a cycle through a set of targets can be one of overrides.
@@ -125,11 +126,16 @@ impl Analysis {
         }
         let is_unstated = |member| !stated_depths.contains_key(&member);
         let (finder, open_finder) = (CycleFinder::new(&graph, &|_| true), CycleFinder::new(&graph, &is_unstated));
-        let is_recursion =
-            |index: &usize| cycles.get(index).is_some_and(|it| !graph.unrolled_depths.contains_key(&it.members[0]));
-        let indices: Vec<_> = (0..components.members.len()).filter(is_recursion).collect();
+        let indices: Vec<_> = (0..components.members.len()).filter(|index| cycles.contains_key(index)).collect();
         // A depth gives no bound while the frames are not known.
         let depths = match module.kind.has_exact_frames() {
+            // Proofs are about functions. One for a cycle of those holds for each cycle that is left of it.
+            true if !graph.copies.is_empty() => {
+                let merged = graph.merged().components(Likelihood::IfRewritten);
+                let own_node = |index| cycles[index].members[0];
+                let indices: Vec<_> = indices.iter().map(|index| merged.of(own_node(index))).collect();
+                prove(Program { module, graph: graph.merged(), components: &merged }, &indices)
+            }
             true => prove(Program { module, graph: &graph, components: &components }, &indices),
             false => vec![CycleDepth::default(); indices.len()],
         };
@@ -216,8 +222,8 @@ impl Analysis {
     }
 
     /// The edges from `caller`, in the order of its calls, the surest first. Unlike hops, they leave sets whole.
-    pub fn links(&self, caller: FunctionId) -> Vec<(CallEdge, Target)> {
-        let edges = self.graph.edges.edges(node(caller));
+    pub fn links(&self, caller: Target) -> Vec<(CallEdge, Target)> {
+        let edges = self.graph.edges.edges(caller.0);
         let mut links: Vec<_> = edges.filter_map(|edge| Some(((*edge.weight())?, Target(edge.target())))).collect();
         links.sort_by_key(|&(link, target)| (link.call, link.evidence, target));
         links
@@ -228,11 +234,13 @@ impl Analysis {
         self.graph.function(target.0)
     }
 
-    /// The functions that `target` stands for, in order.
-    pub fn members(&self, target: Target) -> Vec<FunctionId> {
-        let in_set = || self.graph.successors(target.0).filter_map(|member| self.graph.function(member)).collect();
-        let mut members = self.function(target).map_or_else(in_set, |function| vec![function]);
-        members.sort_unstable();
+    /// The functions that `target` stands for, in order. Of the copies of one, it gives that which needs most.
+    pub fn members(&self, target: Target) -> Vec<Target> {
+        let in_set = || self.graph.successors(target.0).map(Target).collect();
+        let mut members = self.function(target).map_or_else(in_set, |_| vec![target]);
+        let rank = |member| (self.bound(member).is_some(), Reverse(self.need(member).typical_bytes()));
+        members.sort_unstable_by(|&a, &b| self.function(a).cmp(&self.function(b)).then_with(|| rank(a).cmp(&rank(b))));
+        members.dedup_by_key(|member| self.function(*member));
         members
     }
 
@@ -285,15 +293,15 @@ impl Analysis {
     /// The calls that lead from `function` to its deepest point. The path goes through a cycle once.
     pub fn deepest_path(&self, function: FunctionId) -> Vec<ResolvedCall> {
         let mut path = Vec::new();
-        let mut seen = FxHashSet::from_iter([function]);
-        let (mut caller, mut depth) = (function, 0_u64);
+        let mut seen = FxHashSet::from_iter([node(function)]);
+        let (mut caller, mut depth) = (node(function), 0_u64);
         loop {
-            depth = depth.saturating_add(self.growth(caller, depth));
-            let onward = self.hops(caller).into_iter().rev().filter(|hop| !seen.contains(&hop.callee));
-            let floors = onward.map(|hop| (self.bounds.floor(node(hop.callee), depth), hop));
-            let Some((1.., hop)) = floors.max_by_key(|(floor, _)| *floor) else { return path };
-            seen.insert(hop.callee);
-            caller = hop.callee;
+            depth = depth.saturating_add(self.costs[caller.index()].growth(depth));
+            let onward = self.graph.steps(caller).into_iter().rev().filter(|(_, callee)| !seen.contains(callee));
+            let floors = onward.map(|step| (self.bounds.floor(step.1, depth), step));
+            let Some((1.., (hop, callee))) = floors.max_by_key(|(floor, _)| *floor) else { return path };
+            seen.insert(callee);
+            caller = callee;
             path.push(hop);
         }
     }

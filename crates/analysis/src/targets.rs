@@ -50,7 +50,7 @@ pub(super) fn call_graph(module: &Module, facts: &Lookup, narrowing: Narrowing) 
     for _ in 0..functions {
         edges.add_node(());
     }
-    let graph = CallGraph { edges, functions, dead_ends: Vec::new(), unrolled_depths: FxHashMap::default() };
+    let graph = CallGraph { edges, functions, ..CallGraph::default() };
     let mut builder = Builder {
         module,
         facts,

@@ -46,8 +46,8 @@ fn counters(cycle: &Cycle, is_counted: impl Fn(usize) -> bool) -> Option<Vec<Vec
         if let Some(depth) = limit.depth {
             counters[member].push(add(depth)?);
         }
-        if let Some((id, total)) = limit.group.and_then(|group| Some((group.id, group.total?))) {
-            counters[member].push((*of_groups.entry(id).or_insert_with(|| add(total)))?);
+        if let Some((group, total)) = limit.group.and_then(|group| Some((group, group.total?))) {
+            counters[member].push((*of_groups.entry(group).or_insert_with(|| add(total)))?);
         }
     }
     Some(counters)

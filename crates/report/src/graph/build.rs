@@ -86,10 +86,10 @@ impl<'b> Builder<'b> {
         let AnalysedModule { module, analysis, .. } = self.code;
         let Some(caller) = analysis.function(from) else {
             let members = analysis.members(from).into_iter();
-            return members.map(|member| Edge { to: self.index(member.into()), place: None, evidence: None }).collect();
+            return members.map(|member| Edge { to: self.index(member), place: None, evidence: None }).collect();
         };
         let (mut edges, mut seen) = (Vec::new(), FxHashSet::default());
-        for links in analysis.links(caller).chunk_by(|one, next| one.0.call == next.0.call) {
+        for links in analysis.links(from).chunk_by(|one, next| one.0.call == next.0.call) {
             for (position, &(link, to)) in links.iter().enumerate() {
                 // Weaker evidence for the same functions says nothing new.
                 if links[..position].iter().any(|surer| self.covers(surer.1, to)) || !seen.insert(to) {
@@ -109,8 +109,8 @@ impl<'b> Builder<'b> {
     fn covers(&mut self, outer: Target, inner: Target) -> bool {
         let analysis = &self.code.analysis;
         *self.covers.entry((outer, inner)).or_insert_with(|| {
-            let outer = analysis.members(outer);
-            analysis.members(inner).iter().all(|member| outer.binary_search(member).is_ok())
+            let outer: FxHashSet<_> = analysis.members(outer).into_iter().collect();
+            analysis.members(inner).iter().all(|member| outer.contains(member))
         })
     }
 }

@@ -42,17 +42,16 @@ impl Solver<'_> {
             let [Atom::Function(callee)] = *self.memory.sets.atoms(target) else { return None };
             return self.enter(site, callee, arguments, None);
         };
+        let edges = self.edges((function, index));
         let known = match &self.module[function].calls[index].callee {
             Callee::Direct(callee) => return self.enter(site, *callee, arguments, None),
             Callee::Indirect(known) => known,
             Callee::Unresolved => return None,
         };
         let call = PointerCall { site, place: (function, index), known, arguments };
-        let edges = self.edges(call.place);
         if edges.iter().all(|(_, evidence)| matches!(evidence, Evidence::Constant | Evidence::Stated)) {
             return self.call_open(&call, None);
         }
-        self.reached.entry(call.place).or_default();
         match dispatch {
             Some((dispatch, objects)) => self.call_virtual(&call, dispatch, objects),
             None => self.memory.sets.atoms(target).iter().try_for_each(|&target| self.call_atom(&call, target, None)),
@@ -127,7 +126,6 @@ impl Solver<'_> {
             _ => return self.call_open(call, None),
         };
         for callee in callees.into_iter().filter(|&callee| !self.module[callee].is_kernel) {
-            self.reached.entry(call.place).or_default().traced.insert(callee);
             self.enter(call.site, callee, call.arguments, receiver)?;
         }
         Some(())
@@ -151,9 +149,6 @@ impl Solver<'_> {
             };
             self.hubs.insert(hub, instance);
             self.connect(call.site, instance, call.arguments);
-            if let Some(reached) = self.reached.get_mut(&call.place) {
-                reached.hubs.insert(instance);
-            }
         }
         Some(())
     }

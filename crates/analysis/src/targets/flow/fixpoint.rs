@@ -1,6 +1,6 @@
 //! Runs the instances until nothing grows.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use custack_model::body::Global;
 use custack_model::{DeclaredTypes, Frame, FunctionId, Module};
@@ -38,7 +38,6 @@ impl<'m> Solver<'m> {
             instances_of: FxHashMap::default(),
             entered: FxHashMap::default(),
             hubs: FxHashMap::default(),
-            reached: BTreeMap::new(),
             queue: VecDeque::new(),
             budget,
         };

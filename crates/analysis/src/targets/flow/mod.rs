@@ -9,6 +9,8 @@
 
 mod atom;
 mod calls;
+mod contexts;
+mod edges;
 mod escape;
 mod evaluate;
 mod fixpoint;

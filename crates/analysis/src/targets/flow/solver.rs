@@ -13,13 +13,6 @@ use super::memory::{Kind, Memory};
 use super::variables::Variables;
 use crate::graph::{CallGraph, Evidence, Node};
 
-/// Where a call through a pointer was found to go, in any instance.
-#[derive(Default)]
-pub struct Reached {
-    pub traced: BTreeSet<FunctionId>,
-    pub hubs: BTreeSet<InstanceId>,
-}
-
 pub struct Solver<'m> {
     pub module: &'m Module<'m>,
     /// The targets that the code alone allows.
@@ -35,8 +28,6 @@ pub struct Solver<'m> {
     /// By the call, the callee, and the object that it is called on.
     pub entered: FxHashMap<(Site, FunctionId, Option<Atom>), InstanceId>,
     pub hubs: FxHashMap<Hub, InstanceId>,
-    /// By the caller and the index in its calls.
-    pub reached: BTreeMap<(FunctionId, usize), Reached>,
     pub queue: VecDeque<InstanceId>,
     pub budget: usize,
 }
