@@ -52,7 +52,7 @@ pub(super) fn stated_limits(
         match facts.find(ClaimKind::Nesting, &function.symbol, marker.is_some()).map(|id| (id, &facts.facts[id].claim))
         {
             Some((id, &Claim::Nesting(total))) => {
-                let is_inherited = ["CI1", "CI2"].iter().any(|code| function.symbol.contains(code));
+                let is_inherited = names::is_inheriting_constructor(&function.symbol);
                 let is_apart =
                     is_inherited || (facts.facts[id].subject.is_glob() && names::is_in_lambda(&function.symbol));
                 let by = if is_apart { StatedBy::Namesake(function.symbol.to_string()) } else { StatedBy::Fact(id) };
