@@ -164,3 +164,47 @@ fn an_inherited_constructor_takes_no_share_of_a_nesting() {
     let bound = |flag| json(&["explain", flag, "Node=20"], &input)["kernels"][0]["stack_bytes"].as_u64().unwrap();
     assert!(bound("--nesting") >= bound("--depth"));
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn no_target_is_lost_among_many_classes_or_in_a_block_of_computed_size() {
+    let common = "#include <new>
+        #define FN __device__ __noinline__
+        FN int large(int n) { volatile int words[500]; for (int i = 0; i < n; ++i) words[i] = i; return words[n / 2]; }\n";
+    let classes = "struct Base { __device__ virtual int run(int n) { return n; } };
+        template <int N> struct Small : Base { __device__ int run(int n) override { return n + N; } };
+        struct Large : Base { __device__ int run(int n) override { return large(n) * 3; } };
+        template <int N> __device__ __forceinline__ Base *make(void *place, int id) {
+          if constexpr (N == 0) return new (place) Large; else return id == N ? new (place) Small<N> : make<N - 1>(place, id);
+        }
+        __shared__ Base *volatile active;
+        __device__ Small<1> fallback;
+        FN Base *factory(void *place, int id) { return make<50>(place, id); }
+        FN int run(int n) { return active->run(n) + 1; }
+        __global__ void probe(int *out, int n) {
+          alignas(8) char place[16];
+          active = factory(place, n);
+          *out = run(n);
+          active = &fallback;
+        }";
+    let block = "FN int small(int n) { return n + 1; }
+        struct Message { long header[4]; int (*done)(int); };
+        __shared__ Message *volatile current;
+        FN void upgrade() { current->done = large; }
+        FN void count(unsigned *sizes, int bin) { sizes[bin] += 8; }
+        FN Message *allocate(const unsigned *sizes) { return (Message *)malloc(sizes[0]); }
+        FN int finish(Message *message, int n) { return message->done(n) + 1; }
+        __global__ void probe(int *n) {
+          unsigned sizes[4] = {8, 8, 8, 8};
+          for (int i = 0; i < 8; ++i) count(sizes, *n > 50);
+          Message *message = allocate(sizes);
+          current = message;
+          message->done = small;
+          upgrade();
+          *n = finish(message, *n);
+        }";
+    for (name, text, build) in [("saturated.cu", classes, BUILDS[0]), ("computed_size.cu", block, BUILDS[2])] {
+        let bound = bounds(&cubin(&source(name, &format!("{common}{text}")), build, &[]))["probe"];
+        assert!(bound >= Some(2000), "{name}: {bound:?}");
+    }
+}

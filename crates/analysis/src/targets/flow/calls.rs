@@ -202,7 +202,7 @@ impl Solver<'_> {
         let key = (site, callee, receiver.map(|(_, object)| object));
         let instance = match self.entered.get(&key) {
             Some(&known) => known,
-            None => self.instantiate(site.caller, callee),
+            None => self.instantiate(site, callee),
         };
         self.entered.insert(key, instance);
         let mut arguments = arguments.clone();
@@ -211,8 +211,8 @@ impl Solver<'_> {
         Some(())
     }
 
-    fn instantiate(&mut self, caller: InstanceId, callee: FunctionId) -> InstanceId {
-        let context: Vec<_> = std::iter::successors(Some(caller), |&instance| self[instance].parent).collect();
+    fn instantiate(&mut self, site: Site, callee: FunctionId) -> InstanceId {
+        let context: Vec<_> = std::iter::successors(Some(site.caller), |&instance| self[instance].parent).collect();
         let repeats = context.iter().filter(|&&instance| self.function_of(instance) == Some(callee)).count();
         let values = self.module.body(callee).map_or(1, |body| body.nodes.len() + 1);
         let (used, shared) = *self.instances_of.entry(callee).or_default();
@@ -220,7 +220,7 @@ impl Solver<'_> {
         if let Some(shared) = shared.filter(|_| !is_own) {
             return shared;
         }
-        let instance = self.add_instance(Code::Function(callee), is_own.then_some(caller));
+        let instance = self.add_instance(Code::Function(callee), is_own.then_some(site));
         self.instances_of.insert(callee, (used + values, if is_own { shared } else { Some(instance) }));
         instance
     }

@@ -77,6 +77,10 @@ impl Memory {
         let (mut work, mut next) = (0, 0);
         while let Some(atom) = self.sets.lost.pop() {
             self.revives_pointers |= matches!(atom, Atom::Integer | Atom::Element);
+            // The word that held it now reads as an outside one, so no object is known to have this vtable.
+            if let Some((vtable, _)) = self.as_vtable(atom) {
+                self.object(vtable).is_used_outside = true;
+            }
             self.escape(atom);
         }
         let is_forged = self.forges_pointers;

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use custack_model::body::Global;
+use custack_model::body::{Global, Op, Port, Width};
 use custack_model::{DeclaredTypes, Frame, FunctionId, Module};
 use rustc_hash::FxHashMap;
 
-use super::atom::{Atom, Change, Set};
+use super::atom::{Change, Set};
 use super::evaluate::Run;
 use super::instance::{Code, Hub, InstanceId};
 use super::memory::{Kind, Memory};
@@ -84,14 +84,24 @@ impl<'m> Solver<'m> {
 
     fn allocate(&mut self, instance: InstanceId) -> Set {
         let block = self.own_object(instance, Kind::Heap);
-        let [low, high] = DRIVER_PORTS.map(|port| {
-            let atoms = self.memory.sets.atoms(self.argument(instance, port));
-            atoms.iter().try_fold(0, |most, atom| if let Atom::Number(it) = *atom { Some(it.max(most)) } else { None })
-        });
         if let Some(object) = self[instance].object {
-            self.memory.object(object).bytes = low.filter(|&bytes| bytes > 0 && high == Some(0));
+            let bytes = self.constant_argument(instance, Port(DRIVER_PORTS[0]));
+            self.memory.object(object).bytes = bytes.and_then(|bytes| bytes.try_into().ok());
         }
         block
+    }
+
+    /// The 64-bit constant that the code of an instance's one caller passes, or passes on. A set of numbers would not do:
+    /// it leaves out those that were computed into an array.
+    fn constant_argument(&self, instance: InstanceId, port: Port) -> Option<u64> {
+        let caller = self[instance].parent?;
+        let body = self.module.body(self.function_of(caller)?)?;
+        let call = self[instance].call?;
+        match body[body[call].arguments.get(port, Width::W64)?].op {
+            Op::Constant(number) => Some(number),
+            Op::Argument(port) => self.constant_argument(caller, port),
+            _ => None,
+        }
     }
 
     fn run_driver(&mut self, instance: InstanceId, function: FunctionId) {

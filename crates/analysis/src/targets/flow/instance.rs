@@ -26,6 +26,8 @@ pub struct Instance {
     pub code: Code,
     /// The instance that it was made for, unless many share it.
     pub parent: Option<InstanceId>,
+    /// The call of that one's which it was made for.
+    pub call: Option<CallId>,
     /// Its frame, or the block that it allocates.
     pub object: Option<ObjectId>,
     pub arguments: Ports,

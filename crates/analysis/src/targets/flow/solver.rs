@@ -58,10 +58,11 @@ impl Solver<'_> {
         }
     }
 
-    pub fn add_instance(&mut self, code: Code, parent: Option<InstanceId>) -> InstanceId {
+    pub fn add_instance(&mut self, code: Code, site: Option<Site>) -> InstanceId {
         self.instances.push(Instance {
             code,
-            parent,
+            parent: site.map(|site| site.caller),
+            call: site.map(|site| site.call),
             object: None,
             arguments: Ports::new(),
             results: Ports::new(),
