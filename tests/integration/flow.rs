@@ -194,14 +194,14 @@ fn no_target_is_lost_among_many_classes_or_in_a_block_of_computed_size() {
         FN void count(unsigned *sizes, int bin) { sizes[bin] += 8; }
         FN Message *allocate(const unsigned *sizes) { return (Message *)malloc(sizes[0]); }
         FN int finish(Message *message, int n) { return message->done(n) + 1; }
-        __global__ void probe(int *n) {
+        __global__ void probe(int *out, int n) {
           unsigned sizes[4] = {8, 8, 8, 8};
-          for (int i = 0; i < 8; ++i) count(sizes, *n > 50);
+          for (int i = 0; i < 8; ++i) count(sizes, n > 50);
           Message *message = allocate(sizes);
           current = message;
           message->done = small;
           upgrade();
-          *n = finish(message, *n);
+          *out = finish(message, threadIdx.x);
         }";
     for (name, text, build) in [("saturated.cu", classes, BUILDS[0]), ("computed_size.cu", block, BUILDS[2])] {
         let bound = bounds(&cubin(&source(name, &format!("{common}{text}")), build, &[]))["probe"];
