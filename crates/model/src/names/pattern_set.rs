@@ -7,12 +7,15 @@ use rustc_hash::FxHashMap;
 
 use super::pattern::{Candidate, Pattern};
 
+/// The time to build an automaton grows with the square of its words, so each takes only this many.
+const WORDS_PER_AUTOMATON: usize = 4096;
+
 /// Patterns, indexed by a word that every symbol which they match must hold. A symbol is tried only against those whose
 /// word it has, so thousands of patterns cost little more than one.
 #[derive(Clone, Debug, Default)]
 pub struct PatternSet {
     patterns: Vec<Pattern>,
-    words: Option<AhoCorasick>,
+    words: Vec<AhoCorasick>,
     /// The pattern of each word.
     indexed: Vec<usize>,
     /// The patterns that require no word, such as `*`.
@@ -25,9 +28,10 @@ impl FromIterator<Pattern> for PatternSet {
     fn from_iter<I: IntoIterator<Item = Pattern>>(patterns: I) -> Self {
         let patterns: Vec<_> = patterns.into_iter().collect();
         let (indexed, unindexed): (Vec<_>, _) = (0..patterns.len()).partition(|&at| !patterns[at].keyword().is_empty());
-        let words = (!indexed.is_empty()).then(|| {
-            AhoCorasick::new(indexed.iter().map(|&at| patterns[at].keyword())).expect("the words are below its limits")
-        });
+        let automaton = |part: &[usize]| {
+            AhoCorasick::new(part.iter().map(|&at| patterns[at].keyword())).expect("the words are below its limits")
+        };
+        let words = indexed.chunks(WORDS_PER_AUTOMATON).map(automaton).collect();
         Self { patterns, words, indexed, unindexed, answers: Arc::default() }
     }
 }
@@ -35,8 +39,10 @@ impl FromIterator<Pattern> for PatternSet {
 impl PatternSet {
     /// The indices of the patterns that match `symbol`, in order.
     pub fn matching(&self, symbol: &str) -> Vec<usize> {
-        let found = self.words.iter().flat_map(|words| words.find_overlapping_iter(symbol));
-        let mut candidates: Vec<_> = found.map(|word| self.indexed[word.pattern()]).collect();
+        let mut candidates = Vec::new();
+        for (words, indexed) in self.words.iter().zip(self.indexed.chunks(WORDS_PER_AUTOMATON)) {
+            candidates.extend(words.find_overlapping_iter(symbol).map(|word| indexed[word.pattern()]));
+        }
         candidates.extend(&self.unindexed);
         if candidates.is_empty() {
             return candidates;
@@ -51,5 +57,20 @@ impl PatternSet {
         candidates.retain(|&at| self.patterns[at].matches_candidate(&candidate));
         answers().insert(symbol.into(), candidates.clone());
         candidates
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_of_many_patterns_finds_its_own_symbol() {
+        let count = 2 * WORDS_PER_AUTOMATON + 5;
+        let set: PatternSet = (0..count).map(|index| format!("step{index:05}").parse().unwrap()).collect();
+        for index in [0, WORDS_PER_AUTOMATON - 1, WORDS_PER_AUTOMATON, count - 1, 0] {
+            assert_eq!(set.matching(&format!("_Z9step{index:05}i")), [index]);
+        }
+        assert!(set.matching("_Z10step00000xi").is_empty());
     }
 }
