@@ -208,3 +208,33 @@ fn no_target_is_lost_among_many_classes_or_in_a_block_of_computed_size() {
         assert!(bound >= Some(2000), "{name}: {bound:?}");
     }
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn an_address_in_shared_memory_survives_any_offset() {
+    let common = "#define FN __device__ __noinline__
+        using Step = int (*)(int);
+        FN int small(int n) { return n + 1; }
+        FN int large(int n) { volatile int words[500]; for (int i = 0; i < n; ++i) words[i] = i; return words[n / 2]; }
+        FN int fire(const char *base, size_t offset, int n) { return (*(const Step *)(base + offset))(n) + 1; }
+        FN size_t distance(const char *from, const char *to) { return to - from; }
+        FN size_t place(size_t header, int index) { return header + (size_t)index * 8; }
+        FN void plan(int *order, int n) { for (int i = 0; i < n; ++i) order[i & 3] = (i * 3 + n) & 3; }
+        __global__ void probe(int *out, int n) {
+          __shared__ Step steps[8];
+          steps[threadIdx.x & 7] = large;
+          __syncthreads();
+          Step own[2] = {small, small};
+          char *start = (char *)own;
+          int order[4];
+          plan(order, n);
+          *out = fire(start, 0, n) + fire((char *)steps, OFFSET, n);
+        }";
+    for offset in ["distance(start, start + (n & 8))", "place(16, n & 3)", "order[0] * 8"] {
+        let source = source("shared_offset.cu", &common.replace("OFFSET", offset));
+        for build in BUILDS {
+            let bound = bounds(&cubin(&source, build, &[]))["probe"];
+            assert!(bound >= Some(2000), "{offset}, {build:?}: {bound:?}");
+        }
+    }
+}

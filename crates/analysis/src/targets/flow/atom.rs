@@ -41,6 +41,8 @@ pub enum Atom {
     Integer,
     /// A 32-bit element of an array, which may be half of a pointer that has decayed. Sums of those are integers.
     Element,
+    /// An integer as the hardware gave it. As a high word, it makes a generic address in shared memory.
+    Special,
     Function(FunctionId),
     /// A word that was read from this vtable.
     Method(ObjectId, Offset),
@@ -56,7 +58,7 @@ impl Atom {
 
     /// Whether it is a result of arithmetic, and no pointer to a known object went into that.
     fn is_computed(self) -> bool {
-        matches!(self, Self::Integer | Self::Pointer(Base::Outside | Base::Buffer, None))
+        matches!(self, Self::Integer | Self::Special | Self::Pointer(Base::Outside | Base::Buffer, None))
     }
 
     fn apply(self, change: Change) -> Option<Self> {

@@ -16,7 +16,7 @@ impl Memory {
                 (_, Some((vtable, _))) => self.object(vtable).is_used_outside = true,
                 (Atom::Pointer(Base::Outside | Base::Buffer, _), _) if !may_be_low_word => {}
                 (Atom::Element, _) => self.revive(),
-                (Atom::Integer, _) if may_be_low_word && may_be_object => self.revive(),
+                (Atom::Integer | Atom::Special, _) if may_be_low_word && may_be_object => self.revive(),
                 _ => {
                     self.copies_objects |= may_be_object && matches!(atom, Atom::Pointer(Base::Outside, _));
                     self.escape(atom);
@@ -38,7 +38,10 @@ impl Memory {
 
     /// An integer beside a pointer comes from a word that holds either at different times.
     pub fn note_address(&mut self, address: Set) {
-        if address == Set::INTEGER {
+        let atoms = self.sets.atoms(address);
+        let is_integer = |atom: &Atom| matches!(atom, Atom::Integer | Atom::Special);
+        let is_vague = |atom: &Atom| is_integer(atom) || *atom == Atom::Pointer(Base::Outside, None);
+        if atoms.iter().any(is_integer) && atoms.iter().all(is_vague) {
             self.has_changed |= !std::mem::replace(&mut self.forges_pointers, true);
         }
     }
@@ -76,7 +79,7 @@ impl Memory {
         }
         let (mut work, mut next) = (0, 0);
         while let Some(atom) = self.sets.lost.pop() {
-            self.revives_pointers |= matches!(atom, Atom::Integer | Atom::Element);
+            self.revives_pointers |= matches!(atom, Atom::Integer | Atom::Element | Atom::Special);
             // The word that held it now reads as an outside one, so no object is known to have this vtable.
             if let Some((vtable, _)) = self.as_vtable(atom) {
                 self.object(vtable).is_used_outside = true;

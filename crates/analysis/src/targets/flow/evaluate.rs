@@ -135,11 +135,12 @@ impl<'r, 'm> Run<'r, 'm> {
             Op::Load(Access { space: Space::Shared, .. }) => [Set::OUTSIDE; 2],
             Op::Load(access) => {
                 let words = self.solver.memory.load(self.instance, self.low(access.address), access.bytes);
-                if !self.element_loads.contains(&value) {
-                    return Some([words[0], if access.bytes == 8 { words[1] } else { Set::EMPTY }]);
+                if self.element_loads.contains(&value) {
+                    self.solver.memory.decay(words[0]);
+                    [self.of(Atom::Element); 2]
+                } else {
+                    [words[0], if access.bytes == 8 { words[1] } else { Set::EMPTY }]
                 }
-                self.solver.memory.decay(words[0]);
-                [self.of(Atom::Element); 2]
             }
             Op::Binary(operator, one, other) => self.binary(operator, one, other),
             Op::Select(_, one, other) => self.join(self.values[one.index()], other),
@@ -148,10 +149,20 @@ impl<'r, 'm> Run<'r, 'm> {
             Op::Pair(low, high) => [self.low(low), self.low(high)],
             Op::ZeroExtend(low) => [self.low(low), self.of(Atom::Number(0))],
             Op::SignExtend(low) => [self.low(low), Set::INTEGER],
+            Op::Unknown(ref inputs) if inputs.is_empty() && node.width == Width::W32 => [self.of(Atom::Special); 2],
             Op::Unknown(ref inputs) => [self.mix(inputs, &[0, 1], Change::Scramble); 2],
             Op::Compare(..) | Op::Undefined => Words::default(),
         };
-        Some([low, if node.width == Width::W64 { high } else { Set::EMPTY }])
+        if node.width != Width::W64 {
+            return Some([low, Set::EMPTY]);
+        }
+        // As a pointer, and not a mere number, an address in shared memory survives whatever is added to it.
+        let shared = if self.is_special(high) { self.of(Atom::Pointer(Base::Outside, None)) } else { Set::EMPTY };
+        Some([self.union(low, shared), high])
+    }
+
+    fn is_special(&self, set: Set) -> bool {
+        self.solver.memory.sets.atoms(set).contains(&Atom::Special)
     }
 
     /// What may be computed from these halves of some values. Constants and bits carry no pointer.

@@ -154,7 +154,7 @@ impl Memory {
                 }
             }
             Atom::Pointer(..) => [Set::OUTSIDE; 2],
-            Atom::Number(_) | Atom::Integer | Atom::Element => {
+            Atom::Number(_) | Atom::Integer | Atom::Element | Atom::Special => {
                 self.revive();
                 [Set::OUTSIDE; 2]
             }
@@ -204,7 +204,7 @@ impl Memory {
                 Atom::Number(..NULL_PAGE) | Atom::Function(_) | Atom::Method(..) => {}
                 Atom::Pointer(Base::Object(id), _) if self.kind(id) == Kind::Vtable => {}
                 Atom::Pointer(base, at) => self.store_at(base, at, store),
-                Atom::Number(_) | Atom::Integer | Atom::Element => {
+                Atom::Number(_) | Atom::Integer | Atom::Element | Atom::Special => {
                     self.revive();
                     self.store_at(Base::Outside, None, store);
                 }
