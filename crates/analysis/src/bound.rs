@@ -10,7 +10,7 @@
 mod walk;
 
 use custack_model::FrameLayout;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cycle::{Cycle, Levels};
 use super::graph::{CallGraph, Components, Node};
@@ -62,11 +62,12 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
-    /// `roots` are the kernels, and `cycles` go by component.
+    /// `roots` are the kernels, and `cycles` go by component. The `summed` ones keep the sum of their levels.
     pub fn new(
         graph: &CallGraph,
         components: &Components,
         cycles: &FxHashMap<usize, Cycle>,
+        summed: &FxHashSet<CycleId>,
         costs: &[Cost],
         roots: impl Iterator<Item = Node>,
     ) -> Self {
@@ -85,7 +86,12 @@ impl Bounds {
         }
         for (index, members) in components.members.iter().enumerate() {
             match cycles.get(&index) {
-                Some(cycle) => bounds.solve_cycle(graph, components, CycleId(index), cycle),
+                Some(cycle) => {
+                    bounds.solve_cycle(graph, components, CycleId(index), cycle);
+                    if !summed.contains(&CycleId(index)) {
+                        bounds.tighten(graph, components, cycle);
+                    }
+                }
                 None => bounds.solve(graph, members[0]),
             }
         }
@@ -189,7 +195,6 @@ impl Bounds {
         for &member in cycle.order.iter().filter(|&&member| cycle.cut_vertices[member].is_none()) {
             self.solve(graph, cycle.members[member]);
         }
-        self.tighten(graph, components, cycle);
     }
 
     /// The need of a node, however it is entered.

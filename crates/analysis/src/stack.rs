@@ -52,7 +52,7 @@ impl Analysis {
     pub fn new(module: &Module, facts: &Facts) -> Self {
         let facts = Lookup::new(facts).in_module(module);
         let graph = call_graph(module, &facts, Narrowing::Full);
-        Self::solve(module, facts, graph, |program, cycles| program.depths(cycles))
+        Self::solve(module, facts, graph, &FxHashSet::default(), |program, cycles| program.depths(cycles))
     }
 
     /// Whether some recursion has no proof of its depth.
@@ -63,20 +63,30 @@ impl Analysis {
     /// The same module under the same facts, with what `source`, the PTX that it was assembled from, proves besides.
     /// `known` must have been used for no other code.
     pub fn with_source(&self, module: &Module, facts: &Facts, source: &Module, known: &SourceProofs) -> Self {
-        let mut analysis =
-            Self::solve(module, Lookup::new(facts).in_module(module), self.graph.clone(), |program, cycles| {
+        let mut analysis = Self::solve(
+            module,
+            Lookup::new(facts).in_module(module),
+            self.graph.clone(),
+            &FxHashSet::default(),
+            |program, cycles| {
                 let mut depths = self.depths.clone();
                 program.add_from_source(&mut depths, cycles, source, known);
                 depths
-            });
+            },
+        );
         analysis.fact_use = self.fact_use.clone();
         analysis
     }
 
     /// The same module under other depths and sizes. Its calls and its proofs are kept, as they are costly to find, so
     /// `facts` must say the same of calls as before.
+    ///
+    /// The need of a cycle that lacked a depth is linear in its new one, so that it can be extended to any other.
     pub fn with_facts(&self, module: &Module, facts: &Facts) -> Self {
-        Self::solve(module, Lookup::new(facts).in_module(module), self.graph.clone(), |_, _| self.depths.clone())
+        let open = self.causes.iter().filter(|cause| !cause.unstated.is_empty()).filter_map(|cause| cause.cycle);
+        Self::solve(module, Lookup::new(facts).in_module(module), self.graph.clone(), &open.collect(), |_, _| {
+            self.depths.clone()
+        })
     }
 
     /// `prove` gives what the code says of the depth of each of these components.
@@ -84,6 +94,7 @@ impl Analysis {
         module: &Module,
         facts: Lookup,
         graph: CallGraph,
+        summed: &FxHashSet<CycleId>,
         prove: impl FnOnce(Program, &[usize]) -> Vec<CycleDepth>,
     ) -> Self {
         let components = graph.components(Likelihood::IfRewritten);
@@ -139,7 +150,7 @@ impl Analysis {
             true => prove(Program { module, graph: &graph, components: &components }, &indices),
             false => vec![CycleDepth::default(); indices.len()],
         };
-        let solve = |cycles: &_| Bounds::new(&graph, &components, cycles, &costs, module.kernels().map(node));
+        let solve = |cycles: &_| Bounds::new(&graph, &components, cycles, summed, &costs, module.kernels().map(node));
         let bounds_without_proofs = depths.iter().any(|depth| depth.proof.is_some()).then(|| solve(&cycles));
         let mut most_times = stated_depths.clone();
         for (&index, depth) in indices.iter().zip(&depths) {
