@@ -238,3 +238,59 @@ fn an_address_in_shared_memory_survives_any_offset() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_pointer_that_travels_in_pieces_is_not_lost() {
+    let common = "#define FN __device__ __noinline__
+        using Step = int (*)(int); using Wide = unsigned long long;
+        FN int small(int n) { return n + 1; }
+        FN int large(int n) { volatile int words[500]; for (int i = 0; i < n; ++i) words[i] = i; return words[n / 2]; }
+        FN int run(Step &step, int n) { return step(n); }
+        FN void put(unsigned *low, unsigned *high, int i, Wide value) { low[i] = value; high[i] = value >> 32; }\n";
+    let at_an_odd_word = "struct Any { int kind; unsigned low, high; };
+        __shared__ Any *volatile slot;
+        __device__ int *volatile cursor;
+        FN void choose(Step step) { Any *any = slot; any->low = (Wide)step; any->high = (Wide)step >> 32; }
+        FN int call(Any *any, int n) { return ((Step)((Wide)any->high << 32 | any->low))(n); }
+        __global__ void probe(int *out, int n) {
+          Any *any = new Any{1, unsigned((Wide)small), unsigned((Wide)small >> 32)};
+          slot = any; cursor = out + 4;
+          choose(large);
+          *out = call(any, n);
+        }";
+    let with_an_offset = "__device__ size_t offset;
+        FN unsigned word(const unsigned *words, int i) { return words[i]; }
+        FN void patch(unsigned *words, int i) {
+          *(Step *)((char *)((Wide)word(words, i + 2) << 32 | word(words, i)) + offset) = large;
+        }
+        __global__ void probe(int *out, int n) {
+          Step step = small; unsigned words[4];
+          put(words, words + 2, n & 1, (Wide)&step); patch(words, n & 1);
+          *out = run(step, n);
+        }";
+    let shuffled = "FN Wide leader(Step step) { return __shfl_sync(1, (Wide)step, 0); }
+        FN int front(unsigned *words, int n) { return ((Step)((Wide)words[2] << 32 | words[0]))(n); }
+        __global__ void probe(int *out, int n) {
+          unsigned words[4];
+          put(words, words + 2, 0, (Wide)small); put(words, words + 2, n > 99, leader(large));
+          *out = front(words, n);
+        }";
+    let as_text = "FN void spell(char *text, Wide value) {
+          for (int i = 0; i < 16; ++i) text[i] = \"ABCDEFGHIJKLMNOP\"[value >> (60 - 4 * i) & 15];
+        }
+        FN Wide parse(const char *text) { Wide sum = 0; for (int i = 0; i < 16; ++i) sum = sum << 4 | text[i] - 'A'; return sum; }
+        FN void set(const char *text, Step *other) { *(text ? (Step *)parse(text) : other) = large; }
+        __global__ void probe(int *out, int n) {
+          Step one = small, other = small; char text[16];
+          spell(text, (Wide)&one); set(n < 99 ? text : nullptr, &other);
+          *out = run(one, n);
+        }";
+    for text in [at_an_odd_word, with_an_offset, shuffled, as_text] {
+        let source = source("pieces.cu", &format!("{common}{text}"));
+        for build in BUILDS {
+            let bound = bounds(&cubin(&source, build, &[]))["probe"];
+            assert!(bound >= Some(2000), "{build}: {bound:?} for {text}");
+        }
+    }
+}

@@ -72,7 +72,8 @@ impl Atom {
                 Self::Pointer(base, at.map(|at| at | bits))
             }
             (Change::DropComputed, _) => return (!self.is_computed()).then_some(self),
-            (Change::Scramble, Self::Element) => self,
+            (Change::Scramble | Change::Shuffle, Self::Element) => self,
+            (Change::Shuffle, Self::Number(1..) | Self::Function(_) | Self::Method(..)) => Self::Element,
             (Change::KeepPointers, Self::Pointer(base, _)) => Self::Pointer(base, None),
             (Change::KeepPointers, _) | (Change::DropPointers, Self::Pointer(..)) => return None,
             (Change::Index, Self::Number(..NULL_PAGE)) => return None,
@@ -93,7 +94,9 @@ pub enum Change {
     SetBits(i32),
     /// Any other arithmetic. A pointer stays one into the same object.
     Scramble,
-    /// The same, but the result is an index, which no pointer of the host's is.
+    /// An operation that is not modelled. It may also hand on the address of a function whole.
+    Shuffle,
+    /// As [`Self::Scramble`], but the result is an index, which no pointer of the host's is.
     Scale,
     /// As [`Self::Scramble`], for the pointers alone.
     KeepPointers,

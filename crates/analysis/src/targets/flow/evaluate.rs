@@ -150,19 +150,20 @@ impl<'r, 'm> Run<'r, 'm> {
             Op::ZeroExtend(low) => [self.low(low), self.of(Atom::Number(0))],
             Op::SignExtend(low) => [self.low(low), Set::INTEGER],
             Op::Unknown(ref inputs) if inputs.is_empty() && node.width == Width::W32 => [self.of(Atom::Special); 2],
-            Op::Unknown(ref inputs) => [self.mix(inputs, &[0, 1], Change::Scramble); 2],
+            Op::Unknown(ref inputs) => [self.mix(inputs, &[0, 1], Change::Shuffle); 2],
             Op::Compare(..) | Op::Undefined => Words::default(),
         };
         if node.width != Width::W64 {
             return Some([low, Set::EMPTY]);
         }
         // As a pointer, and not a mere number, an address in shared memory survives whatever is added to it.
-        let shared = if self.is_special(high) { self.of(Atom::Pointer(Base::Outside, None)) } else { Set::EMPTY };
+        let shared =
+            if self.holds(high, Atom::Special) { self.of(Atom::Pointer(Base::Outside, None)) } else { Set::EMPTY };
         Some([self.union(low, shared), high])
     }
 
-    fn is_special(&self, set: Set) -> bool {
-        self.solver.memory.sets.atoms(set).contains(&Atom::Special)
+    fn holds(&self, set: Set, atom: Atom) -> bool {
+        self.solver.memory.sets.atoms(set).contains(&atom)
     }
 
     /// What may be computed from these halves of some values. Constants and bits carry no pointer.
@@ -182,12 +183,19 @@ impl<'r, 'm> Run<'r, 'm> {
         match (operator, self.body.constant(other)) {
             (Binary::Add, Some(bytes)) => [self.displaced(one, bytes as i32), high],
             (Binary::Or, Some(bits @ ..8)) => [self.apply(self.low(one), Change::SetBits(bits as i32)), high],
-            (Binary::Add | Binary::Sub, _) => [self.sum(one, other), high],
+            (Binary::Add | Binary::Sub, _) => {
+                let (sum, joined) = (self.sum(one, other), self.joined_element([one, other]));
+                [self.union(sum, joined), high]
+            }
             (Binary::And | Binary::Or | Binary::Xor, _) => [self.mix(&[one, other], &[0], Change::Scramble), high],
             (Binary::Mul | Binary::Shl, _) => {
                 [self.mix(&[one, other], &[0], Change::Scale), self.mix(&[one, other], &[0, 1], Change::Scramble)]
             }
-            _ => [self.mix(&[one, other], &[0, 1], Change::Scramble); 2],
+            _ => {
+                // Its digits may index a table, and what is read there keeps nothing of the pointer.
+                self.solver.memory.decay(self.low(one));
+                [self.mix(&[one, other], &[0, 1], Change::Scramble); 2]
+            }
         }
     }
 
@@ -201,6 +209,12 @@ impl<'r, 'm> Run<'r, 'm> {
         let change = if shape::is_frame(self.body, base) { Change::Displace(beyond as i32) } else { Change::Scramble };
         let callers = self.apply(self.solver.argument(self.instance, STACK_POINTER), change);
         self.union(own, callers)
+    }
+
+    /// An element that is added as 64 bits, and is not scaled, may be the low half of the pointer.
+    fn joined_element(&mut self, terms: [Value; 2]) -> Set {
+        let is_half = |&term: &Value| self.body[term].width == Width::W64 && self.holds(self.low(term), Atom::Element);
+        if terms.iter().any(is_half) { self.of(Atom::Element) } else { Set::EMPTY }
     }
 
     /// A pointer plus anything points into the same object. Only two numbers make a number.

@@ -224,10 +224,10 @@ impl Memory {
 
     fn store_at(&mut self, base: Base, at: Offset, store: Store) {
         for half in 0..2 {
-            // A narrow store at an unknown offset may be to a word of either parity.
+            // A narrow store at an unknown offset, or through an outside pointer, may be to a word of either parity.
             let word = match (store.bytes, at) {
                 (8, _) => half,
-                (_, Some(_)) if half == 1 => continue,
+                (_, Some(_)) if half == 1 && matches!(base, Base::Object(_)) => continue,
                 _ => 0,
             };
             let at = at.map(|at| at.wrapping_add(WORD * word as i32));
