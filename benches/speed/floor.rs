@@ -18,7 +18,8 @@ use serde::{Deserialize, Serialize};
 pub const FLAG: &str = "--floor";
 
 const FATBIN_SIGNATURE: &[u8] = b"\x50\xed\x55\xba\x01\x00\x10\x00";
-const PTX_KIND: usize = 1;
+/// A cubin, and a concatenated group.
+const KINDS: [usize; 2] = [2, 0x100];
 const LZ4_FLAG: usize = 0x2000;
 const ZSTD_FLAG: usize = 0x8000;
 const BUFFER_BYTES: usize = 1 << 30;
@@ -32,27 +33,31 @@ struct Payload {
 
 /// The command that unpacks the cubins of `library`. They are found now and listed in `list`, so that is not timed.
 pub fn unpacking(library: &Path, list: &Path) -> impl Fn() -> Command {
-    fs::write(list, serde_json::to_vec(&payloads(&map(library))).unwrap()).unwrap();
-    move || command(&[library, list])
+    // In a process of its own, since a child's peak memory starts from this one's.
+    assert!(command("list", &[library, list]).status().unwrap().success());
+    move || command("unpack", &[library, list])
 }
 
 /// The command that inflates a wheel.
 pub fn inflating(wheel: &Path) -> Command {
-    command(&[wheel])
+    command("inflate", &[wheel])
 }
 
-fn command(paths: &[&Path]) -> Command {
+fn command(job: &str, paths: &[&Path]) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.arg(FLAG).args(paths);
+    command.args([FLAG, job]).args(paths);
     command
 }
 
 /// Runs one of those commands.
 pub fn run(arguments: &[String]) {
-    match arguments {
-        [wheel] => inflate(wheel.as_ref()),
-        [library, list] => unpack(&map(library.as_ref()), &fs::read(list).unwrap()),
-        _ => panic!("{FLAG} takes a wheel, or a library and its list"),
+    match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["inflate", wheel] => inflate(wheel.as_ref()),
+        ["list", library, list] => {
+            fs::write(list, serde_json::to_vec(&payloads(&map(library.as_ref()))).unwrap()).unwrap()
+        }
+        ["unpack", library, list] => unpack(&map(library.as_ref()), &fs::read(list).unwrap()),
+        _ => panic!("{FLAG} has no such job: {arguments:?}"),
     }
 }
 
@@ -62,7 +67,7 @@ fn map(path: &Path) -> Mmap {
     unsafe { Mmap::map(&File::open(path).unwrap()) }.unwrap()
 }
 
-/// The packed entries of each fatbin, but for PTX and for relocatable code, which a library also holds linked.
+/// The packed cubins of each fatbin, but for relocatable code, which a library also holds linked.
 fn payloads(file: &[u8]) -> Vec<Payload> {
     let number = |at: usize, bytes| file[at..][..bytes].iter().rfold(0, |sum, &byte| sum << 8 | usize::from(byte));
     let relocatable =
@@ -74,7 +79,7 @@ fn payloads(file: &[u8]) -> Vec<Payload> {
         let end = at.checked_add(number(at - 8, 8)).filter(|&end| end <= file.len()).unwrap_or(at);
         while at < end {
             let (start, flags) = (at + number(at + 4, 4), number(at + 40, 8));
-            if number(at, 2) != PTX_KIND && is_linked(at) && flags & (LZ4_FLAG | ZSTD_FLAG) != 0 {
+            if KINDS.contains(&number(at, 2)) && is_linked(at) && flags & (LZ4_FLAG | ZSTD_FLAG) != 0 {
                 found.push(Payload { start, bytes: number(at + 16, 4), is_zstd: flags & ZSTD_FLAG != 0 });
             }
             at = start + number(at + 8, 8);

@@ -6,6 +6,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde::Deserialize;
+
 use crate::measure::custack;
 use crate::support::corpus::{Library, libraries};
 use crate::support::{cached, case, containers, nvcc, stdout, tool};
@@ -158,9 +160,17 @@ fn call_graph(file: &mut dyn Write, shape: Shape, functions: usize) -> io::Resul
 /// A configuration with a budget for each of so many of the function templates in `library`, in turn.
 pub fn budgets(library: &Path, count: usize) -> PathBuf {
     cached("budgets.toml", (library, count), |path| {
+        #[derive(Deserialize)]
+        struct Function {
+            name: String,
+        }
+        #[derive(Deserialize)]
+        struct Listing {
+            functions: Vec<Function>,
+        }
         let listing = stdout(&mut custack(&["resources", "--all", "--arch=sm_90", "--format=json"], &[library]));
-        let listing: serde_json::Value = serde_json::from_str(&listing).unwrap();
-        let names = listing["functions"].as_array().unwrap().iter().filter_map(|function| function["name"].as_str());
+        let functions = serde_json::from_str::<Listing>(&listing).unwrap().functions;
+        let names = functions.iter().map(|function| function.name.as_str());
         let templates: BTreeSet<_> = names.filter_map(|name| name.split(['<', '(', ' ']).next()).collect();
         let budget = |name: &&str| format!("[[budget]]\nkernel = \"{name}\"\nregisters = 255\n");
         fs::write(path, templates.iter().cycle().take(count).map(budget).collect::<String>()).unwrap();
