@@ -148,8 +148,9 @@ impl<'a> Elf<'a> {
     pub fn check_layout(&self) -> Result<(), Error> {
         // The second encoding that sm_100 brought shares its data with the first, and is never read.
         let is_read = |section: &Section| !self.section_name_onward(*section).starts_with(b".nv.merc");
+        let stored = [elf::SHT_PROGBITS, elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_REL, elf::SHT_RELA, elf::SHT_NOTE];
         let has_bytes = |section: &Section| {
-            section.is_code() || [elf::SHT_PROGBITS.0, elf::SHT_SYMTAB.0, SHT_CUDA_INFO].contains(&section.kind())
+            section.is_code() || section.kind() == SHT_CUDA_INFO || stored.iter().any(|kind| kind.0 == section.kind())
         };
         let sections = self.sections().filter(|section| section.size() > 0 && has_bytes(section) && is_read(section));
         let mut extents: Vec<_> = sections.map(|section| (section.header.sh_offset(LE), section.index)).collect();
@@ -242,6 +243,11 @@ impl<'a> Elf<'a> {
     pub fn attributes(&self, section: usize) -> &'a [u8] {
         let attached = self.attachments.get(section).and_then(|attached| self.section(attached.attributes));
         attached.and_then(|attached| self.data(attached).ok()).unwrap_or_default()
+    }
+
+    pub fn has_relocations(&self, section: usize) -> bool {
+        let attached = self.attachments.get(section).into_iter().flat_map(|attached| attached.relocations);
+        attached.filter(|&index| index != 0).filter_map(|index| self.section(index)).any(|table| table.size() > 0)
     }
 
     /// The relocations that write a symbol's address into a section, by offset.

@@ -15,6 +15,9 @@ pub enum Error {
     /// A header is wrong, so the bytes that it points to are not what it says.
     #[error("it is a damaged cubin: section {0} is misplaced, or overlaps another")]
     Misplaced(usize),
+    /// Its bytes were overwritten, or are not those of the code.
+    #[error("it is a damaged cubin: section {0} is not all machine code")]
+    NotCode(usize),
     /// Its table of sections is wrong.
     #[error("it is a damaged cubin: it has no symbol table")]
     NoSymbols,

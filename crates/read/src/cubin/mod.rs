@@ -7,6 +7,7 @@ mod addresses;
 mod attributes;
 mod calls;
 mod clobbers;
+mod damage;
 mod data;
 mod elf;
 mod error;
@@ -148,7 +149,7 @@ impl<'a> Cubin<'a> {
             for extent in &section.functions {
                 read_function(&section, extent, ids, &mut module.functions[extent.id.index()]);
             }
-            check_frame(&section, module)?;
+            damage::check(&section, module)?;
             sections.push(section);
         }
         sections.reverse();
@@ -216,19 +217,4 @@ fn read_function<'a>(
     let call =
         |(offset, destination): (u32, _)| Call { address: whole(offset.into()), callee: resolver.callee(destination) };
     function.calls = body.calls.into_iter().map(call).collect();
-}
-
-/// The frame recorded for a section's first function may count its clones and the room for realigning, and no more. It
-/// may be less, since it leaves out allocas of a constant size.
-fn check_frame(section: &CodeSection, module: &Module) -> Result<(), Error> {
-    let Some(recorded) = module[section.functions[0].id].resources.frame_bytes else { return Ok(()) };
-    let most = |extent: &Extent| match module[extent.id].frame {
-        Frame::Known(layout @ FrameLayout { alloca: None, .. }) => Some(layout.fixed_bytes() + 2 * layout.alignment),
-        _ => None,
-    };
-    let Some(read) = section.functions.iter().map(most).sum::<Option<u64>>() else { return Ok(()) };
-    if recorded > read {
-        return Err(Error::Frame { section: section.index, recorded, read });
-    }
-    Ok(())
 }
