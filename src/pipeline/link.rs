@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use custack_analysis::{AnalysedModule, device_link};
-use custack_model::names::FrontEnd;
 use custack_model::{Arch, Module};
 use custack_read::cubin;
 use custack_read::input::{self, Bundle, Content, DeviceLink, LinkedCode, Scanned, Unreadable};
@@ -154,9 +153,7 @@ impl<T: Send> Linker<'_, T> {
             included.iter().zip(&modules).filter(adds_code).map(|(member, _)| member.image).collect();
         if !analysed.is_empty() {
             let origins = included.iter().map(|member| member.object.origin.clone()).collect();
-            // GCC's PTX can be read only in a program.
-            let is_whole = |object: &Object| object.is_in_program || object.provenance.front_end == Some(FrontEnd::Gcc);
-            let is_partial = !self.has_whole_link && !included.iter().all(|member| is_whole(&member.object));
+            let is_partial = !self.has_whole_link && !included.iter().all(|member| member.object.is_in_program);
             let module = Module { arch: Some(arch), is_partial, ..device_link(modules) };
             let mut unit = AnalysedModule::new(module, origins, self.analyser.settings);
             unit.kernels.retain(|&id| {

@@ -46,6 +46,7 @@ impl<T> Analyser<'_, T> {
         // libgomp has the driver link the program's PTX with its libraries', which are for the oldest GPUs.
         let is_gcc = ptx.provenance.front_end == Some(FrontEnd::Gcc);
         selection.is_relocatable |= is_gcc;
+        selection.is_in_program |= is_gcc && ptx.is_in_program;
         let default_target = if is_gcc { Some(GCC_TARGET) } else { own };
         selection.gpus.retain(|&gpu| own.is_none_or(|own| own.assembles_for(gpu)));
         if let Some(own) = own.filter(|_| selection.gpus.is_empty() && !selection.for_own_arch) {

@@ -1,6 +1,7 @@
 //! Nothing that a GPU would run escapes `check`, and every image is accounted for.
 
 mod folders;
+mod hidden;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -52,7 +52,7 @@ impl<T: Send> Scanner<'_, T> {
         }
         // The archive can name any file on the machine, so none is read as a log.
         match Kind::of(&kind::read_head(fs::File::open(&path)?)?) {
-            Kind::Text | Kind::Empty => Ok(Found::default()),
+            Kind::Text | Kind::Script | Kind::Empty => Ok(Found::default()),
             _ => self.file(&path, &Place { path: Some(&path), ..place.clone() }),
         }
     }

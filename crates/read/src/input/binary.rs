@@ -20,7 +20,7 @@ use super::scan_result::{Found, LinkedFile};
 use super::scanner::{Scanner, gather};
 use super::search::{Hit, search};
 use super::select::{self, Choice, Form};
-use super::{cache, foreign};
+use super::{cache, foreign, limits};
 use crate::cubin;
 
 /// The entries of a fatbin. Its PTX comes first.
@@ -31,8 +31,8 @@ pub struct Region<'a> {
     pub file: View<'a>,
     pub place: &'a Place<'a>,
     pub role: Role,
-    /// For relocatable code, the architectures of the device link that the file also holds.
-    pub linked: &'a [Arch],
+    /// For relocatable code, the device links that the file also holds.
+    pub links: &'a Links,
 }
 
 impl Region<'_> {
@@ -43,8 +43,8 @@ impl Region<'_> {
     /// Whether the file's device link took the entry in, so that the program never runs it as it is here.
     fn has_linked(&self, entry: &Entry) -> bool {
         match entry.kind {
-            EntryKind::Cubin => self.linked.iter().any(|&arch| entry.arch.runs_on(arch)),
-            EntryKind::LtoIr => self.linked.iter().any(|&arch| entry.arch.assembles_for(arch)),
+            EntryKind::Cubin => self.links.archs.iter().any(|&arch| entry.arch.runs_on(arch)),
+            EntryKind::LtoIr => self.links.archs.iter().any(|&arch| entry.arch.assembles_for(arch)),
             // The link passes over PTX, which the driver links when the program runs.
             _ => false,
         }
@@ -94,15 +94,24 @@ impl<T: Send> Scanner<'_, T> {
     fn layout(&self, layout: Layout, file: View, place: &Place, early: &Early<T>) -> Found<T> {
         let front_end = layout.is_clang.then_some(FrontEnd::Clang);
         let place = &Place { front_end, is_program: layout.is_program, ..place.clone() };
-        let linked = linked_archs(&layout, file);
+        let (links, none) = (Links::of(&layout, file), Links::default());
         let mut found = gather(&layout.regions, |(role, range)| {
-            let linked = if *role == Role::Relocatable { &linked[..] } else { &[] };
-            self.region(&Region { file, place, role: *role, linked }, range.clone(), early)
+            let links = if *role == Role::Relocatable { &links } else { &none };
+            self.region(&Region { file, place, role: *role, links }, range.clone(), early)
         });
         let searched: usize = layout.regions.iter().map(|(_, range)| range.len()).sum();
         self.advance(share(place.weight, (file.bytes.len() - searched) as u64, file.bytes.len() as u64));
         for (offset, what) in layout.foreign {
             found = found.merge(self.unreadable(place.origin.at(offset, b"", false), None, what));
+        }
+        if let Some(start) = layout.appended {
+            let mut inner = place.member(b"appended data", 0, 1);
+            inner.origin.member_start = place.origin.member_start + start as u64;
+            let appended = match place.depth {
+                ..limits::NESTING => self.bytes(View { bytes: &file.bytes[start..], ..file }, &inner),
+                _ => Err(Cause::TooDeep),
+            };
+            found = found.merge(self.or_broken(appended, &inner));
         }
         if !layout.modules.linked.is_empty() || !layout.modules.compiled.is_empty() {
             let (origin, is_device_linked) = (place.origin.clone(), layout.is_device_linked);
@@ -129,7 +138,8 @@ impl<T: Send> Scanner<'_, T> {
                         }
                         _ => None,
                     };
-                    let ptx = Ptx { cubin_beside, ..Ptx::new(&region.file.bytes[range.clone()]) };
+                    let is_in_program = region.place.is_program;
+                    let ptx = Ptx { cubin_beside, is_in_program, ..Ptx::new(&region.file.bytes[range.clone()]) };
                     self.bare_ptx(region.origin(range.start, b""), *sm, ptx)
                 }
                 Hit::Unreadable(offset, what) => self.unreadable(region.origin(*offset, b""), None, what.clone()),
@@ -159,14 +169,13 @@ impl<T: Send> Scanner<'_, T> {
 
     pub fn fatbin(&self, region: &Region, fatbin: &Fatbin) -> Found<T> {
         let own = fatbin.entries.iter().map(|entry| Form { kind: entry.kind, arch: entry.arch });
-        let linked = region.linked.iter().map(|&arch| Form { kind: EntryKind::Cubin, arch });
+        let linked = region.links.archs.iter().map(|&arch| Form { kind: EntryKind::Cubin, arch });
         let choices = select::choose(&own.chain(linked).collect::<Vec<_>>(), self.options.archs, self.options.also_for);
         let (mut chosen, mut skipped) = (Vec::new(), Found::default());
         for (entry, choice) in fatbin.entries.iter().zip(choices) {
             match choice {
                 Choice::Read(selection) if !region.has_linked(entry) => {
-                    let (is_relocatable, is_beside_link) =
-                        (region.role == Role::Relocatable, !region.linked.is_empty());
+                    let (is_relocatable, is_beside_link) = (region.role == Role::Relocatable, region.links.has_code);
                     let (fatbin_offset, is_in_program) =
                         (Some(fatbin.start), is_relocatable && region.place.is_program);
                     chosen.push((
@@ -217,22 +226,25 @@ impl<T: Send> Scanner<'_, T> {
     }
 }
 
-/// The architectures for which a file holds the device link of its own relocatable code.
-fn linked_archs(layout: &Layout, file: View) -> Vec<Arch> {
-    if !layout.is_device_linked || layout.regions.iter().all(|(role, _)| *role != Role::Relocatable) {
-        return Vec::new();
+/// The machine code of a file's device links.
+#[derive(Default)]
+pub struct Links {
+    /// The architectures that all of them have. Nothing tells which of several links took a module in.
+    archs: Vec<Arch>,
+    /// Whether any has machine code at all.
+    has_code: bool,
+}
+
+impl Links {
+    fn of(layout: &Layout, file: View) -> Self {
+        let archs_at = |&start: &usize| {
+            let entries = Fatbin::parse(file.bytes, start..file.bytes.len(), || ()).entries;
+            BTreeSet::from_iter(entries.iter().filter(|entry| entry.kind == EntryKind::Cubin).map(|entry| entry.arch))
+        };
+        let all: Vec<_> = layout.device_links.iter().map(archs_at).collect();
+        let has_code = all.iter().any(|archs| !archs.is_empty());
+        Self { archs: all.into_iter().reduce(|one, other| &one & &other).into_iter().flatten().collect(), has_code }
     }
-    let mut archs = BTreeSet::new();
-    for (role, range) in layout.regions.iter().filter(|(role, _)| *role == Role::Linked) {
-        for hit in search(file, *role, range.clone()) {
-            let Hit::Fatbin(Fatbin { entries, .. }) = hit else { continue };
-            // nvlink writes no PTX, so a fatbin that has some was compiled whole.
-            if entries.iter().all(|entry| entry.kind == EntryKind::Cubin) {
-                archs.extend(entries.iter().map(|entry| entry.arch));
-            }
-        }
-    }
-    archs.into_iter().collect()
 }
 
 /// The PTX that a cubin was assembled from. PTX for any other target may have been compiled from other code.

@@ -4,9 +4,12 @@ use memchr::memmem;
 use object::elf::EM_AMDGPU;
 
 use super::image::Unreadable;
+use super::lto;
 
 /// The container of OptiX-IR and LTO-IR, and its major version.
 pub const NVVM_SIGNATURE: &[u8] = b"\xed\x43\x4e\x7f\x01";
+/// How the sections of GCC's LTO form start.
+pub const GCC_LTO: &[u8] = b".gnu.lto_";
 const BITCODE_SIGNATURE: &[u8] = b"BC\xc0\xde";
 
 fn mentions(bytes: &[u8], words: &[&str]) -> bool {
@@ -47,7 +50,7 @@ fn bitcode(bytes: &[u8]) -> Option<Unreadable> {
     } else if mentions(bytes, &["nvptx"]) || !mentions(bytes, &["-linux-", "-windows-", "-apple-"]) {
         Some(Unreadable::Bitcode)
     } else {
-        registers_device_code(bytes).then_some(Unreadable::HostLto)
+        (registers_device_code(bytes) || lto::bitcode_embeds_code(bytes)).then_some(Unreadable::HostLto)
     }
 }
 
@@ -55,14 +58,18 @@ fn registers_device_code(symbols: &[u8]) -> bool {
     mentions(symbols, &["__cudaRegister", "__hipRegister", "llvm.embedded.object", ".llvm.offloading"])
 }
 
-/// What a section of a host file stands for. `has_fatbin` tells whether the file has one of nvcc's sections.
-pub fn section(name: &[u8], bytes: &[u8], has_fatbin: bool) -> Option<Unreadable> {
+/// What a section of a host file stands for. `is_slim_lto` tells whether the file has GCC's LTO form and no other.
+pub fn section(name: &[u8], bytes: &[u8], is_slim_lto: bool) -> Option<Unreadable> {
     if name == b".hip_fatbin" || name == b".hip_fat" {
         Some(Unreadable::Amd)
     } else if name == b".llvm.offloading" {
         memmem::find(bytes, BITCODE_SIGNATURE).map(|_| Unreadable::Bitcode)
     } else {
-        let is_slim_lto = name.starts_with(b".gnu.lto_.symtab") && !has_fatbin && registers_device_code(bytes);
-        (is_slim_lto || name.starts_with(b".gnu.offload_lto_.decls")).then_some(Unreadable::HostLto)
+        let has_code = || match name.strip_prefix(GCC_LTO) {
+            Some(part) if part.starts_with(b".symtab") => registers_device_code(bytes),
+            Some(_) => lto::gcc_section_embeds_code(bytes),
+            None => false,
+        };
+        ((is_slim_lto && has_code()) || name.starts_with(b".gnu.offload_lto_.decls")).then_some(Unreadable::HostLto)
     }
 }

@@ -7,8 +7,8 @@ use object::{Object, ObjectKind, ObjectSection, SectionKind};
 use rustc_hash::FxHashSet;
 
 use super::error::Cause;
-use super::foreign;
 use super::image::Unreadable;
+use super::{foreign, registration};
 
 /// What a part of a file is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,10 +29,14 @@ pub struct Layout {
     pub modules: Modules,
     /// Whether the file also holds the linked form of its relocatable code.
     pub is_device_linked: bool,
+    /// If it does and that code is there too, where the fatbins of its device links start.
+    pub device_links: Vec<usize>,
     /// Whether the file is a program or a shared library, which no device link takes in.
     pub is_program: bool,
     /// Whether clang, and not nvcc, compiled its device code.
     pub is_clang: bool,
+    /// Where the data starts that follows a program, as the package of a self-extracting one does.
+    pub appended: Option<usize>,
     /// The sections that hold device code which can't be read, by their offsets.
     pub foreign: Vec<(usize, Unreadable)>,
 }
@@ -81,12 +85,16 @@ impl Layout {
         let is_llvm_offloading = others.iter().any(|(name, ..)| {
             name.ends_with(b"_offloading_entries") || *name == b"llvm_offload_entries" || *name == b".llvm.offloading"
         });
+        let has_lto = others.iter().any(|(name, ..)| name.starts_with(foreign::GCC_LTO));
+        let is_slim_lto = has_lto && !has_fatbin && file.symbol_by_name("__gnu_lto_slim").is_some();
         for (name, kind, range) in others {
-            let foreign = foreign::section(name, &bytes[range.clone()], has_fatbin);
+            let foreign = foreign::section(name, &bytes[range.clone()], is_slim_lto);
             if holds_data(name, kind) && foreign != Some(Unreadable::Amd) {
                 layout.regions.push((Role::Data, range.clone()));
             }
-            layout.foreign.extend(foreign.map(|what| (range.start, what)));
+            // GCC's LTO form is one thing, in however many sections it shows device code.
+            let is_listed = |what: &Unreadable| is_slim_lto && layout.foreign.iter().any(|(_, other)| other == what);
+            layout.foreign.extend(foreign.filter(|what| !is_listed(what)).map(|what| (range.start, what)));
         }
         let is_by_clang = file
             .section_by_name(".comment")
@@ -101,7 +109,11 @@ impl Layout {
             return Err(Cause::damaged("its sections overlap"));
         }
         layout.is_program = file.kind() != ObjectKind::Relocatable;
+        layout.appended = Some(end_of_contents(&file)).filter(|&end| layout.is_program && end < bytes.len());
         layout.is_device_linked = layout.links_its_modules(file.kind());
+        if layout.is_device_linked && layout.regions.iter().any(|(role, _)| *role == Role::Relocatable) {
+            layout.device_links = registration::device_links(&file).unwrap_or_default();
+        }
         if is_llvm_offloading {
             let Modules { compiled, linked } = &mut layout.modules;
             if file.kind() == ObjectKind::Relocatable { compiled } else { linked }.push(LLVM_MODULE.into());
@@ -118,11 +130,24 @@ impl Layout {
     }
 }
 
-/// Most of a large library is code, symbols and debug information, which need no search.
+/// Where the last section ends, or the table of them.
+fn end_of_contents(file: &object::File) -> usize {
+    let table = match file {
+        object::File::Elf64(elf) => Some((
+            elf.elf_header().e_shoff.get(elf.endian()),
+            size_of_val(elf.elf_section_table().iter().as_slice()) as u64,
+        )),
+        _ => None,
+    };
+    let parts = file.sections().filter_map(|section| section.file_range()).chain(table);
+    parts.map(|(start, size)| start.saturating_add(size) as usize).max().unwrap_or_default()
+}
+
+/// Symbols and debug information need no search. Code does, since `.incbin` puts its bytes there unless told otherwise.
 fn holds_data(name: &[u8], kind: SectionKind) -> bool {
     use SectionKind::*;
     let tables = [".debug", ".zdebug", ".eh_frame", ".gcc_except_table", ".gnu.", ".pdata", ".xdata"];
-    (!matches!(kind, Text | Metadata | Debug | DebugString | Linker) || name == b".llvm.offloading")
+    (!matches!(kind, Metadata | Debug | DebugString | Linker) || name == b".llvm.offloading")
         && !tables.iter().any(|table| name.starts_with(table.as_bytes()))
 }
 

@@ -96,6 +96,8 @@ pub struct Ptx<'a> {
     pub text: &'a [u8],
     /// Machine code that lies beside it and is read too. Only a comparison can tell whether it is the same code.
     pub cubin_beside: Option<Cow<'a, [u8]>>,
+    /// Whether it is a string in a program or a shared library.
+    pub is_in_program: bool,
     /// Who made it.
     pub provenance: Provenance,
 }
@@ -103,7 +105,8 @@ pub struct Ptx<'a> {
 impl<'a> Ptx<'a> {
     /// PTX that came alone.
     pub fn new(text: &'a [u8]) -> Self {
-        Self { text, cubin_beside: None, provenance: Provenance { is_jit: true, ..Provenance::default() } }
+        let provenance = Provenance { is_jit: true, ..Provenance::default() };
+        Self { text, cubin_beside: None, is_in_program: false, provenance }
     }
 }
 

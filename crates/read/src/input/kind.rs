@@ -29,6 +29,8 @@ pub enum Kind {
     /// PTX for this `sm` number.
     Ptx(Option<u16>),
     Text,
+    /// It starts with `#!`. An installer or a zipapp has a package after its text.
+    Script,
     /// A packed format that is not opened, by name.
     Packed(&'static str),
     /// Any other binary, which may still embed device code.
@@ -56,6 +58,10 @@ const SIGNATURES: &[(&[u8], Kind)] = &[
     (b"7z\xbc\xaf\x27\x1c", Kind::Packed("7z")),
     (b"\xed\xab\xee\xdb", Kind::Packed("RPM")),
     (b"\x04\x22\x4d\x18", Kind::Packed("LZ4")),
+    (b"\x02\x21\x4c\x18", Kind::Packed("LZ4")),
+    (b"\x1f\x9d\x90", Kind::Packed("compress")),
+    (b"\x89LZO\0", Kind::Packed("lzop")),
+    (b"xar!\0\x1c", Kind::Packed("xar")),
     (b"LZIP\x01", Kind::Packed("lzip")),
     (b"Rar!\x1a\x07", Kind::Packed("RAR")),
     (b"MSCF\0\0\0\0", Kind::Packed("cabinet")),
@@ -81,6 +87,13 @@ impl Kind {
             Self::Tar
         } else if head.starts_with(b"BZh") && head.get(4..10) == Some(b"1AY&SY") {
             Self::Compressed(Compression::Bzip2)
+        } else if matches!(head, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]) {
+            // A frame that decoders skip, in which pzstd keeps the size of the next.
+            Self::Compressed(Compression::Zstd)
+        } else if is_lzma(head) {
+            Self::Packed("LZMA")
+        } else if head.starts_with(b"#!") {
+            Self::Script
         } else if cache::is_cupy(head, is_bare_code) {
             Self::CuPy
         } else if is_windows_binary(head) {
@@ -93,6 +106,21 @@ impl Kind {
             }
         }
     }
+}
+
+/// The format has no signature: its settings, a dictionary's size, its own size if known, and a zero.
+fn is_lzma(head: &[u8]) -> bool {
+    const USUAL_SETTINGS: u8 = 0x5d;
+    let Some(&[settings, a, b, c, d, ref size @ .., 0]) = head.first_chunk::<14>() else { return false };
+    let (dictionary, size) = (u32::from_le_bytes([a, b, c, d]), u64::from_le_bytes(*size));
+    let is_usual_dictionary = dictionary >= 1 << 12 && matches!(dictionary >> dictionary.trailing_zeros(), 1 | 3);
+    is_usual_dictionary
+        && if size == u64::MAX { settings < 225 } else { settings == USUAL_SETTINGS && (1..1 << 38).contains(&size) }
+}
+
+/// Whether it ends as a zip file with no comment does. Anything may come before one.
+pub fn ends_in_zip(bytes: &[u8]) -> bool {
+    bytes.last_chunk::<22>().is_some_and(|end| end.starts_with(b"PK\x05\x06") && end.ends_with(b"\0\0"))
 }
 
 fn is_bare_code(head: &[u8]) -> bool {

@@ -162,6 +162,12 @@ impl<'a, T: Send> Scanner<'a, T> {
             Kind::Cubin => self.cubin_file(file, place),
             Kind::Fatbin => self.fatbin_file(file, place),
             Kind::Host => self.host_file(file, place, &Early::default()),
+            Kind::Script if kind::ends_in_zip(file.bytes) => self.of_kind(Kind::Zip, file, place),
+            Kind::Script if file.bytes.contains(&0) => Err(Cause::Packed("self-extracting")),
+            Kind::Script => self.of_kind(Kind::Text, file, place),
+            Kind::Other if kind::ends_in_zip(file.bytes) => {
+                Ok(self.data_file(file, place).merge(self.or_broken(self.of_kind(Kind::Zip, file, place), place)))
+            }
             Kind::Other => Ok(self.data_file(file, place)),
             Kind::Ptx(sm) => self.ptx_file(sm, file, place),
             Kind::Text if place.origin.named || text::is_log(file.bytes)? => self.log(file.bytes, place),
@@ -181,7 +187,7 @@ impl<'a, T: Send> Scanner<'a, T> {
         file.blob.touch(file.bytes.len());
         ptx.pop_if(|byte| *byte == 0);
         let provenance = Provenance { is_jit: true, ..cache::provenance(place) };
-        let ptx = Ptx { text: &ptx, cubin_beside: cache::cubin_beside(place, sm).map(Into::into), provenance };
+        let ptx = Ptx { cubin_beside: cache::cubin_beside(place, sm).map(Into::into), provenance, ..Ptx::new(&ptx) };
         let found = self.bare_ptx(place.origin.clone(), sm, ptx);
         self.advance(place.weight);
         Ok(found)

@@ -19,7 +19,7 @@ const CHUNK_SIZE: usize = 1 << 20;
 /// A 64-bit little-endian ELF file of version 1.
 const ELF_SIGNATURE: &[u8] = b"\x7fELF\x02\x01\x01";
 /// Every PTX module has this directive.
-const PTX_SIGNATURE: &[u8] = b".target sm_";
+const PTX_SIGNATURE: &[u8] = b".target";
 static SIGNATURES: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let all = [fatbin::SIGNATURE, ELF_SIGNATURE, PTX_SIGNATURE, NVVM_SIGNATURE];
     AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(all).expect("four words are below its limits")
@@ -81,7 +81,7 @@ fn strays(file: View<'_>, Range { start: mut at, end }: Range<usize>) -> Vec<Hit
     let (mut found, mut failed_cubins, mut taken) = (Vec::new(), 0, at);
     while at < end {
         let chunk_end = end.min(at + CHUNK_SIZE);
-        let chunk = &file.bytes[at..end.min(chunk_end + PTX_SIGNATURE.len())];
+        let chunk = &file.bytes[at..end.min(chunk_end + fatbin::SIGNATURE.len())];
         let starts: Vec<_> = SIGNATURES.find_iter(chunk).map(|signature| at + signature.start()).collect();
         file.blob.touch(chunk.len());
         for start in starts {
@@ -99,7 +99,7 @@ fn strays(file: View<'_>, Range { start: mut at, end }: Range<usize>) -> Vec<Hit
     found
 }
 
-/// Adds the string around `inside` if it is PTX that defines a function. Returns where the string ends.
+/// Adds the string around `inside` if it is PTX that defines a function. Returns where the search goes on.
 fn ptx_string(bytes: &[u8], within: Range<usize>, inside: usize, found: &mut Vec<Hit>) -> usize {
     let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
     let start =
@@ -117,10 +117,13 @@ fn ptx_string(bytes: &[u8], within: Range<usize>, inside: usize, found: &mut Vec
     let text = &bytes[start..end];
     if let Kind::Ptx(sm) = Kind::of(text)
         && text.contains(&b'{')
+        && memchr::memmem::find(text, b"sm_").is_some()
     {
         found.push(Hit::Ptx { range: start..end, sm });
+        return end;
     }
-    end
+    // The first bytes of another signature can pass for text.
+    end - size_of::<u32>()
 }
 
 /// Adds what starts `range`, unless its signature is there by chance. Returns where the search goes on.

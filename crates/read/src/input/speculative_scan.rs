@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use memchr::memmem;
 
-use super::binary::Region;
+use super::binary::{Links, Region};
 use super::blob::Blob;
 use super::early_results::Early;
 use super::fatbin::{self, Fatbin};
@@ -51,7 +51,7 @@ impl<T: Send> Scanner<'_, T> {
     fn visit_early(&self, file: &File, range: Range<usize>, place: &Place) -> Option<Found<T>> {
         let blob = Blob::map(file).ok()?;
         let fatbin = Fatbin::parse(&blob, range, || ());
-        let region = Region { file: (&blob).into(), place, role: Role::Linked, linked: &[] };
+        let region = Region { file: (&blob).into(), place, role: Role::Linked, links: &Links::default() };
         fatbin.damage.is_none().then(|| self.fatbin(&region, &fatbin))
     }
 }
