@@ -117,6 +117,9 @@ fn sentence(reason: &Reason, quote: fn(&str) -> String) -> String {
         Reason::Level { function, old_bytes: None, .. } => {
             format!("another overload or instance of {} has no bound", quote(function))
         }
+        Reason::JoinedCycle { function, bytes } => {
+            format!("{} has joined a recursion{}", quote(function), size(Some(*bytes)))
+        }
         Reason::Depth { function, old, new } => format!("the depth of {}: {old} → {new}", quote(function)),
         Reason::NewCall { caller, callee, bytes } => {
             format!("new call from {} to {}{}", quote(caller), quote(callee), size(*bytes))

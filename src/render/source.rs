@@ -1,13 +1,16 @@
 //! Reads the source that a finding quotes.
 //!
-//! A binary can name any path, and its report may be shared. So only source files are quoted, and only those that
-//! have not changed since the build, whose lines would no longer be the ones meant.
+//! A binary can name any path, and its report may be shared. So only source files are quoted, and only where something
+//! shows that the binary was built from them as they are now.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
+
+use custack_model::FileStamp;
+use custack_report::Witness;
 
 use crate::wording::{Label, NamedBy};
 
@@ -16,6 +19,10 @@ const MAX_SOURCE_BYTES: u64 = 32 << 20;
 /// The languages that are compiled for a GPU.
 const SOURCE_EXTENSIONS: &str =
     "c c++ cc cpp cu cuf cuh cxx f f03 f08 f90 f95 h h++ hh hpp hxx inl ipp jl ptx py rs tcc tpp";
+/// The extensions that only code for a GPU has, and the words that mark it in other files.
+const GPU_EXTENSIONS: &str = "cu cuf cuh ptx";
+const GPU_WORDS: &str =
+    "__device__,__global__,KOKKOS_,omp target,pragma acc,!$acc,cuda.jit,triton.jit,@wp.,@cuda,ptx-kernel";
 /// A checkout or a copy writes a source and its binary in any order, and some file systems round their times.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
@@ -33,21 +40,41 @@ pub fn read(label: &Label) -> Result<String, NotQuoted> {
     // A device or a pipe could block for ever.
     let file =
         path.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_SOURCE_BYTES).ok_or(NotQuoted::Unavailable)?;
-    if let NamedBy::Binary(built_at) = label.named_by {
-        let times = built_at.zip(file.modified().ok()).filter(|_| is_source(&path));
-        let (built_at, modified) = times.ok_or(NotQuoted::Unavailable)?;
-        if modified.duration_since(built_at).is_ok_and(|later| later > CLOCK_SLACK) {
-            return Err(NotQuoted::ChangedSinceBuild);
-        }
-    }
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| custack_read::input::decoded(file).read_to_end(&mut bytes));
-    read.map(|_| String::from_utf8_lossy(&bytes).into_owned()).map_err(|_| NotQuoted::Unavailable)
+    let read = File::open(&path).and_then(|file| custack_read::input::decoded(file).read_to_end(&mut bytes));
+    let text = read.map(|_| String::from_utf8_lossy(&bytes).into_owned()).map_err(|_| NotQuoted::Unavailable)?;
+    let NamedBy::Binary(witness) = label.named_by else { return Ok(text) };
+    // Only someone who has seen a file knows its stamp. Without one, anybody could have named it.
+    let is_gpu_code = || has_extension(&path, GPU_EXTENSIONS) || GPU_WORDS.split(',').any(|word| text.contains(word));
+    let is_named_rightly =
+        witness.stamp.is_some() || (is_gpu_code() && (witness.is_own_build || is_in_checkout(&path)));
+    match has_changed(&file, witness).filter(|_| has_extension(&path, SOURCE_EXTENSIONS) && is_named_rightly) {
+        Some(false) => Ok(text),
+        Some(true) => Err(NotQuoted::ChangedSinceBuild),
+        None => Err(NotQuoted::Unavailable),
+    }
 }
 
-fn is_source(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| SOURCE_EXTENSIONS.split(' ').any(|known| extension.eq_ignore_ascii_case(known)))
+/// None if nothing tells.
+fn has_changed(file: &Metadata, witness: Witness) -> Option<bool> {
+    let modified = file.modified().ok()?;
+    Some(match witness.stamp {
+        Some(stamp) => {
+            stamp != FileStamp { modified: modified.duration_since(UNIX_EPOCH).ok()?.as_secs(), bytes: file.len() }
+        }
+        None => modified.duration_since(witness.written_at?).is_ok_and(|later| later > CLOCK_SLACK),
+    })
+}
+
+/// Whether it lies in the Git checkout that holds the working folder, or with none below that folder.
+fn is_in_checkout(path: &Path) -> bool {
+    fs::canonicalize(".").is_ok_and(|folder| {
+        path.starts_with(folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&folder))
+    })
+}
+
+fn has_extension(path: &Path, list: &str) -> bool {
+    path.extension().is_some_and(|extension| list.split(' ').any(|known| extension.eq_ignore_ascii_case(known)))
 }
 
 /// The bytes of a line, without its indentation.

@@ -122,13 +122,14 @@ pub fn describe_in_build(report: &Report, diagnostic: &Diagnostic) -> Finding {
 /// Where a line of a library was inlined into the user's code, that line of the user's comes first.
 fn labels(diagnostic: &Diagnostic) -> Vec<Label> {
     let labels: Vec<_> = diagnostic.labels.iter().map(|it| label(&diagnostic.kind, it)).collect();
-    let own = labels.first().filter(|first| first.place.is_in_library()).and_then(|first| {
-        let place = first.inlined_at.iter().find(|place| !place.is_in_library())?.clone();
+    let own = diagnostic.labels.first().filter(|first| first.place.is_in_library()).and_then(|first| {
+        let mut callers = first.inlined_at.iter().zip(first.witnesses.iter().skip(1));
+        let (place, &witness) = callers.find(|(place, _)| !place.is_in_library())?;
         Some(Label {
-            place,
+            place: place.clone(),
             text: "the code below is inlined here".into(),
             inlined_at: Vec::new(),
-            named_by: first.named_by,
+            named_by: NamedBy::Binary(witness),
         })
     });
     own.into_iter().chain(labels).collect()
@@ -136,7 +137,7 @@ fn labels(diagnostic: &Diagnostic) -> Vec<Label> {
 
 fn label(kind: &Kind, label: &custack_report::Label) -> Label {
     let callee = label.callee.as_deref().map(stack::quoted).unwrap_or_default();
-    let in_code = |text: String| (text, NamedBy::Binary(label.built_at));
+    let in_code = |text: String| (text, NamedBy::Binary(label.witnesses.first().copied().unwrap_or_default()));
     let (text, named_by) = match kind {
         Kind::Cause(detail) => in_code(match detail.cause.kind {
             CauseKind::Recursion | CauseKind::MissingFunction => format!("calls {callee}"),
@@ -165,6 +166,7 @@ fn change(status: BaselineStatus) -> Option<String> {
         BaselineStatus::NoBaseline | BaselineStatus::Known => return None,
         BaselineStatus::New => "new".into(),
         BaselineStatus::LevelGrew(was, is) => format!("{was} → {is} bytes a level"),
+        BaselineStatus::FrameGrew(was, is) => format!("{was} → {is} bytes for a frame in the cycle"),
         BaselineStatus::AmountGrew(was, is) => format!("{} → {}", amount(was), amount(is)),
         BaselineStatus::AllowanceShrank(was, is) => format!("{is} is allowed, where {was} was"),
     })

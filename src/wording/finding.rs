@@ -1,7 +1,7 @@
 //! A diagnostic in words.
 
 use custack_model::{Code, SourceLine};
-use custack_report::Severity;
+use custack_report::{Severity, Witness};
 use serde::Serialize;
 
 /// A diagnostic in words, in the shape of its JSON.
@@ -35,8 +35,8 @@ pub struct Label {
 pub enum NamedBy {
     /// It is the user's own `custack.toml`.
     User,
-    /// A binary, which was written at this time if that is known.
-    Binary(Option<std::time::SystemTime>),
+    /// A binary, which may be a stranger's.
+    Binary(Witness),
 }
 
 /// One further statement of a finding.

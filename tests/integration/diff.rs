@@ -215,3 +215,24 @@ fn a_cycle_beside_a_deeper_one_is_seen_to_grow_and_so_is_a_new_overload() {
         assert_has(&diff.stdout, "`small`");
     }
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_cycle_that_shares_a_function_with_a_deeper_one_is_seen_to_grow_or_come() {
+    let text = "#include \"case.cuh\"
+        FN int hub(const int *p);
+        #define SPOKE(f, T, N) FN int f(const T *p) { SCRATCH(N, *p); return *p ? hub((int *)p + 1) * hub((int *)p + 2) + scratch[*p] : 1; }
+        SPOKE(large, int, 100) SPOKE(small, TYPE, SMALL)
+        FN int hub(const int *p) { return *p ? large(p + 1) * SECOND((TYPE *)p + 2) + p[3] : 1; }
+        __global__ void render(int *p) { *p = hub(p); }";
+    let build = |flags: &str| cubin(&source("hub.cu", text), "13.0/sm_90/release", &Vec::from_iter(flags.split(' ')));
+    let (project, new) = (Project::new(""), build("-DTYPE=int -DSMALL=60 -DSECOND=small"));
+    for (old, words) in [("-DSECOND=large", "`small` has joined a recursion"), ("-DSECOND=small", "frame of `small`")] {
+        let old = build(&format!("-DTYPE=int -DSMALL=4 {old}"));
+        record(&project, &old);
+        assert_eq!(project.failures(AGAINST, &old), [""; 0]);
+        assert_eq!(project.failures(AGAINST, &new), ["recursion"]);
+        assert_has(&project.run("diff", &[&old, &new]).stdout, words);
+    }
+    assert_eq!(project.failures(AGAINST, &build("-DTYPE=unsigned -DSMALL=4 -DSECOND=small")), [""; 0]);
+}

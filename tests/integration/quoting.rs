@@ -12,11 +12,16 @@ __global__ void render(int *p) { *p = walk(p); }";
 
 /// A project whose `k.cubin` says that its recursion is on the first line of `path`.
 fn claiming(path: &str) -> Project {
+    claiming_with("13.0", path)
+}
+
+/// CUDA 13.0 records the size and time of a source that is there, and 13.5 does not.
+fn claiming_with(toolkit: &str, path: &str) -> Project {
     let project = Project::new("");
     fs::write(project.path("private.env"), "PRIVATE=1\n").unwrap();
     fs::write(project.path("public.cu"), "PUBLIC();\n").unwrap();
     fs::write(project.path("k.cu"), format!("#line 1 \"{}\"\n{RECURSION}", project.path(path).display())).unwrap();
-    let mut nvcc = Command::new(tool("13.0", "nvcc"));
+    let mut nvcc = Command::new(tool(toolkit, "nvcc"));
     stdout(nvcc.args(["-arch=sm_90", "-lineinfo", "-cubin", "k.cu"]).current_dir(project.path("")));
     project
 }
@@ -33,6 +38,9 @@ fn a_source_is_quoted_until_it_changes() {
     assert_has(&everything_printed(&project), "PUBLIC();");
     let source = File::options().write(true).open(project.path("public.cu")).unwrap();
     source.set_modified(SystemTime::now() + Duration::from_secs(60)).unwrap();
+    // A copy of the binary would be as new.
+    let binary = File::options().write(true).open(project.path("k.cubin")).unwrap();
+    binary.set_modified(SystemTime::now() + Duration::from_secs(120)).unwrap();
     let printed = everything_printed(&project);
     assert_has(&printed, "public.cu has changed since the build");
     assert!(!printed.contains("PUBLIC();"));
@@ -67,4 +75,21 @@ fn a_line_break_in_a_path_starts_no_line() {
         !printed.contains("%0AFORGED") && printed.lines().all(|line| !line.trim_start().starts_with("FORGED")),
         "{printed}"
     );
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_file_that_the_binary_only_names_is_quoted_if_it_is_gpu_code_of_the_project() {
+    let project = claiming_with("13.5", "public.cu");
+    assert_has(&everything_printed(&project), "PUBLIC();");
+    assert!(!Project::new("").run("explain", &[&project.path("k.cubin")]).stdout.contains("PUBLIC();"));
+
+    let project = claiming("settings.py");
+    fs::write(project.path("settings.py"), "PRIVATE=1\n").unwrap();
+    stdout(Command::new(tool("13.0", "nvcc")).args(["-lineinfo", "-ptx", "k.cu"]).current_dir(project.path("")));
+    assert!(!everything_printed(&project).contains("PRIVATE=1"));
+    // The ptxas that custack runs finds the file, and records it.
+    let mut explain = project.command("explain k.ptx", &[]);
+    let printed = stdout(explain.env("CUSTACK_PTXAS", tool("13.0", "ptxas")));
+    assert!(printed.contains("settings.py:1") && !printed.contains("PRIVATE=1"), "{printed}");
 }

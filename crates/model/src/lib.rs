@@ -32,4 +32,4 @@ pub use marker::{Marker, Statement, StrayMarker, Unplaced};
 pub use memory::{ConstantBanks, LocalAccess, ModuleMemory, Purpose, Storage, Variable};
 pub use module::{Module, ModuleKind};
 pub use proof::{DepthDriver, Progress, Proof};
-pub use source::{DeclaredTypes, SourceLine, SourceMap, file_name};
+pub use source::{DeclaredTypes, FileStamp, SourceLine, SourceMap, file_name};

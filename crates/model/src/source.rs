@@ -25,10 +25,24 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
+/// What a source file was like when it was compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileStamp {
+    /// When it was last written, in seconds since 1970.
+    pub modified: u64,
+    /// Its size.
+    pub bytes: u64,
+}
+
 /// Line information, which a reader may leave unparsed until it is asked for.
 pub trait SourceMap {
     /// The line of a code address, then each line that it was inlined at. Empty where none is recorded.
     fn locate(&self, address: u64) -> Vec<SourceLine>;
+
+    /// What is recorded of a file that [`Self::locate`] names.
+    fn stamp(&self, _file: &str) -> Option<FileStamp> {
+        None
+    }
 
     /// The symbols of the inlined functions that the code at an address was written in, innermost first. Empty for a
     /// function's own code, and `None` where inlining is not recorded.

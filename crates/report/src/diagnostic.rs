@@ -1,7 +1,6 @@
 //! What custack has to say about one cause, as data. It is put into words when it is rendered.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use custack_analysis::{Likelihood, Shortfall};
 use custack_model::log::{Record, ResourceError};
@@ -15,6 +14,7 @@ use crate::kernels::Kernels;
 use crate::markers::MarkerFate;
 use crate::name::{self, Name};
 use crate::record::{Cause, FunctionRecord, RecordId, Suppression};
+use crate::witness::Witness;
 
 /// One cause, however many kernels, template instances and architectures share it.
 #[derive(Clone, Debug)]
@@ -253,8 +253,8 @@ pub struct Label {
     pub inlined_at: Vec<SourceLine>,
     /// The function that a call on the line can reach.
     pub callee: Option<Arc<Name>>,
-    /// When the binary that names the line was written, if that is known.
-    pub built_at: Option<SystemTime>,
+    /// For the file of `place`, and then for each of `inlined_at`. Empty if no binary names them.
+    pub witnesses: Vec<Witness>,
 }
 
 /// What a policy makes of a diagnostic.
@@ -279,6 +279,8 @@ pub enum BaselineStatus {
     New,
     /// A level of recursion grew from one size to another.
     LevelGrew(u64, u64),
+    /// The frame of a function in a cycle did.
+    FrameGrew(u64, u64),
     /// The amount at issue went from one figure to a worse one.
     AmountGrew(Option<u64>, Option<u64>),
     /// What is allowed went from one figure to a stricter one.
@@ -290,7 +292,7 @@ pub enum BaselineStatus {
 impl Label {
     /// A line of `custack.toml`.
     pub(crate) fn in_config(place: SourceLine) -> Self {
-        Self { place, inlined_at: Vec::new(), callee: None, built_at: None }
+        Self { place, inlined_at: Vec::new(), callee: None, witnesses: Vec::new() }
     }
 }
 

@@ -22,6 +22,7 @@ pub mod policy;
 mod record;
 mod report;
 pub mod resources;
+mod witness;
 
 pub use account::{Account, InputError, LogSummary, NotAnalysed};
 pub use causes::Causes;
@@ -39,3 +40,4 @@ pub use name::Name;
 pub use options::{Detail, Options};
 pub use record::{Basis, Cause, FunctionRecord, RecordId, Suppression};
 pub use report::{NoBaseline, Report, Verdict};
+pub use witness::Witness;

@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::causes::Causes;
 use crate::depth::Depth;
 use crate::graph::Root;
+use crate::key::Key;
 use crate::name::Name;
 use crate::resources::Breakdown;
 
@@ -133,8 +134,8 @@ impl Cause {
     }
 
     /// What tells it from the causes in other overloads and instances, from one build to the next.
-    pub(crate) fn stable_key(&self) -> String {
-        names::stable_key(self.functions[0].symbol())
+    pub(crate) fn stable_key(&self) -> Key {
+        self.functions[0].stable_key()
     }
 
     /// Whether a fact of this kind is among those that are missing.

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use custack_model::{DeclaredTypes, SourceLine, SourceMap};
+use custack_model::{DeclaredTypes, FileStamp, SourceLine, SourceMap};
 use gimli::{
     DebugLine, DebugLineOffset, DebugStr, DebugStrOffset, EndianSlice, LineInstruction, LineProgramHeader, LineRow,
     LittleEndian,
@@ -31,7 +31,8 @@ struct Row {
 
 #[derive(Default)]
 struct Table {
-    files: Vec<String>,
+    /// Each path, with its time and size. Those are 0 where ptxas did not record them.
+    files: Vec<(String, FileStamp)>,
     /// The bytes of `.debug_str`.
     strings: Vec<u8>,
     rows: Vec<Row>,
@@ -68,7 +69,13 @@ impl<'a> Lines<'a> {
 impl SourceMap for Lines<'_> {
     fn locate(&self, address: u64) -> Vec<SourceLine> {
         let places = self.rows(address).filter_map(|row| row.place);
-        places.map(|(file, line)| SourceLine { file: self.table().files[file].clone(), line }).collect()
+        places.map(|(file, line)| SourceLine { file: self.table().files[file].0.clone(), line }).collect()
+    }
+
+    fn stamp(&self, file: &str) -> Option<FileStamp> {
+        let stamps = self.table().files.iter().filter(|(path, _)| path == file).map(|&(_, stamp)| stamp);
+        // A link can join objects that were compiled before and after an edit, and the oldest shows that.
+        stamps.filter(|stamp| stamp.modified > 0).min_by_key(|stamp| stamp.modified)
     }
 
     fn types(&self) -> Option<DeclaredTypes> {
@@ -115,7 +122,12 @@ impl Table {
     fn run(&mut self, mut program: gimli::IncompleteLineProgram<Slice>, first_string: usize) -> Option<()> {
         let header = program.header().clone();
         let first_file = self.files.len();
-        self.files.extend(header.file_names().iter().map(|file| path(&header, file)));
+        self.files.extend(
+            header
+                .file_names()
+                .iter()
+                .map(|file| (path(&header, file), FileStamp { modified: file.timestamp(), bytes: file.size() })),
+        );
         let files = first_file..self.files.len();
         let mut instructions = header.instructions();
         let mut row = LineRow::new(&header);

@@ -16,6 +16,7 @@ use crate::name::{self, Name, NamePool};
 use crate::options::Options;
 use crate::policy::PolicyUse;
 use crate::record::{Basis, Cause, FunctionRecord, Suppression};
+use crate::witness::Witness;
 
 /// The lines that are given for one step of a path.
 const MAX_CALL_SITES: usize = 3;
@@ -139,10 +140,20 @@ impl<'c> Context<'c> {
     }
 
     pub fn label(&self, function: FunctionId, address: u64) -> Option<Label> {
-        let mut lines = self.code.module.locate(function, address).into_iter();
+        let AnalysedModule { module, provenance, .. } = self.code;
+        let mut lines = module.locate(function, address).into_iter();
         let place = lines.next()?;
-        let built_at = std::fs::metadata(&*self.code.origin(function).input).and_then(|file| file.modified()).ok();
-        Some(Label { place, inlined_at: lines.collect(), callee: None, built_at })
+        let inlined_at: Vec<_> = lines.collect();
+        let written_at = std::fs::metadata(&*self.code.origin(function).input).and_then(|file| file.modified()).ok();
+        // ptxas takes the stamps from the files that PTX names, so where custack ran it they prove nothing.
+        let stamps = module.source_maps.get(module[function].object).filter(|_| !provenance.is_jit);
+        let witness = |line: &SourceLine| Witness {
+            stamp: stamps.and_then(|map| map.stamp(&line.file)),
+            written_at,
+            is_own_build: !self.options.is_for_whole_program(),
+        };
+        let witnesses = std::iter::once(&place).chain(&inlined_at).map(witness).collect();
+        Some(Label { place, inlined_at, callee: None, witnesses })
     }
 
     pub fn call_label(&self, call: ResolvedCall) -> Option<Label> {

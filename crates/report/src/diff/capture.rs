@@ -1,12 +1,12 @@
 //! Adds a module to a snapshot.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use custack_analysis::AnalysedModule;
 use custack_model::{Frame, FunctionId, names};
 
 use super::short_name::ShortName;
-use super::snapshot::{Cause, Function, Gap, Kernel, Snapshot, Step};
+use super::snapshot::{Cause, Function, Gap, Kernel, Snapshot, Step, largest};
 use crate::account::NotAnalysed;
 use crate::key::Key;
 use crate::name::{NamePool, culprit};
@@ -64,11 +64,8 @@ fn kernel(
         frame_bytes: analysis.growth(function, 0),
         times: analysis.depth(function).unwrap_or(1),
     };
-    let mut levels = BTreeMap::new();
-    for cause in record.open_causes() {
-        let level = levels.entry(cause.stable_key()).or_default();
-        *level = cause.bytes_per_level.max(*level);
-    }
+    let causes = analysis.causes_of(id).iter().map(|&index| &analysis.causes[index]);
+    let in_cycles = causes.filter(|it| it.cycle.is_some() && !it.unstated.is_empty()).flat_map(|it| &it.functions);
     Kernel {
         name: ShortName::Of(record.name.clone()),
         stack_bytes: record.stack_bytes,
@@ -85,7 +82,8 @@ fn kernel(
             .open_causes()
             .map(|it| Cause { code: it.code(), function: culprit(&it.functions).into() })
             .collect(),
-        levels,
+        levels: largest(record.open_causes().map(|cause| (cause.stable_key(), cause.bytes_per_level))),
+        cycle_frames: largest(in_cycles.map(|&function| (key(function), analysis.growth(function, 0)))),
     }
 }
 

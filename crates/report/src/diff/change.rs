@@ -139,8 +139,11 @@ impl<'a> Change<'a> {
 
     fn between(old: Side<'a>, new: Side<'a>) -> Option<Self> {
         let moves = Figure::ALL.map(|figure| figure.compare(old.kernel, new.kernel));
-        let has_worse_cause =
-            |one: &Kernel, other: &Kernel| !one.causes.is_subset(&other.causes) || !one.grown_levels(other).is_empty();
+        let has_worse_cause = |one: &Kernel, other: &Kernel| {
+            !one.causes.is_subset(&other.causes)
+                || !one.grown_levels(other).is_empty()
+                || !one.grown_cycle_frames(other).is_empty()
+        };
         let status = if moves.contains(&Ordering::Greater) || has_worse_cause(new.kernel, old.kernel) {
             Status::Grew
         } else if moves.contains(&Ordering::Less) || has_worse_cause(old.kernel, new.kernel) {

@@ -19,6 +19,8 @@ pub enum Reason {
     Frame { function: String, old_bytes: u64, new_bytes: u64, holds: Vec<String> },
     /// A level of the recursion in `function` grew. With no old size, this overload or instance is a new cause.
     Level { function: String, old_bytes: Option<u64>, new_bytes: u64 },
+    /// A function has become part of a recursion that was there before.
+    JoinedCycle { function: String, bytes: u64 },
     /// A function is on the stack more or fewer times.
     Depth { function: String, old: u64, new: u64 },
     /// The old build had no such call. `bytes` is the callee's frame, unless the kernel's holds it.
@@ -107,6 +109,13 @@ pub fn find(old: Side, new: Side) -> Vec<Reason> {
         let level =
             |(key, old_bytes, new_bytes)| Reason::Level { function: new.name(key).into(), old_bytes, new_bytes };
         reasons.extend(new.kernel.grown_levels(old.kernel).into_iter().map(level));
+    }
+    if reasons.is_empty() {
+        let member = |(key, old_bytes, bytes)| {
+            let function = new.name(key);
+            frame(function, old_bytes, Some(bytes)).unwrap_or(Reason::JoinedCycle { function: function.into(), bytes })
+        };
+        reasons.extend(new.kernel.grown_cycle_frames(old.kernel).into_iter().map(member));
     }
     reasons
 }

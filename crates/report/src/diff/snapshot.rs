@@ -1,10 +1,10 @@
 //! What a build is like, in terms that outlast it: no path, address or hash.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use custack_analysis::Settings;
-use custack_model::names::Pattern;
+use custack_model::names::{Pattern, own_name};
 use custack_model::{Arch, Code};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -69,7 +69,11 @@ pub struct Kernel {
     /// What a level adds in each of those causes, by the key of its first function; 0 for one that is no cycle. The
     /// first release did not store it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub levels: BTreeMap<String, u64>,
+    pub levels: BTreeMap<Key, u64>,
+    /// The frame of each function in those cycles, by its key. A level shows only the deepest way round. Earlier
+    /// releases did not store it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub cycle_frames: BTreeMap<Key, u64>,
     /// The functions under it on its deepest path.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub path: Vec<Step>,
@@ -129,28 +133,48 @@ fn worst(a: Option<u64>, b: Option<u64>) -> Option<u64> {
     a.zip(b).map(|(a, b)| a.max(b))
 }
 
+/// The largest size of each key.
+pub fn largest(sizes: impl Iterator<Item = (Key, u64)>) -> BTreeMap<Key, u64> {
+    let mut largest = BTreeMap::new();
+    for (key, bytes) in sizes {
+        let most = largest.entry(key).or_default();
+        *most = bytes.max(*most);
+    }
+    largest
+}
+
+/// A key, its old size unless it is new, and its larger size now.
+type Growth<'k> = (&'k str, Option<u64>, u64);
+
+/// A key changes with a parameter's type, so a new key is taken for an old one of the same `family` that is gone, the
+/// largest first.
+fn grown<'k, F: Ord>(old: &BTreeMap<Key, u64>, new: &'k BTreeMap<Key, u64>, family: fn(&str) -> F) -> Vec<Growth<'k>> {
+    let mut gone: BTreeMap<F, BinaryHeap<u64>> = BTreeMap::new();
+    for (key, &bytes) in old.iter().filter(|(key, _)| !new.contains_key(*key)) {
+        gone.entry(family(key)).or_default().push(bytes);
+    }
+    let mut sizes: Vec<_> = new.iter().collect();
+    sizes.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
+    let mut was = |key: &Key| old.get(key).copied().or_else(|| gone.get_mut(&family(key))?.pop());
+    sizes.into_iter().map(|(key, &is)| (&**key, was(key), is)).filter(|&(_, was, is)| was < Some(is)).collect()
+}
+
 impl Kernel {
     /// The bound, or else the least that it uses.
     pub fn known_stack_bytes(&self) -> Option<u64> {
         self.stack_bytes.or(self.least_stack_bytes)
     }
 
-    /// Each cause whose level is larger than in `old`, or that is not there: its key, and its old and new level.
-    ///
-    /// A key changes with a parameter's type, so a new key is taken for an old one that is gone, the largest first.
-    pub(crate) fn grown_levels<'k>(&'k self, old: &Self) -> Vec<(&'k str, Option<u64>, u64)> {
-        if self.levels.is_empty() || (old.levels.is_empty() && !old.causes.is_empty()) {
-            return Vec::new();
-        }
-        let mut gone: Vec<_> =
-            old.levels.iter().filter(|(key, _)| !self.levels.contains_key(*key)).map(|it| *it.1).collect();
-        gone.sort_unstable();
-        let mut levels: Vec<_> = self.levels.iter().collect();
-        levels.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
-        let paired = levels
-            .into_iter()
-            .map(|(key, &is)| (key.as_str(), old.levels.get(key).copied().or_else(|| gone.pop()), is));
-        paired.filter(|&(_, was, is)| was < Some(is)).collect()
+    /// Each cause whose level is larger than in `old`, or that is not there.
+    pub(crate) fn grown_levels(&self, old: &Self) -> Vec<Growth<'_>> {
+        let is_stored = !old.levels.is_empty() || old.causes.is_empty();
+        if is_stored { grown(&old.levels, &self.levels, |_| ()) } else { Vec::new() }
+    }
+
+    /// Each function in a cycle whose frame is larger than in `old`, or that was in none. If `old` has no cycle, the
+    /// causes tell that.
+    pub(crate) fn grown_cycle_frames(&self, old: &Self) -> Vec<Growth<'_>> {
+        if old.cycle_frames.is_empty() { Vec::new() } else { grown(&old.cycle_frames, &self.cycle_frames, own_name) }
     }
 
     fn merge(&mut self, mut other: Self) {
@@ -166,10 +190,8 @@ impl Kernel {
         self.spill_load_bytes = worst(self.spill_load_bytes, other.spill_load_bytes);
         self.shared_bytes = worst(self.shared_bytes, other.shared_bytes);
         self.causes.extend(other.causes);
-        for (key, bytes) in other.levels {
-            let level = self.levels.entry(key).or_default();
-            *level = bytes.max(*level);
-        }
+        self.levels = largest(std::mem::take(&mut self.levels).into_iter().chain(other.levels));
+        self.cycle_frames = largest(std::mem::take(&mut self.cycle_frames).into_iter().chain(other.cycle_frames));
     }
 }
 

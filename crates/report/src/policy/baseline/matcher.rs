@@ -38,10 +38,14 @@ impl<'m> BaselineMatcher<'m> {
 
         // An entry has the figures of the kernel's deepest cycle only, and stands for all overloads of its function.
         let Some(old_kernel) = old_kernel.filter(|_| status == BaselineStatus::Known) else { return status };
-        let grown = self.build.kernels[&kernel].grown_levels(&baseline.snapshot.kernels[old_kernel]);
-        match grown.into_iter().find(|(key, ..)| causes.iter().any(|cause| cause.stable_key() == *key)) {
-            Some((_, Some(was), is)) => BaselineStatus::LevelGrew(was, is),
-            Some((_, None, _)) => BaselineStatus::New,
+        let (new, old) = (&self.build.kernels[&kernel], &baseline.snapshot.kernels[old_kernel]);
+        let is_cause = |key: &str| causes.iter().any(|cause| *cause.stable_key() == *key);
+        if let Some((_, was, is)) = new.grown_levels(old).into_iter().find(|(key, ..)| is_cause(key)) {
+            return was.map_or(BaselineStatus::New, |was| BaselineStatus::LevelGrew(was, is));
+        }
+        let is_member = |key: &str| causes.iter().flat_map(|it| &it.functions).any(|it| *it.stable_key() == *key);
+        match new.grown_cycle_frames(old).into_iter().find(|(key, ..)| is_member(key)) {
+            Some((_, was, is)) => was.map_or(BaselineStatus::New, |was| BaselineStatus::FrameGrew(was, is)),
             None => status,
         }
     }
