@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 /// Prints what is not accepted.
-fn tell(Product { report, errors, fix_error }: &Product, fails: bool, dialect: Option<Dialect>) {
+fn tell(Product { report, errors, fix_error, .. }: &Product, fails: bool, dialect: Option<Dialect>) {
     for error in errors {
         warn(format!("custack could not judge this step: {error}"));
     }

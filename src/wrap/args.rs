@@ -111,7 +111,12 @@ impl CompilerArgs {
 
     /// Whether one of these options without a value is given. Spaces separate them.
     pub fn has(&self, names: &str) -> bool {
-        self.flags.iter().any(|flag| names.split(' ').any(|name| name.as_bytes() == flag))
+        self.flags.iter().any(|flag| is_among(flag, names))
+    }
+
+    /// Whether one of the options `on` is given, and none of `off` after it.
+    pub fn is_on(&self, on: &str, off: &str) -> bool {
+        self.flags.iter().rev().take_while(|flag| !is_among(flag, off)).any(|flag| is_among(flag, on))
     }
 
     /// The rest of each option that starts with `prefix`, as in `-lm`.
@@ -145,6 +150,10 @@ impl CompilerArgs {
     }
 }
 
+fn is_among(flag: &[u8], names: &str) -> bool {
+    names.split(' ').any(|name| name.as_bytes() == flag)
+}
+
 /// The name that [`CompilerArgs`] knows an option by, if it takes a value.
 pub fn option_with_value(name: &[u8]) -> Option<&'static str> {
     let mut options = WITH_VALUE.split(' ').filter(|_| name.starts_with(b"-"));
@@ -159,7 +168,8 @@ fn is_value_of(option: &str, next: &[u8]) -> bool {
     }
 }
 
-fn path(bytes: &[u8]) -> PathBuf {
+/// The path that `bytes` spell.
+pub fn path(bytes: &[u8]) -> PathBuf {
     #[cfg(unix)]
     return <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
     #[cfg(not(unix))]

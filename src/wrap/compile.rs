@@ -1,65 +1,72 @@
 //! Runs the compiler, with its stack warning or without.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
+use std::{env, fs};
 
 use memchr::memmem;
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir, TempPath};
 
-use super::child;
-use super::compiler::{Compiler, PREPEND_FLAGS};
-use super::job::{Job, Phase};
+use super::compiler::{APPEND_FLAGS, Compiler, PREPEND_FLAGS};
+use super::job::Job;
+use super::{child, steps};
 
 /// Under `-Werror` the warning leaves no output to judge, so filtering its text would not do.
 const SUPPRESS: &str = "-suppress-stack-size-warning";
 /// How the compiler's warning ends.
 const WARNING: &[u8] = b"cannot be statically determined";
-/// The file in which nvcc lists the steps that it takes.
-const STEPS: &str = "steps.csv";
+/// What has clang suppress the warning. It may run no ptxas, and would then call the option unused.
+const CLANG_FLAGS: [&str; 4] = ["--start-no-unused-arguments", "-Xcuda-ptxas", SUPPRESS, "--end-no-unused-arguments"];
+/// The variable that names the file in which clang lists its steps.
+const CLANG_STEPS: &str = "CC_PRINT_PROC_STAT_FILE";
 
 /// A finished run of the command.
 pub struct Compilation {
     /// How it ended.
     pub status: ExitStatus,
-    /// Where nvcc was asked to leave its traces.
+    /// The files that its steps put device code into, as far as they were listed.
+    pub products: Vec<PathBuf>,
+    /// Where nvcc was asked to keep its intermediate files.
     scratch: Option<TempDir>,
 }
 
 impl Compilation {
     /// Runs `words`, and with `suppress` hides the stack warning.
     pub fn run(words: &[OsString], job: &Job, suppress: bool) -> io::Result<Self> {
-        let scratch = matches!(job.phase, Phase::Archive | Phase::Link).then(tempfile::tempdir).transpose()?;
+        // Where no temporary file can be made, the output alone is judged.
+        let folder = folder_without_spaces();
+        let parent = folder.clone().or_else(|| job.compiler.is_nvcc().then(env::temp_dir));
+        let scratch = parent.filter(|_| suppress && job.needs_intermediates).and_then(|it| TempDir::new_in(it).ok());
+        // Not in a folder of its own: nvcc must be able to create it where a launcher gives it another /tmp.
+        let list = folder.filter(|_| job.lists_steps).and_then(|it| NamedTempFile::with_prefix_in("custack", it).ok());
+        let list = list.map(NamedTempFile::into_temp_path);
         let mut flags: Vec<OsString> = Vec::new();
         if suppress {
             flags.push(format!("-Xptxas={SUPPRESS}").into());
-            flags.extend(job.links().then(|| format!("-Xnvlink={SUPPRESS}").into()));
+            flags.extend((job.links() || job.may_hide_options).then(|| format!("-Xnvlink={SUPPRESS}").into()));
         }
-        let can_name =
-            |folder: &&Path| job.compiler.is_nvcc() || !folder.to_string_lossy().contains(char::is_whitespace);
-        if let Some(folder) = scratch.as_ref().map(TempDir::path).filter(can_name) {
-            if suppress && job.needs_intermediates {
-                flags.extend(["--keep".into(), "--keep-dir".into(), folder.into()]);
-            }
-            if !job.compiler.is_nvcc() {
-                flags.extend(["--time".into(), folder.join(STEPS).into()]);
-            }
+        if let Some(folder) = &scratch {
+            flags.extend(["--keep".into(), "--keep-dir".into(), folder.path().into()]);
         }
         let with = |at: usize, flags: &[OsString]| child::command(&[&words[..=at], flags, &words[at + 1..]].concat());
         let mut command = match job.compiler {
             Compiler::Nvcc(at) => with(at, &flags),
-            Compiler::Clang(at) if suppress && job.compiles_cuda => with(at, &["-Xcuda-ptxas".into(), SUPPRESS.into()]),
-            _ => through_environment(child::command(words), &flags),
+            Compiler::Clang(at) if suppress && job.cuda_sources > 0 => with(at, &CLANG_FLAGS.map(OsString::from)),
+            _ => child::command(words),
         };
-        Ok(Self { status: child::supervise(&mut command)?.status, scratch })
-    }
-
-    /// Whether an nvcc that the command does not show has made device code.
-    pub fn ran_nvcc(&self) -> bool {
-        let steps = self.scratch.as_ref().and_then(|folder| std::fs::read(folder.path().join(STEPS)).ok());
-        steps.is_some_and(|steps| memmem::find(&steps, b"fatbinary").or(memmem::find(&steps, b"ptxas")).is_some())
+        if job.compiler == Compiler::Other && suppress {
+            add_flags(&mut command, PREPEND_FLAGS, &flags);
+            // ccache does not hash that variable, and would answer a build without custack with the silenced result.
+            let mut namespace = env::var_os("CCACHE_NAMESPACE").unwrap_or_default();
+            namespace.push("custack");
+            command.env("CCACHE_NAMESPACE", namespace);
+        }
+        list.iter().for_each(|list| ask_for_steps(&mut command, list));
+        let status = child::supervise(&mut command)?.status;
+        let products = steps::products(&list.and_then(|list| fs::read(list).ok()).unwrap_or_default());
+        Ok(Self { status, products, scratch })
     }
 
     /// The fatbins that nvcc has kept, whose names have this ending.
@@ -72,17 +79,31 @@ impl Compilation {
     }
 }
 
+/// A folder for temporary files that nvcc's variables can name. They know no quotes.
+fn folder_without_spaces() -> Option<PathBuf> {
+    let mut folders = [env::temp_dir(), "/tmp".into()].into_iter().filter_map(|folder| path::absolute(folder).ok());
+    folders.find(|folder| folder.is_dir() && !folder.to_string_lossy().contains(char::is_whitespace))
+}
+
+/// Has any nvcc or clang that `command` starts add its steps to `list`.
+fn ask_for_steps(command: &mut Command, list: &TempPath) {
+    // A script that sets one of the variables seldom sets both.
+    for variable in [PREPEND_FLAGS, APPEND_FLAGS] {
+        add_flags(command, variable, &["--time".into(), list.into()]);
+    }
+    if env::var_os(CLANG_STEPS).is_none() {
+        command.env("CC_PRINT_PROC_STAT", "1").env(CLANG_STEPS, list);
+    }
+}
+
 /// Hands `flags`, which can hold no spaces, to any nvcc that `command` starts. Other compilers don't see them.
-fn through_environment(mut command: Command, flags: &[OsString]) -> Command {
-    let mut text = env::var_os(PREPEND_FLAGS).unwrap_or_default();
+fn add_flags(command: &mut Command, variable: &str, flags: &[OsString]) {
+    let assigned = command.get_envs().find(|(name, _)| *name == variable).and_then(|(_, value)| value);
+    let mut text = assigned.map(OsString::from).or_else(|| env::var_os(variable)).unwrap_or_default();
     for flag in flags {
         text.extend([OsStr::new(" "), flag]);
     }
-    // ccache does not hash that variable, and would answer a build without custack with the silenced result.
-    let mut namespace = env::var_os("CCACHE_NAMESPACE").unwrap_or_default();
-    namespace.push("custack");
-    command.env(PREPEND_FLAGS, text).env("CCACHE_NAMESPACE", namespace);
-    command
+    command.env(variable, text);
 }
 
 /// Runs the command as it was given, and keeps what it prints.

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use super::args::{NVCC_QUOTES, option_with_value, split};
 
-/// The variable from which nvcc takes options, however it is started.
+/// The variable from which nvcc takes its first options, however it is started.
 pub const PREPEND_FLAGS: &str = "NVCC_PREPEND_FLAGS";
+/// Likewise its last.
+pub const APPEND_FLAGS: &str = "NVCC_APPEND_FLAGS";
 
 /// A compiler that takes options of ours, with its place among the words of the command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +41,7 @@ impl Compiler {
             Self::Other => command.windows(2).flat_map(|pair| spelled_out(&pair[0], &pair[1])).collect(),
         };
         let flags = |name| split(variable(name).as_encoded_bytes(), NVCC_QUOTES);
-        [flags(PREPEND_FLAGS), own, flags("NVCC_APPEND_FLAGS")].concat()
+        [flags(PREPEND_FLAGS), own, flags(APPEND_FLAGS)].concat()
     }
 
     /// The value that a launcher such as `env` gives to a variable.
@@ -81,11 +83,14 @@ fn is_run(command: &[OsString], at: usize) -> bool {
 /// What `word` adds to the arguments of a compiler that may stand anywhere before it.
 fn spelled_out(previous: &OsStr, word: &OsStr) -> Vec<OsString> {
     let bytes = word.as_encoded_bytes();
+    let option = previous.as_encoded_bytes();
+    let follows_flag = option.starts_with(b"-") && option_with_value(option).is_none() && !bytes.starts_with(b"-");
     if is_named(previous, "cmake") && word == "-E" {
         Vec::new()
-    } else if previous == "-c" && bytes.contains(&b' ') && !Path::new(word).exists() {
-        // The script of `sh -c`.
-        split(bytes, b"\"'")
+    } else if follows_flag && bytes.contains(&b' ') && !Path::new(word).exists() {
+        // A command in one word, as after `sh -c` or `env -S`.
+        let without_operators = bytes.iter().map(|byte| if b";&|()".contains(byte) { b' ' } else { *byte });
+        split(&without_operators.collect::<Vec<_>>(), b"\"'")
     } else {
         vec![word.into()]
     }

@@ -10,6 +10,7 @@ use custack_report::Options;
 use custack_report::fix::FixPlan;
 
 use super::compile::{self, Compilation};
+use super::compiler::Compiler;
 use super::job::Job;
 use super::output::Output;
 use super::product::Product;
@@ -60,7 +61,7 @@ impl Gate<'_> {
     pub fn run(&self, tell: impl FnOnce(&Product, bool)) -> Result<Ending, GateError> {
         let job = self.job;
         let cannot_run = |error| GateError::Run(self.words[0].clone(), error);
-        let outputs: Vec<_> = job.outputs.iter().map(|path| Output::watch(path)).collect();
+        let mut outputs: Vec<_> = job.outputs.iter().map(|path| Output::watch(path)).collect();
         let can_judge = job.obstacle.is_none() && !outputs.is_empty() && !outputs.iter().any(Output::is_stream);
         let suppress = can_judge && job.is_repeatable;
         let compilation = Compilation::run(self.words, job, suppress).map_err(cannot_run)?;
@@ -71,7 +72,8 @@ impl Gate<'_> {
         let mut product = Product::of(job, &compilation, &outputs, self.options);
         let mut is_fixed = false;
         if self.fix && !FixPlan::of(&product.report).raises.is_empty() {
-            let fixed = self.fix(&outputs).and_then(|()| self.fix_files(&compilation.intermediates(".fatbin")));
+            let files = [&product.written.code[..], &product.written.opaque].concat();
+            let fixed = self.fix(&files).and_then(|()| self.fix(&compilation.intermediates(".fatbin")));
             is_fixed = fixed.is_ok();
             match fixed {
                 Ok(()) => product = Product::of(job, &compilation, &outputs, self.options),
@@ -79,6 +81,8 @@ impl Gate<'_> {
             }
         }
         drop(compilation);
+        outputs
+            .retain(|output| job.compiler != Compiler::Other || product.written.files().any(|it| *it == output.path));
 
         let is_clean = product.errors.is_empty() && product.fix_error.is_none() && product.report.passed();
         let mut fails = !is_clean && (self.deny || job.is_strict);
@@ -94,7 +98,7 @@ impl Gate<'_> {
             status = output.status;
             fails |= may_be_strict && status.code().is_some_and(|code| code != 0);
             if is_fixed && !fails && status.success() {
-                self.fix(&outputs)?;
+                self.fix(&product.written.code)?;
             }
             repeated = hides_a_warning.then_some(output);
         }
@@ -109,13 +113,8 @@ impl Gate<'_> {
         Ok(if fails { Ending::Rejected { deleted } } else { Ending::Compiler(status) })
     }
 
-    fn fix(&self, outputs: &[Output]) -> Result<(), FixError> {
-        let written = outputs.iter().filter(|output| output.is_made_by(self.job));
-        self.fix_files(&written.map(|output| output.path.clone()).collect::<Vec<_>>())
-    }
-
     /// A kernel without a bound does not hold up the others here: its finding decides whether the step fails.
-    fn fix_files(&self, files: &[PathBuf]) -> Result<(), FixError> {
+    fn fix(&self, files: &[PathBuf]) -> Result<(), FixError> {
         let report = analyse(files, &fix::options(self.options.settings.clone()));
         Patches::in_place(&FixPlan::of(&report).edits())?.write()
     }

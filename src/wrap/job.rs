@@ -4,24 +4,33 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
+
 use super::args::{CompilerArgs, OptionFileError};
 use super::compiler::Compiler;
+use super::link;
 
 /// With one of these, a compiler makes no device code.
 const NO_DEVICE_CODE: &str = "-E --preprocess -M --generate-dependencies -MM --generate-nonsystem-dependencies \
-    -fdevice-syntax-only --fdevice-syntax-only -fsyntax-only --cuda-host-only -dryrun --dryrun -### \
+    -fdevice-syntax-only --fdevice-syntax-only -fsyntax-only -dryrun --dryrun -### \
     -clean --clean-targets --help --version -code-ls --list-gpu-code -arch-ls --list-gpu-arch";
-/// Options that stop nvcc short of a link. Each comes after the extension of what it writes.
-const IMAGES: [(&str, &str); 5] = [
+/// The options with which clang compiles for the device, even after `--cuda-host-only`.
+const FOR_DEVICE: &str = "--cuda-device-only --cuda-compile-host-device --offload-device-only --offload-host-device";
+/// Options that stop a compiler short of a link. Each comes after the extension of what it writes.
+const IMAGES: [(&str, &str); 7] = [
     ("cubin", "-cubin --cubin"),
     ("fatbin", "-fatbin --fatbin"),
     ("ptx", "-ptx --ptx"),
     ("optixir", "-optix-ir --optix-ir"),
     ("ltoir", "-ltoir --ltoir"),
+    (EMBEDDING_SOURCE, "-cuda --cuda"),
+    ("s", "-S"),
 ];
+/// The extension of the C++ source in which `nvcc -cuda` embeds a fatbin.
+const EMBEDDING_SOURCE: &str = "cu.cpp.ii";
 /// How the options start with which clang, GCC and NVHPC make device code.
-const OFFLOAD_OPTIONS: [&str; 7] =
-    ["--cuda-", "--offload-", "-foffload", "-fopenmp-targets", "-fgpu-rdc", "-gpu=", "-mp=gpu"];
+const OFFLOAD_OPTIONS: [&str; 8] =
+    ["--cuda-", "--offload-", "-foffload", "-fopenmp-targets", "-fgpu-rdc", "-gpu=", "-mp=gpu", "--target=nvptx"];
 
 /// The extensions of sources that a script may compile as CUDA.
 const HOST_SOURCES: &[&str] = &["c", "cc", "cpp", "cxx", "c++", "C"];
@@ -35,14 +44,16 @@ pub struct Job {
     pub phase: Phase,
     /// The files that it may write.
     pub outputs: Vec<PathBuf>,
-    /// The objects and archives that it links.
+    /// The files that it may link.
     pub link_inputs: Vec<PathBuf>,
-    /// Whether the command shows that it makes device code. Otherwise only its output can.
+    /// Whether the command shows that it makes device code. Otherwise only its steps and its output can.
     pub is_cuda: bool,
-    /// Whether it names a CUDA source.
-    pub compiles_cuda: bool,
-    /// Whether it links, and names no source that could be CUDA.
-    pub is_host_link: bool,
+    /// How many CUDA sources it names.
+    pub cuda_sources: usize,
+    /// Whether it names a source that a script may compile as CUDA.
+    pub names_source: bool,
+    /// Whether nvcc and clang are asked to list their steps, since the command may not show them all.
+    pub lists_steps: bool,
     /// Whether a script or an unknown compiler may add options.
     pub may_hide_options: bool,
     /// Whether the stack warning would be an error.
@@ -51,7 +62,7 @@ pub struct Job {
     pub is_relocatable: bool,
     /// Whether it may be run a second time. A source on standard input can't be.
     pub is_repeatable: bool,
-    /// Whether the output also takes in finished code, which `--keep` can tell from what this run makes.
+    /// Whether `--keep` can show what this run makes, where the output hides it or also takes in finished code.
     pub needs_intermediates: bool,
     /// Why the command can't be judged, whatever it writes.
     pub obstacle: Option<Obstacle>,
@@ -84,9 +95,12 @@ pub enum Obstacle {
 }
 
 impl Job {
-    /// The job that `command` does, unless it shows that it finishes no device code.
+    /// The job that `command` does, unless a compiler's own arguments show that it finishes no device code.
     pub fn of(command: &[OsString], environment: impl Fn(&str) -> OsString) -> Option<Self> {
-        let compiler = Compiler::of(command);
+        Self::with(Compiler::of(command), command, &environment)
+    }
+
+    fn with(compiler: Compiler, command: &[OsString], environment: &dyn Fn(&str) -> OsString) -> Option<Self> {
         let variable = |name: &str| Compiler::assigned(command, name).unwrap_or_else(|| environment(name));
         let mut args = CompilerArgs::read(compiler.arguments(command, variable));
         let own_ptxas = compiler.ptxas(command);
@@ -101,30 +115,46 @@ impl Job {
         let links = matches!(phase, Phase::DeviceLink(_) | Phase::Link) && !args.has("-nodlink --no-device-link");
         // A script of that name may compile any source as CUDA.
         let is_nvcc = own_ptxas.is_some();
-        let is_idle = args.has(NO_DEVICE_CODE)
-            || (args.has("-S") && sources.is_empty())
-            || (compiler.is_nvcc() && (args.inputs.is_empty() || args.has("-cuda --cuda")))
-            || (!links && (is_relocatable || (is_nvcc && sources.is_empty())));
-        if is_idle && unread.is_none() {
-            return None;
+        let lacks_sources = args.inputs.is_empty() || (is_nvcc && !links && sources.is_empty());
+        let stops_early = args.has(NO_DEVICE_CODE)
+            || args.is_on("--cuda-host-only --offload-host-only", FOR_DEVICE)
+            || (is_relocatable && !links);
+        let is_idle = unread.is_none() && (stops_early || lacks_sources);
+        match compiler {
+            // A launcher such as xargs adds the sources, and may not have them a second time.
+            Compiler::Nvcc(1..) | Compiler::Clang(1..) if is_idle && !stops_early => {
+                return Self::with(Compiler::Other, command, environment)
+                    .map(|job| Self { is_repeatable: false, ..job });
+            }
+            Compiler::Nvcc(_) | Compiler::Clang(_) if is_idle => return None,
+            // Any of these words may be a launcher's or another command's.
+            _ => {}
         }
         let offloads = OFFLOAD_OPTIONS.iter().any(|start| args.attached(start).next().is_some());
         let is_strict = args.items("-Werror").any(|kind| kind == b"all-warnings")
             || tool_is_strict(&ptxas)
             || (links && tool_is_strict(&nvlink));
         let toolkit = args.paths("--cuda-path").last().map(|toolkit| toolkit.join("bin/ptxas"));
+        let may_hide_options = !is_nvcc && !matches!(compiler, Compiler::Clang(_));
+        let is_alone = matches!(compiler, Compiler::Nvcc(0) | Compiler::Clang(0));
+        // nvcc takes one `--time`, and crashes with it when it preprocesses to standard output.
+        let can_list = args.last("-time").is_none() && !may_preprocess(command, &args, &sources);
+        let is_host_assembly = args.has("-S") && args.attached("--target=nvptx").next().is_none();
+        let shows_cuda = is_nvcc || ((offloads || args.last("-arch").is_some()) && !is_host_assembly);
+        let hides_new_code = matches!(phase, Phase::Archive | Phase::Link | Phase::Compile(EMBEDDING_SOURCE));
         Some(Self {
             phase,
-            compiles_cuda: !sources.is_empty(),
-            is_host_link: phase == Phase::Link && !args.inputs.iter().any(|path| has_extension(path, HOST_SOURCES)),
-            may_hide_options: own_ptxas.is_none() && !matches!(compiler, Compiler::Clang(_)),
+            cuda_sources: sources.len(),
+            names_source: args.inputs.iter().any(|path| has_extension(path, HOST_SOURCES)),
+            lists_steps: !is_alone && can_list,
+            may_hide_options,
             outputs: outputs(&args, phase, if is_nvcc { &sources } else { &args.inputs }, compiler.is_nvcc()),
-            link_inputs: link_inputs(&args),
-            is_cuda: is_nvcc || offloads || !sources.is_empty() || args.last("-arch").is_some(),
+            link_inputs: link::inputs(&args, own_ptxas.as_deref(), &variable("LIBRARY_PATH")),
+            is_cuda: !is_idle && (shows_cuda || !sources.is_empty()),
             is_strict: is_strict && !args.has("-w --disable-warnings"),
             is_relocatable,
             is_repeatable: !args.inputs.iter().any(|input| is_stream(input)),
-            needs_intermediates: matches!(phase, Phase::Archive | Phase::Link) && can_keep(&args, &sources),
+            needs_intermediates: hides_new_code && can_keep(&args, &sources),
             obstacle: unread.or(args.has("-run --run").then_some(Obstacle::Runs)),
             ptxas: toolkit.filter(|ptxas| ptxas.is_file()).or(own_ptxas),
             compiler,
@@ -142,7 +172,7 @@ fn phase(args: &CompilerArgs) -> Phase {
     let image = IMAGES.into_iter().find(|(_, names)| args.has(names)).map(|(extension, _)| extension);
     if args.has("-dlink --device-link") {
         Phase::DeviceLink(image.unwrap_or(object))
-    } else if image.is_some() || args.has("-c --compile -dc --device-c -dw --device-w -S") {
+    } else if image.is_some() || args.has("-c --compile -dc --device-c -dw --device-w") {
         Phase::Compile(image.unwrap_or(object))
     } else if args.has("-lib --lib") {
         Phase::Archive
@@ -155,38 +185,38 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|extension| extensions.iter().any(|known| extension == *known))
 }
 
+/// Whether the command preprocesses a source, or has a cache that may do so to look it up.
+fn may_preprocess(command: &[OsString], args: &CompilerArgs, cuda_sources: &[PathBuf]) -> bool {
+    let mut sources = args.inputs.iter().filter(|input| is_source(input, cuda_sources));
+    if args.has("-E --preprocess") {
+        return sources.next().is_some() || args.last("-x").is_some();
+    }
+    command.iter().any(|word| word.as_encoded_bytes().ends_with(b"cache")) && sources.any(|source| source.exists())
+}
+
+fn is_source(input: &PathBuf, cuda_sources: &[PathBuf]) -> bool {
+    cuda_sources.contains(input) || has_extension(input, HOST_SOURCES)
+}
+
 fn is_stream(input: &Path) -> bool {
     input == "-" || input.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 /// The inputs that the command shows to hold device code.
 fn cuda_sources(args: &CompilerArgs) -> Vec<PathBuf> {
-    let is_source = |path: &&PathBuf| match args.last("-x") {
+    let is_cuda = |path: &&PathBuf| match args.last("-x") {
         Some(language) => matches!(language, b"cu" | b"cuda"),
         None => args.has("-xcuda") || has_extension(path, &["cu", "cup", "ptx"]),
     };
-    args.inputs.iter().filter(is_source).cloned().collect()
-}
-
-fn link_inputs(args: &CompilerArgs) -> Vec<PathBuf> {
-    let folders: Vec<_> = args.paths("-L").chain(args.attached("-L")).collect();
-    let archives = args.paths("-l").chain(args.attached("-l")).filter_map(|name| {
-        let file = OsString::from_iter(["lib".as_ref(), name.as_os_str(), ".a".as_ref()]);
-        folders.iter().map(|folder| folder.join(&file)).find(|archive| archive.is_file())
-    });
-    args.inputs
-        .iter()
-        .filter(|input| has_extension(input, &["o", "obj", "a", "lib"]))
-        .cloned()
-        .chain(archives)
-        .collect()
+    args.inputs.iter().filter(is_cuda).cloned().collect()
 }
 
 fn is_relocatable(args: &CompilerArgs) -> bool {
     let mut targets = ["-arch", "-code", "-gencode"].into_iter().flat_map(|option| args.items(option));
     let offloads_openmp = args.has("-fopenmp") && args.attached("--offload-arch").next().is_some();
     args.last("-rdc") == Some(b"true")
-        || args.has("-dc --device-c -dlto --dlink-time-opt -lto --lto -ltoir --ltoir -fgpu-rdc -fcuda-rdc")
+        || args.has("-dc --device-c -dlto --dlink-time-opt -lto --lto -ltoir --ltoir")
+        || args.is_on("-fgpu-rdc -fcuda-rdc", "-fno-gpu-rdc -fno-cuda-rdc")
         || targets.any(|target| target.starts_with(b"lto_"))
         || (offloads_openmp && cuda_sources(args).is_empty())
 }
@@ -217,6 +247,7 @@ fn outputs(args: &CompilerArgs, phase: Phase, sources: &[PathBuf], is_nvcc: bool
         named = Vec::from_iter(named.pop());
     } else {
         named.extend(args.attached("-o"));
+        named = named.into_iter().collect::<IndexSet<_>>().into_iter().collect();
     }
     if !named.is_empty() {
         return named;
@@ -237,11 +268,10 @@ fn outputs(args: &CompilerArgs, phase: Phase, sources: &[PathBuf], is_nvcc: bool
 
 /// Whether the intermediate files are ours to place, and would all have names of their own.
 fn can_keep(args: &CompilerArgs, sources: &[PathBuf]) -> bool {
-    let is_compiled = |path: &&PathBuf| sources.contains(path) || has_extension(path, HOST_SOURCES);
-    let compiled: Vec<_> = args.inputs.iter().filter(is_compiled).collect();
+    let compiled: Vec<_> = args.inputs.iter().filter(|input| is_source(input, sources)).collect();
     let stems: HashSet<_> = compiled.iter().map(|path| path.file_stem()).collect();
     // A command that names no file, such as `make`, may run many compilers at once.
-    let names_files = !compiled.is_empty() || !link_inputs(args).is_empty();
+    let names_files = !compiled.is_empty() || args.inputs.iter().any(|it| has_extension(it, &["o", "obj", "a", "lib"]));
     !args.has("-keep --keep -save-temps --save-temps -objtemp --objdir-as-tempdir")
         && args.last("-keep-dir").is_none()
         && names_files
@@ -259,9 +289,9 @@ mod tests {
     #[test]
     fn commands_that_finish_no_device_code_are_no_jobs() {
         for line in [
-            "g++ -E a.cpp",
+            "clang++ -E a.cu",
             "clang++ -fgpu-rdc -c a.cu",
-            "nvcc_wrapper -rdc=true -c a.cpp",
+            "ccache nvcc -rdc=true -c a.cu",
             "nvcc --version",
             "nvcc -M a.cu",
             "nvcc -dc a.cu",
@@ -270,6 +300,20 @@ mod tests {
             "nvcc -c -gencode=arch=compute_90,code=[lto_90] a.cu",
         ] {
             assert!(job(line).is_none(), "{line}");
+        }
+    }
+
+    #[test]
+    fn only_a_known_compilers_last_word_makes_a_command_idle() {
+        for line in [
+            "sudo -E script a.cpp",
+            "taskset -c 0 script -rdc=true a.o",
+            "xargs nvcc -c",
+            "clang++ -fgpu-rdc -fno-gpu-rdc -c a.cu",
+            "clang++ --cuda-host-only --cuda-compile-host-device -c a.cu",
+            "clang -target nvptx64 -S a.c",
+        ] {
+            assert!(job(line).is_some(), "{line}");
         }
     }
 

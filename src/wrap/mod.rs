@@ -6,8 +6,11 @@ mod compile;
 mod compiler;
 mod gate;
 mod job;
+mod link;
 mod output;
 mod product;
+mod steps;
+mod written;
 
 pub use gate::{Ending, Gate, GateError};
 pub use job::Job;

@@ -4,8 +4,6 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io, iter};
 
-use super::job::Job;
-
 /// The most symbolic links that Linux follows for one path.
 const MAX_LINKS: usize = 40;
 
@@ -58,13 +56,8 @@ impl Output {
     }
 
     /// Whether it is a regular file that has changed since it was watched.
-    fn is_written(&self) -> bool {
+    pub fn is_written(&self) -> bool {
         self.path.is_file() && !self.is_stream() && Stamp::of(&self.path) != self.before
-    }
-
-    /// Whether it is what `job` has made. A cache in front of nvcc may leave a file alone that is up to date.
-    pub fn is_made_by(&self, job: &Job) -> bool {
-        self.is_written() || (job.compiler.is_nvcc() && self.path.is_file() && !self.is_stream())
     }
 
     /// Deletes the file, if it was written. A symbolic link to it stays.

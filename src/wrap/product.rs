@@ -2,22 +2,24 @@
 
 use std::fs;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use custack_model::names::printable;
-use custack_read::input::{self, Cause, Content};
+use custack_read::input::Cause;
 use custack_report::{Basis, Options, Report};
-use memchr::memmem;
 
 use super::compile::Compilation;
 use super::job::{Job, Phase};
+use super::link::{Linkage, has_relocatable_ptx};
 use super::output::Output;
+use super::written::{Written, name};
 use crate::analyse::{analyse, analyse_with};
 use crate::fix::FixError;
 use crate::pipeline::Pipeline;
 
 /// What a command has made.
 pub struct Product {
+    /// The files that the compiler has written.
+    pub written: Written,
     /// What could be read, with the policy's rulings.
     pub report: Report,
     /// Why the rest could not be judged.
@@ -29,46 +31,38 @@ pub struct Product {
 impl Product {
     /// Analyses what `compilation` has finished.
     pub fn of(job: &Job, compilation: &Compilation, outputs: &[Output], options: &Options) -> Self {
-        let unjudged = |reason| Self { report: analyse(&[], options), errors: Vec::from_iter(reason), fix_error: None };
-        let is_cuda = job.is_cuda || compilation.ran_nvcc();
-        let files: Vec<_> = outputs.iter().filter(|it| it.is_made_by(job)).map(|it| it.path.clone()).collect();
-        if !is_cuda && (files.is_empty() || job.is_host_link) {
-            return unjudged(None);
-        }
-        if let Some(obstacle) = &job.obstacle {
-            return unjudged(Some(obstacle.to_string()));
-        }
-        if files.is_empty() {
-            return unjudged(Some(match outputs.iter().find(|output| output.is_stream()) {
-                Some(stream) => format!("{} is not a regular file", printable(&stream.path.to_string_lossy())),
-                None => "the command does not name the file that it wrote".into(),
-            }));
-        }
-        // A script may add -rdc, and the device link is the place to judge such code.
-        if job.may_hide_options && !job.links() && files.iter().all(|file| is_relocatable(file)) {
-            return unjudged(None);
-        }
+        let mut product =
+            Self { written: Written::default(), report: analyse(&[], options), errors: Vec::new(), fix_error: None };
         // A fault in custack must not leave the build an output that nothing has judged.
-        panic::catch_unwind(AssertUnwindSafe(|| Self::read(job, compilation, &files, options)))
-            .unwrap_or_else(|_| unjudged(Some("it met a fault of its own".into())))
+        if panic::catch_unwind(AssertUnwindSafe(|| product.judge(job, compilation, outputs, options))).is_err() {
+            product.errors.push("it met a fault of its own".into());
+        }
+        product
     }
 
-    fn read(job: &Job, compilation: &Compilation, files: &[PathBuf], options: &Options) -> Self {
-        let is_harmless = |cause: &Cause| match cause {
-            // nvcc gives every source a fatbin, so here the code is in a form that custack does not see.
-            Cause::NoDeviceCode(_) => {
-                !(job.compiler.is_nvcc() && job.compiles_cuda && matches!(job.phase, Phase::Compile(_)))
-            }
-            Cause::WrongKind | Cause::Empty => !job.is_cuda,
-            _ => false,
-        };
-        let report = analyse_with(options, |pipeline, visit| {
-            let pipeline = Pipeline { ptxas: job.ptxas.as_deref(), has_whole_link: job.links(), ..pipeline };
-            let mut scans = match Finished::of(job, compilation, files) {
-                Finished::Files(files) => vec![pipeline.run(&files, visit)],
-                Finished::Fatbins(fatbins) => {
-                    let name = files[0].to_string_lossy();
-                    fatbins.iter().map(|bytes| pipeline.run_bytes(&name, bytes, visit)).collect()
+    fn judge(&mut self, job: &Job, compilation: &Compilation, outputs: &[Output], options: &Options) {
+        self.written = Written::of(job, outputs, compilation.products.clone());
+        self.errors.extend(self.written.gap(job, outputs));
+        let has_code = !self.written.code.is_empty() || !self.written.opaque.is_empty();
+        if let Some(obstacle) = job.obstacle.as_ref().filter(|_| has_code || !self.errors.is_empty()) {
+            self.errors = vec![obstacle.to_string()];
+            return;
+        }
+        if !has_code {
+            return;
+        }
+        // nvcc gives every source a fatbin, so without one the code is in a form that custack does not see.
+        let needs_fatbin = job.compiler.is_nvcc() && job.cuda_sources > 0 && matches!(job.phase, Phase::Compile(_));
+        let is_harmless = |cause: &Cause| matches!(cause, Cause::NoDeviceCode(_)) && !needs_fatbin;
+        let kept = self.kept_fatbins(job, compilation);
+        let files = if kept.is_some() { Vec::new() } else { self.files_to_read(job) };
+        let has_whole_link = job.links() || files.iter().any(|file| Linkage::of(file).is_some_and(|it| it.is_whole()));
+        self.report = analyse_with(options, |pipeline, visit| {
+            let pipeline = Pipeline { ptxas: job.ptxas.as_deref(), has_whole_link, ..pipeline };
+            let mut scans = match &kept {
+                None => vec![pipeline.run(&files, visit)],
+                Some((file, fatbins)) => {
+                    fatbins.iter().map(|bytes| pipeline.run_bytes(&file.to_string_lossy(), bytes, visit)).collect()
                 }
             };
             for scan in &mut scans {
@@ -76,7 +70,41 @@ impl Product {
             }
             scans
         });
-        Self { errors: report.account.errors.iter().map(ToString::to_string).collect(), report, fix_error: None }
+        self.errors.extend(self.report.account.errors.iter().map(ToString::to_string));
+    }
+
+    /// The one output, and nvcc's intermediate fatbins for it, which hold only what is new.
+    ///
+    /// A program also holds the code of its objects and libraries, which was judged when it was compiled or is not the
+    /// user's own.
+    fn kept_fatbins(&self, job: &Job, compilation: &Compilation) -> Option<(PathBuf, Vec<Vec<u8>>)> {
+        let [file] = self.written.files().collect::<Vec<_>>()[..] else { return None };
+        let kept = compilation.intermediates(if job.is_relocatable { "_dlink.fatbin" } else { ".fatbin" });
+        let fatbins = kept.iter().map(fs::read).collect::<Result<Vec<_>, _>>().ok()?;
+        let is_all = !fatbins.is_empty() && compilation.products.len() <= 1 && !has_relocatable_ptx(file);
+        is_all.then(|| (file.clone(), fatbins))
+    }
+
+    /// The outputs, and the inputs whose PTX a device link has passed over, since the driver links that at run time.
+    fn files_to_read(&mut self, job: &Job) -> Vec<PathBuf> {
+        let Written { code, opaque, .. } = &self.written;
+        self.errors.extend(opaque.iter().map(|file| format!("{} is no file of code that custack reads", name(file))));
+        let mut files = code.clone();
+        for file in code {
+            let inputs = job.link_inputs.iter().filter(|input| *input != file);
+            let (objects, missing) = match Linkage::of(file) {
+                Some(linkage) if linkage.has_device_link() && !linkage.is_program => linkage.objects(inputs),
+                // A cubin or a fatbin does not list its modules.
+                _ if matches!(job.phase, Phase::DeviceLink("cubin" | "fatbin")) => (inputs.collect(), 0),
+                _ => continue,
+            };
+            if missing > job.cuda_sources {
+                self.errors
+                    .push(format!("{} links a module that is in none of the inputs that were found", name(file)));
+            }
+            files.extend(objects.into_iter().filter(|input| has_relocatable_ptx(input)).cloned());
+        }
+        files
     }
 
     /// Whether the compiler may have had a warning that no finding stands for.
@@ -93,39 +121,4 @@ impl Product {
             .flat_map(|failure| &failure.kernels)
             .any(|&kernel| self.report[kernel].compiler_gave_up())
     }
-}
-
-/// Where the code is that a command has finished.
-///
-/// A program also holds the code of its objects and libraries, which was judged when it was compiled or is not the
-/// user's own. nvcc's intermediate fatbins hold only what is new.
-enum Finished {
-    Files(Vec<PathBuf>),
-    Fatbins(Vec<Vec<u8>>),
-}
-
-impl Finished {
-    fn of(job: &Job, compilation: &Compilation, files: &[PathBuf]) -> Self {
-        // The device link passes over PTX, which the driver links when the program runs.
-        if let Phase::DeviceLink(_) = job.phase {
-            let passed_over = job.link_inputs.iter().filter(|input| has_relocatable_ptx(input));
-            return Self::Files(files.iter().chain(passed_over).cloned().collect());
-        }
-        let kept = compilation.intermediates(if job.is_relocatable { "_dlink.fatbin" } else { ".fatbin" });
-        match kept.iter().map(fs::read).collect::<Result<Vec<_>, _>>() {
-            Ok(fatbins) if !fatbins.is_empty() && !has_relocatable_ptx(&files[0]) => Self::Fatbins(fatbins),
-            _ => Self::Files(files.to_vec()),
-        }
-    }
-}
-
-/// Whether `file` names the section that nvcc puts relocatable code in.
-fn is_relocatable(file: &Path) -> bool {
-    fs::read(file).is_ok_and(|bytes| memmem::find(&bytes, b"\0__nv_relfatbin\0").is_some())
-}
-
-/// Whether `file` has relocatable code, and PTX with no machine code beside it.
-fn has_relocatable_ptx(file: &Path) -> bool {
-    let is_ptx = |image: input::Image| matches!(image.content, Content::Ptx(_));
-    is_relocatable(file) && input::scan(&[file.into()], &input::Options::default(), is_ptx).results.contains(&true)
 }

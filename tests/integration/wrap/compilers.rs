@@ -5,14 +5,12 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 
-use super::{Project, RAW_WARNING, STRICT, names_only_the_other, said};
-use crate::support::{custack, stdout, tool};
-
-const NOT_JUDGED: &str = "custack could not judge this step";
+use super::{NOT_JUDGED, Project, RAW_WARNING, STRICT, names_only_the_other, said};
+use crate::support::{stdout, tool};
 
 impl Project {
     /// A script that, like Kokkos's `nvcc_wrapper`, compiles C++ sources as CUDA.
-    fn cxx_script(&self, name: &str, flags: &str) {
+    pub(super) fn cxx_script(&self, name: &str, flags: &str) {
         let nvcc = format!("'{}' -arch=sm_90 -forward-unknown-to-host-compiler {flags}", self.nvcc.display());
         let cases = format!("two.o*) exec {nvcc} \"$@\";; *two.c*) exec {nvcc} -x cu \"$@\";;");
         self.script(name, &format!("case \"$*\" in {cases} *) exec g++ \"$@\";; esac"));
@@ -112,6 +110,15 @@ fn clang_is_judged() {
     names_only_the_other(&run(format!("custack wrap {clang}")), "warning");
     names_only_the_other(&run(format!("custack wrap {clang} -Xcuda-ptxas -Werror")), "error");
     assert!(!project.path("bare.cubin").exists());
+    names_only_the_other(&run(format!("custack wrap --deny {clang} -fgpu-rdc -fno-gpu-rdc")), "error");
+
+    // With -S it runs no ptxas.
+    let to_ptx = run(format!("custack wrap {} -Werror --start-no-unused-arguments", clang.replace("-c ", "-S ")));
+    assert!(to_ptx.status.success(), "{}", said(&to_ptx));
+    names_only_the_other(&to_ptx, "warning");
+
+    project.script("build", &format!("{clang} \"$1\""));
+    assert!(said(&run("custack wrap ./build".into())).contains(NOT_JUDGED));
 }
 
 #[test]
@@ -170,6 +177,10 @@ fn host_code_passes_in_silence() {
         "clang++ -flto -c host.cpp",
         "g++ -S host.cpp -o host.s",
         "g++ -x c++-header -c host.cpp -o host.gch",
+        "clang++ -Werror -S host.cpp",
+        "g++ -E host.cpp -o host.ii",
+        "g++ -x c++ -M two.cu -MF two.d",
+        "env nvcc -c host.cpp",
     ] {
         project.builds_in_silence(&format!("custack wrap --deny {command}"));
     }
@@ -181,19 +192,12 @@ fn cmake_guards_cuda_that_a_launcher_of_the_project_compiles_as_cxx() {
     let project = Project::new("13.5");
     project.cxx_script("cxx", "");
     project.script("launch", "shift; exec \"$SCRIPT\" \"$@\"");
-    project.write("Custack.cmake", &stdout(&mut custack(["cmake"])));
-    project.write(
-        "CMakeLists.txt",
-        r#"cmake_minimum_required(VERSION 3.19)
-           project(two CXX)
-           include(Custack.cmake)
-           add_library(open OBJECT two.cpp)
+    stdout(&mut project.configure_denying(
+        r#"add_library(open OBJECT two.cpp)
            add_library(marked OBJECT two.cpp)
            target_compile_definitions(marked PRIVATE BOTH)
            set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE "SCRIPT=../cxx ../launch")"#,
-    );
-    let mut configure = project.command("cmake -S . -B build -G Ninja -DCUSTACK_WRAP_OPTIONS=--deny");
-    stdout(configure.arg(format!("-DCUSTACK_EXECUTABLE={}", env!("CARGO_BIN_EXE_custack"))));
+    ));
     names_only_the_other(&project.run("cmake --build build -t open"), "error");
     assert!(!stdout(&mut project.command("cmake --build build -t marked")).contains("warning"));
 }

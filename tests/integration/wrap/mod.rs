@@ -2,6 +2,7 @@
 
 mod compilers;
 mod fix;
+mod hidden;
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
@@ -11,6 +12,7 @@ use std::process::{Command, Output, Stdio};
 use crate::support::{custack, repo, stderr, stdout, tool};
 
 const STRICT: &str = "-Werror all-warnings";
+const NOT_JUDGED: &str = "custack could not judge this step";
 const RAW_WARNING: &str = "Stack size for entry function";
 
 /// A folder with `two.cu` and `custack.h` in it, and a toolkit to build them with.
@@ -58,6 +60,16 @@ impl Project {
 
     fn run(&self, line: &str) -> Output {
         self.command(line).output().unwrap()
+    }
+
+    /// Configures the CMake project in this folder, with the module and under `--deny`.
+    fn configure_denying(&self, lists: &str) -> Command {
+        self.write("Custack.cmake", &stdout(&mut custack(["cmake"])));
+        let head = "cmake_minimum_required(VERSION 3.19)\nproject(two CXX)\ninclude(Custack.cmake)";
+        self.write("CMakeLists.txt", &format!("{head}\n{lists}"));
+        let mut configure = self.command("cmake -S . -B build -G Ninja -DCUSTACK_WRAP_OPTIONS=--deny");
+        configure.arg(format!("-DCUSTACK_EXECUTABLE={}", env!("CARGO_BIN_EXE_custack")));
+        configure
     }
 
     #[track_caller]
