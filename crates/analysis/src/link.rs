@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use custack_model::{
     AddressTaken, Call, Callee, Frame, FrameLayout, Function, FunctionId, Linkage, Module, ModuleKind, PointerSource,
-    Scope,
+    Scope, SourceMap,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -21,15 +21,19 @@ pub fn device_link<'a>(objects: Vec<Module<'a>>) -> Module<'a> {
     for (index, &kept) in chosen.iter().enumerate().filter(|(index, kept)| kept.index() != *index) {
         // What stays behind is reached by nothing.
         let dropped = &mut linked.functions[index];
-        let (frame, calls, taken) = (dropped.frame, std::mem::take(&mut dropped.calls), dropped.address_taken.take());
-        let markers = std::mem::take(&mut dropped.markers);
-        dropped.frame = Frame::Unread;
+        let left = Function {
+            frame: std::mem::replace(&mut dropped.frame, Frame::Unread),
+            object: dropped.object,
+            calls: std::mem::take(&mut dropped.calls),
+            alloca_sites: std::mem::take(&mut dropped.alloca_sites),
+            markers: std::mem::take(&mut dropped.markers),
+            ..Function::default()
+        };
+        let taken = dropped.address_taken.take();
         let kept = &mut linked.functions[kept.index()];
         kept.address_taken = join_takers(kept.address_taken.take(), taken);
-        if kept.linkage == Linkage::Weak && is_defined(frame) {
-            merge_weak(kept, frame, calls);
-            // What only some of the definitions state is not known of the one that the linker keeps.
-            kept.markers.retain(|marker| markers.contains(marker));
+        if kept.linkage == Linkage::Weak && is_defined(left.frame) {
+            merge_weak(kept, left, &linked.source_maps);
         }
     }
     linked
@@ -127,14 +131,38 @@ fn join_takers<'a>(one: Option<AddressTaken<'a>>, other: Option<AddressTaken<'a>
 }
 
 /// The linker may keep any of the weak definitions, so the one that stands for them must need as much as each.
-fn merge_weak<'a>(kept: &mut Function<'a>, frame: Frame, calls: Vec<Call<'a>>) {
-    kept.frame = match (kept.frame, frame) {
-        (Frame::Known(ours), Frame::Known(theirs)) => Frame::Known(ours.covering(theirs)),
+///
+/// [`Module::body`] gives it a body only where all do the same, so no proof rests on one of them alone.
+fn merge_weak<'a>(kept: &mut Function<'a>, other: Function<'a>, source_maps: &[Box<dyn SourceMap + 'a>]) {
+    // A fact covers a call or an alloca by the function that it was written in, which may differ between the two.
+    let owner = |object: usize, address| source_maps.get(object)?.inlined_functions(address);
+    let owners = |function: &Function| -> FxHashSet<_> {
+        function.alloca_sites.iter().filter_map(|&at| owner(function.object, at)).collect()
+    };
+    kept.frame = match (kept.frame, other.frame) {
+        (Frame::Known(ours), Frame::Known(theirs)) => {
+            let mut layout = ours.covering(theirs);
+            if let (Some(both), Some(ours), Some(theirs)) = (&mut layout.alloca, ours.alloca, theirs.alloca)
+                && !owners(&other).is_subset(&owners(kept))
+            {
+                both.sites = ours.sites.max(1).saturating_add(theirs.sites.max(1));
+            }
+            Frame::Known(layout)
+        }
         (Frame::Known(_), _) => Frame::NotUnderstood(kept.address),
         (ours, _) => ours,
     };
-    let known: FxHashSet<_> = kept.calls.iter().map(|call| call.callee.clone()).collect();
-    let new = calls.into_iter().filter(|call| !known.contains(&call.callee));
+    let mut known = FxHashMap::<_, Vec<_>>::default();
+    kept.calls.iter().for_each(|call| known.entry(&call.callee).or_default().push(call.address));
+    let is_new = |call: &Call| {
+        let Some(addresses) = known.get(&call.callee) else { return true };
+        let theirs = call.callee.direct().is_none().then(|| owner(other.object, call.address)).flatten();
+        theirs.is_some() && addresses.iter().all(|&at| owner(kept.object, at) != theirs)
+    };
     // Their addresses are those of another object, and this one has no line for them.
-    kept.calls.extend(new.map(|call| Call { address: u64::MAX, ..call }));
+    let new: Vec<_> =
+        other.calls.iter().filter(|call| is_new(call)).map(|call| Call { address: u64::MAX, ..call.clone() }).collect();
+    kept.calls.extend(new);
+    // What only some of the definitions state is not known of the one that the linker keeps.
+    kept.markers.retain(|marker| other.markers.contains(marker));
 }
