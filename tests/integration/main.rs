@@ -42,6 +42,7 @@ mod resources;
 mod run;
 mod shell;
 mod soundness;
+mod subjects;
 mod support;
 #[cfg(unix)]
 mod wrap;

@@ -175,7 +175,6 @@ fn a_pattern_matches_the_end_of_a_name_a_symbol_or_a_glob() {
     assert!(matches("main", "__omp_offloading_803_5a1f2c_main_l27"));
     assert!(matches("operator*", "_ZN1VmlEi") && !matches("operator*", "_ZN1VplEi"));
     assert!(matches("operator[]", "_ZN1VixEi"));
-    assert_eq!(["walk", "walk_2_gpu"].map(|symbol| "walk".parse::<Pattern>().unwrap().is_loose(symbol)), [false, true]);
     assert!("".parse::<Pattern>().is_err() && "[a".parse::<Pattern>().is_err());
 }
 
@@ -188,6 +187,8 @@ fn the_marks_of_a_type_or_an_operator_are_no_wildcards() {
         ("walk<int [4]>", "_Z4walkIA4_iEvv", "_Z4walkIiEvv"),
         ("walk<Box<int>*>", "_Z4walkIP3BoxIiEEvv", "_Z4walkI3BoxIiEEvv"),
         ("walk(int (*)(int))", "_Z4walkPFiiE", "_Z4walkRFiiE"),
+        ("walk(int (* const*)(int))", "_Z4walkPKPFiiE", "_Z4walkPKRFiiE"),
+        ("int (&) [4] row<int>()", "_Z3rowIiERA4_iv", "_Z3rowIfERA4_iv"),
         ("walk(int Tree::*)", "_Z4walkM4Treei", "_Z4walki"),
         ("insert(Node *&, int)", "_Z6insertRP4Nodei", "_Z6insertR8NodeListi"),
         ("int* walk<int>()", "_Z4walkIiEPiv", "_Z4walkIfEPiv"),

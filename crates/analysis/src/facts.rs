@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
-use custack_model::names::{self, Pattern, PatternSet};
+use custack_model::names::{self, Fit, Pattern, PatternSet};
 use custack_model::{ClaimKind, Fact, Function, Module};
 
 /// The facts that the user states. Where several match one function, a name outranks a glob, and then the last holds.
@@ -111,12 +111,11 @@ impl<'f> Lookup<'f> {
         Self { functions: &module.functions, ..self }
     }
 
-    fn is_about(&self, fact: FactId, symbol: &str) -> bool {
-        let subject = &self.facts[fact].subject;
-        let is_exact = |function: &Function| subject.matches(&function.symbol) && !subject.is_loose(&function.symbol);
-        let mut known = self.has_exact_subject.borrow_mut();
-        subject.is_sure_of(symbol)
-            && !(subject.is_loose(symbol) && *known.entry(fact).or_insert_with(|| self.functions.iter().any(is_exact)))
+    fn is_about(&self, fact: FactId, symbol: &str, fit: Fit) -> bool {
+        let find_exact = || self.facts[fact].subject.is_exact_for_any(self.functions);
+        fit.holds(symbol, self.functions, || {
+            *self.has_exact_subject.borrow_mut().entry(fact).or_insert_with(find_exact)
+        })
     }
 
     pub fn into_usage(self) -> FactUse {
@@ -151,8 +150,10 @@ impl<'f> Lookup<'f> {
 
     /// The facts of this kind that match `symbol`, without counting them as used.
     pub fn matching(&self, kind: ClaimKind, symbol: &str) -> impl Iterator<Item = FactId> {
-        let matching = self.facts.subjects.matching(symbol).into_iter().map(FactId);
-        matching.filter(move |&id| self.facts[id].claim.kind() == kind && self.is_about(id, symbol))
+        let matching = self.facts.subjects.fitting(symbol).into_iter().map(|(at, fit)| (FactId(at), fit));
+        matching
+            .filter(move |&(id, fit)| self.facts[id].claim.kind() == kind && self.is_about(id, symbol, fit))
+            .map(|it| it.0)
     }
 
     pub fn note_shortfall(&self, fact: FactId, symbol: &str, shortfall: Shortfall) {
@@ -173,7 +174,7 @@ impl<'f> Lookup<'f> {
 
     /// Whether the target at `index` of a fact about calls names `symbol`.
     pub fn is_target(&self, calls: FactId, index: usize, symbol: &str) -> bool {
-        let matches = self.targets(calls)[index].matches(symbol);
+        let matches = self.targets(calls)[index].may_match(symbol);
         let mut usage = self.usage.borrow_mut();
         usage.tried(symbol);
         if matches {

@@ -41,7 +41,7 @@ impl Markers {
         let is_linked = module.kind == ModuleKind::Linked;
         let mut by_name: FxHashMap<String, Vec<usize>> = FxHashMap::default();
         for (id, function) in module.iter().filter(|(_, function)| function.frame != Frame::External) {
-            by_name.entry(names::source_symbol(&function.symbol).into()).or_default().push(id.index());
+            by_name.entry(names::original_symbol(function).into()).or_default().push(id.index());
         }
         for (function, markers) in self.0 {
             let symbols = names::twin_symbols(&function).chain([function.clone()]);

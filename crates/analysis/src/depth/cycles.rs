@@ -107,8 +107,7 @@ impl Program<'_, '_> {
         let source = Program { module, graph, components: &graph.components(Likelihood::IfRewritten) };
         let defined = module.iter().filter(|(_, function)| matches!(function.frame, Frame::Known(_)));
         let ids: FxHashMap<_, _> = defined.map(|(id, function)| (&*function.symbol, id)).collect();
-        let original =
-            |function: FunctionId| ids.get(names::strip_clone_prefix(&self.module[function].symbol)).copied();
+        let original = |function: FunctionId| ids.get(names::ptx_symbol(&self.module[function].symbol)).copied();
         let mut open = Vec::new();
         for (&component, depth) in components.iter().zip(depths).filter(|(_, depth)| depth.proof.is_none()) {
             let cycle = self.cycle(component);

@@ -6,11 +6,15 @@ use std::fmt;
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
 use super::demangle_timeout::{guarded, recursion_limit};
-use super::outline::Name;
+use super::outline::{Name, ends_in_operator};
 use super::{MAX_SYMBOL_BYTES, wrappers};
 
 /// Back-references let a short symbol stand for a text of any length.
 const MAX_TEXT_BYTES: usize = 4 << 20;
+/// The tags of the variants of a constructor or destructor, each with its twin's.
+pub(super) const VARIANTS: &[(&str, &str)] = &[("C1", "C2"), ("D1", "D2"), ("C2", "C1"), ("D2", "D1")];
+/// Those of an inheriting constructor.
+pub(super) const INHERITING: &[(&str, &str)] = &[("CI1", "CI2"), ("CI2", "CI1")];
 
 /// How much of a function's declaration to print.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,12 +29,16 @@ pub fn full(symbol: &str) -> String {
     readable(symbol, Detail::Declaration).into_owned()
 }
 
-/// The other symbol of a constructor or destructor: each has one for a whole object and one for a base. The letters
-/// that tell them apart may as well be part of a name, and changing those changes what the symbol demangles to.
+/// The other symbol of a constructor or destructor: each has one for a whole object and one for a base.
 pub fn twin_symbols(symbol: &str) -> impl Iterator<Item = String> {
-    let tags = [("C1", "C2"), ("D1", "D2"), ("C2", "C1"), ("D2", "D1")];
-    let twins = tags.into_iter().flat_map(move |(tag, other)| {
-        symbol.match_indices(tag).take(8).map(move |(at, _)| [&symbol[..at], other, &symbol[at + 2..]].concat())
+    twins(symbol, VARIANTS)
+}
+
+/// The symbols that differ from this one in one of these `tags`. The letters may as well be part of a name, and changing
+/// those changes what the symbol demangles to.
+pub(super) fn twins(symbol: &str, tags: &'static [(&str, &str)]) -> impl Iterator<Item = String> {
+    let twins = tags.iter().flat_map(move |&(tag, other)| {
+        symbol.match_indices(tag).take(8).map(move |(at, _)| [&symbol[..at], other, &symbol[at + tag.len()..]].concat())
     });
     twins.filter(move |twin| full(twin) == full(symbol))
 }
@@ -176,7 +184,7 @@ impl fmt::Write for Text {
                 text.push(' ');
             }
         }
-        if !(piece == ", " && text.ends_with(['<', '(']) && !text.ends_with("operator<")) {
+        if !(piece == ", " && text.ends_with(['<', '(']) && !text.strip_suffix('<').is_some_and(ends_in_operator)) {
             text.push_str(piece);
         }
         if text.len() > MAX_TEXT_BYTES { Err(fmt::Error) } else { Ok(()) }

@@ -1,7 +1,8 @@
 //! Which function of the source a symbol is, and what its overrides have in common.
 
-use super::demangle::{Detail, readable};
+use super::demangle::{Detail, INHERITING, VARIANTS, readable, twins};
 use super::outline::{Name, Segment};
+use super::wrappers::split_thunk;
 
 /// The name that a method shares with its overrides, without its class. As a pattern it matches them all, so for a
 /// destructor it is `~*`.
@@ -37,9 +38,7 @@ pub fn is_instance(symbol: &str) -> bool {
 
 /// Whether it is the constructor that `using Base::Base` gives a class. It has the name of the base's, which it calls.
 pub fn is_inheriting_constructor(symbol: &str) -> bool {
-    // The letters may as well be part of a name, and changing those changes what the symbol demangles to.
-    let is_tag = |(tag, other)| symbol.contains(tag) && super::full(&symbol.replace(tag, other)) == super::full(symbol);
-    [("CI1", "CI2"), ("CI2", "CI1")].into_iter().any(is_tag)
+    twins(symbol, INHERITING).next().is_some()
 }
 
 /// For the function that a pointer to a lambda leads to, the symbols that the lambda's `operator()` can have.
@@ -54,18 +53,10 @@ pub fn invoked_lambda(symbol: &str) -> Option<[String; 2]> {
 }
 
 /// The same for all the symbols that one function of the source was compiled to: its thunks, its clones, and the
-/// variants of a constructor or a destructor. Overloads and template instances mostly differ in it.
+/// variants of a constructor or a destructor. Overloads, template instances and namesakes differ in it.
 pub fn source_function(symbol: &str) -> String {
-    let text = readable(super::source_symbol(symbol), Detail::Declaration);
-    let segments = Name::parse(&text).segments;
-    let spell = |it: &Segment| {
-        format!(
-            "{}<{}>({}){}",
-            it.name,
-            it.arguments.unwrap_or_default(),
-            it.parameters.unwrap_or_default(),
-            it.qualifiers
-        )
-    };
-    segments.iter().map(spell).collect()
+    let symbol = super::source_symbol(symbol);
+    let target = split_thunk(symbol).map_or(symbol.into(), |(_, encoding)| format!("_Z{encoding}"));
+    let has_variants = [VARIANTS, INHERITING, &[("D0", "D1")]].iter().any(|tags| twins(&target, tags).next().is_some());
+    if has_variants { super::full(&target) } else { target }
 }

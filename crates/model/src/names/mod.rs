@@ -4,8 +4,10 @@
 
 mod demangle;
 mod demangle_timeout;
+mod fit;
 mod frontend;
 mod functor;
+mod glob;
 mod method;
 mod namesakes;
 mod outline;
@@ -17,6 +19,7 @@ mod text;
 mod wrappers;
 
 pub use demangle::{full, is_mangled, leading_scopes, restore_underscores, twin_symbols};
+pub use fit::{Fit, SubjectNames};
 pub use frontend::{FrontEnd, front_end};
 pub use method::{
     invoked_lambda, is_in_lambda, is_inheriting_constructor, is_instance, own_name, parameters, signature,
@@ -28,7 +31,7 @@ pub use pattern_set::PatternSet;
 pub use shorten::{qualified_name, short, user_functor, without_lambda_calls};
 pub use stable::stable_key;
 pub use text::{printable, shell_quote};
-pub use wrappers::{is_clone, is_clone_in, source_symbol, strip_clone_prefix};
+pub use wrappers::{is_clone, is_clone_in, original_symbol, ptx_symbol, source_symbol, strip_clone_prefix};
 
 /// Longer symbols are not demangled. The longest in shipped libraries has 28,000 characters.
 pub const MAX_SYMBOL_BYTES: usize = 256 << 10;

@@ -135,7 +135,7 @@ fn parameters(symbol: &str) -> Option<String> {
     is_literal.then(|| format!("({list})"))
 }
 
-fn is_subsequence(wanted: &[String], list: &[String]) -> bool {
+pub(super) fn is_subsequence<T: PartialEq>(wanted: &[T], list: &[T]) -> bool {
     let mut rest = list.iter();
     wanted.iter().all(|item| rest.any(|found| found == item))
 }

@@ -4,10 +4,14 @@ use std::fmt;
 
 use super::wrappers::{split_digits, split_suffix};
 
+pub(super) const ANONYMOUS: &str = "(anonymous namespace)";
+
 /// One step of a qualified name: `Group<float>` in `scene::Group<float>::hit`.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Segment<'a> {
     pub name: &'a str,
+    /// Its last `[abi:…]`.
+    pub tag: Option<&'a str>,
     /// The text between the angle brackets.
     pub arguments: Option<&'a str>,
     /// The text between the parentheses.
@@ -32,17 +36,33 @@ impl fmt::Display for Qualifiers {
     }
 }
 
-/// A qualified name, without its return type and the namespaces that source code never spells.
+/// A qualified name, without its return type.
 #[derive(Debug, Default)]
 pub(super) struct Name<'a> {
     pub segments: Vec<Segment<'a>>,
+    /// Whether words before the name were passed over.
+    pub has_prefix: bool,
+    /// Whether a bracket is never closed.
+    pub is_open: bool,
 }
 
 impl<'a> Name<'a> {
+    /// The name without the namespaces that source code never spells.
     pub fn parse(text: &'a str) -> Self {
+        let mut name = Self::parse_whole(text);
+        let last = name.segments.pop();
+        name.segments.retain(|scope| !is_hidden_namespace(scope.name));
+        name.segments.extend(last);
+        name
+    }
+
+    /// The name with all its scopes. A leading `::` is one with no name.
+    pub fn parse_whole(text: &'a str) -> Self {
         let mut segments = vec![Segment::default()];
-        let mut after_space = false;
+        let (mut rest, mut after_space, mut has_prefix, mut is_open) = (text, false, false, false);
         for piece in pieces(text) {
+            rest = &rest[piece.len()..];
+            is_open = piece.starts_with(['<', '(', '[', '{']) && !piece.ends_with(['>', ')', ']', '}']);
             let is_first = segments.len() == 1;
             let last = segments.last_mut().expect("never empty");
             let inner = piece.get(1..piece.len() - 1);
@@ -51,25 +71,26 @@ impl<'a> Name<'a> {
                 b'&' if last.parameters.is_some() => last.qualifiers.references += 1,
                 b'c' if last.parameters.is_some() && piece == "const" => last.qualifiers.is_const = true,
                 b'v' if last.parameters.is_some() && piece == "volatile" => last.qualifiers.is_volatile = true,
+                b'[' if piece.starts_with("[abi:") => last.tag = Some(piece),
                 b' ' | b'*' | b'&' | b'[' => {}
                 b'<' if last.name.is_empty() && !is_first => {
                     // Rust's `name::<T>`.
                     segments.pop();
                     segments.last_mut().expect("never empty").arguments = inner;
                 }
-                _ if matches!(piece, "const" | "volatile" | "restrict" | "noexcept") => {}
+                _ if matches!(piece, "const" | "volatile" | "noexcept") => {}
                 _ if last.name.is_empty() => last.name = piece,
+                // C++ has no such keyword, so it is a name wherever one can stand.
+                _ if piece == "restrict" && !rest.starts_with(['<', '(', ':', '[']) => {}
                 b'<' => last.arguments = inner,
                 b'(' if !after_space => last.parameters = inner,
                 // All so far was a return type, or a phrase such as "virtual thunk to".
-                _ => segments = vec![Segment { name: piece, ..Segment::default() }],
+                _ => (segments, has_prefix) = (vec![Segment { name: piece, ..Segment::default() }], true),
             }
             after_space = piece == " ";
         }
-        let last = segments.pop().filter(|last| !last.name.is_empty());
-        segments.retain(|scope| !is_hidden_namespace(scope.name));
-        segments.extend(last);
-        Self { segments }
+        segments.pop_if(|last| last.name.is_empty());
+        Self { segments, has_prefix, is_open }
     }
 
     pub fn root(&self) -> &'a str {
@@ -96,9 +117,15 @@ impl Segment<'_> {
     }
 }
 
+/// Whether a group in parentheses starts as `(*`, `(&` or `(Tree::*` does.
+fn is_declarator(group: &str) -> bool {
+    let (scope, _) = group[1..].split_once(['*', '&']).unwrap_or(("(", ""));
+    scope.is_empty() || scope.ends_with("::")
+}
+
 /// Anonymous namespaces, and the inline ones that carry a version.
 pub(super) fn is_hidden_namespace(name: &str) -> bool {
-    matches!(name, "" | "(anonymous namespace)" | "<unnamed>" | "__cxx11" | "__ndk1")
+    matches!(name, "" | ANONYMOUS | "<unnamed>" | "__cxx11" | "__ndk1")
         || name.strip_prefix("__").is_some_and(|rest| !rest.is_empty() && split_digits(rest).1.is_empty())
         || ["_INTERNAL_", "_GLOBAL__N_", "__version_bump"].iter().any(|start| name.starts_with(start))
         || is_version_namespace(name)
@@ -143,14 +170,42 @@ fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
 fn word_length(text: &str) -> usize {
     let length = text.bytes().position(|byte| b"<([{ ,*&:".contains(&byte)).unwrap_or(text.len());
     match text.strip_prefix("operator") {
-        Some(rest) if rest.starts_with(' ') => "operator".len() + rest.find('(').unwrap_or(rest.len()),
         Some(rest) if operator_length(rest) > 0 => "operator".len() + operator_length(rest),
+        Some(rest) if rest.starts_with(' ') => "operator".len() + conversion_length(rest),
         _ => length,
     }
 }
 
-/// The length of the mark after the word `operator`.
+/// The length of the type after the word `operator`, which may have parentheses of its own.
+fn conversion_length(text: &str) -> usize {
+    let (mut at, mut after_declarator) = (0, false);
+    while let Some(gap) = text[at..].find(['(', '<']) {
+        let group = &text[at + gap..][..group_length(&text[at + gap..])];
+        let is_of_type = group.starts_with('<') || group == ANONYMOUS || (after_declarator && gap == 0);
+        after_declarator = !is_of_type && is_declarator(group);
+        if !is_of_type && !after_declarator {
+            return at + gap;
+        }
+        at += gap + group.len();
+    }
+    text.len()
+}
+
+pub(super) fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == '$'
+}
+
+/// Whether the last word of `text` is `operator`, and not one such as `linear_operator`.
+pub(super) fn ends_in_operator(text: &str) -> bool {
+    text.strip_suffix("operator").is_some_and(|before| !before.ends_with(is_in_word))
+}
+
+/// The length of the mark after the word `operator`, or of its ` new` or ` delete`.
 pub(super) fn operator_length(text: &str) -> usize {
+    let is_next = |word: &&str| text.strip_prefix(*word).is_some_and(|rest| !rest.starts_with(is_in_word));
+    if let Some(word) = [" new[]", " delete[]", " new", " delete"].into_iter().find(is_next) {
+        return word.len();
+    }
     const LONG: [&str; 13] = ["<=>", "<<=", ">>=", "->*", "()", "[]", "<<", ">>", "->", "&&", "||", "++", "--"];
     match (LONG.iter().find(|mark| text.starts_with(**mark)), text.as_bytes()) {
         (Some(mark), _) => mark.len(),
@@ -168,7 +223,7 @@ fn group_length(text: &str) -> usize {
         match byte {
             b'(' | b'[' | b'{' => others += 1,
             b')' | b']' | b'}' => others = others.saturating_sub(1),
-            b'<' | b'>' | b'-' if others == 0 && bytes[..at].ends_with(b"operator") => {
+            b'<' | b'>' | b'-' if others == 0 && ends_in_operator(&text[..at]) => {
                 at += operator_length(&text[at..]) - 1;
             }
             b'<' if others == 0 && !is_comparison(&bytes[..at]) => angles += 1,

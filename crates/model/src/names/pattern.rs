@@ -6,38 +6,44 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 
+use super::MAX_SYMBOL_BYTES;
 use super::demangle::{Detail, readable, restore_underscores};
+use super::glob::glob;
 use super::namesakes::Qualifier;
-use super::outline::{Name, Qualifiers, Segment, operator_length};
+use super::outline::{Name, Qualifiers, Segment};
 use super::shorten::{qualified_name, short, tidy, with_arguments};
-use super::wrappers::{source_symbol, split_nvhpc, split_suffix, split_thunk, strip_clone_prefix, without_serial};
-use super::{MAX_SYMBOL_BYTES, is_inheriting_constructor, printable};
+use super::wrappers::{
+    is_cpp_or_rust, ptx_symbol, split_nvhpc, split_suffix, split_thunk, strip_clone_prefix, without_module,
+    without_serial,
+};
 
 /// Words that a demangled name can hold although its symbol doesn't.
 const UNSPELLED: &str = "std allocator basic_string basic_istream basic_ostream basic_iostream char_traits operator \
     new delete lambda anonymous namespace unnamed type target region at line void bool char short int long unsigned \
-    signed float double wchar_t __int128 const volatile restrict true false decltype nullptr auto closure as";
+    signed float double wchar_t __int128 const volatile restrict true false decltype nullptr auto closure as \
+    char8_t char16_t char32_t nullptr_t __float128 _Float16 co_await";
 const MAX_SUGGESTIONS: usize = 3;
 
 /// A mangled symbol, a glob, or the end of a qualified name. It also matches clones and thunks.
 ///
-/// Template arguments and parameters count only where the pattern has them.
+/// Template arguments and parameters count only where the pattern has them. Matching errs towards too many functions,
+/// which is safe for the targets of a call. The subject of a fact must also [fit](Self::fit).
 #[derive(Clone, Debug)]
 pub struct Pattern {
-    text: String,
-    glob: Option<GlobMatcher>,
+    pub(super) text: String,
+    pub(super) glob: Option<GlobMatcher>,
     /// Words that any matching symbol holds, to spare most symbols the demangler.
     required: Vec<String>,
-    detail: Detail,
+    pub(super) detail: Detail,
     qualifier: Option<Qualifier>,
     is_as_compiled: bool,
 }
 
 /// A symbol that is demangled at most once, however many patterns it is tried against.
 pub(super) struct Candidate<'s> {
-    symbol: &'s str,
+    pub symbol: &'s str,
     name: OnceCell<Cow<'s, str>>,
     declaration: OnceCell<Cow<'s, str>>,
 }
@@ -47,9 +53,17 @@ impl<'s> Candidate<'s> {
         Self { symbol, name: OnceCell::new(), declaration: OnceCell::new() }
     }
 
-    fn text(&self, detail: Detail) -> &str {
+    pub fn text(&self, detail: Detail) -> &str {
         let text = if detail == Detail::Name { &self.name } else { &self.declaration };
         text.get_or_init(|| readable(self.symbol, detail))
+    }
+
+    /// Its name with all its scopes. `None` where the symbol can't be demangled, or what that gives can't be followed.
+    pub fn outline(&self, detail: Detail) -> Option<Name<'_>> {
+        let (bare, text) = (strip_clone_prefix(self.symbol), self.text(detail));
+        let name = Name::parse_whole(text);
+        let has_stray_words = name.has_prefix && detail == Detail::Name && !text.starts_with("vtable for ");
+        (!bare.starts_with("_Z") || !(text == bare || name.is_open || has_stray_words)).then_some(name)
     }
 }
 
@@ -86,65 +100,6 @@ impl FromStr for Pattern {
             qualifier,
             is_as_compiled: stem.is_some(),
         })
-    }
-}
-
-/// Whether `text` has a `*`, `?` or `[` that C++ would not write there, as it does in an operator or a type.
-fn has_wildcard(text: &str) -> bool {
-    let (mut brackets, mut at, mut is_in_type) = (0_usize, 0, false);
-    while let Some(mark) = text[at..].chars().next() {
-        let (before, after) = (&text[..at], &text[at + mark.len_utf8()..]);
-        let word = before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-        if word == "operator" && !mark.is_alphanumeric() {
-            let allocator =
-                [" new[]", " delete[]", " new", " delete"].into_iter().find(|it| text[at..].starts_with(it));
-            let length = allocator.map_or(operator_length(&text[at..]), str::len);
-            // What else follows is the type of a conversion.
-            is_in_type |= length == 0 && mark == ' ';
-            if length > 0 {
-                at += length;
-                continue;
-            }
-        }
-        let is_cpp = match mark {
-            '*' if brackets > 0 || is_in_type => {
-                is_pointer(before, after) && (is_in_type || after.contains(['>', ')']))
-            }
-            // A return type
-            '*' => is_pointer(before, after) && after.trim_start_matches(['*', '&']).starts_with(' '),
-            '[' => {
-                let is_bound = after.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(']');
-                (brackets > 0 && is_bound) || after.starts_with("abi:") || after.starts_with("clone ")
-            }
-            _ => mark != '?',
-        };
-        if !is_cpp {
-            return true;
-        }
-        brackets = (brackets + usize::from("<(".contains(mark))).saturating_sub(">)".contains(mark).into());
-        at += mark.len_utf8();
-    }
-    false
-}
-
-/// Whether a `*` between these follows a type, or is that of `(*)(int)`, `(Tree::*)(int)` or `int Tree::*`.
-fn is_pointer(before: &str, after: &str) -> bool {
-    let item = before.rsplit(['<', '(', ',']).next().unwrap_or_default().trim();
-    let is_declarator = [")(", ")[", ") ["].iter().any(|it| after.trim_start_matches(['*', '&']).starts_with(it));
-    let is_type = !item.is_empty() && !item.starts_with(|c: char| c.is_ascii_digit() || c == '-');
-    is_declarator || (is_type && (!item.ends_with(':') || item.contains(' ')))
-}
-
-fn glob(text: &str) -> Result<Option<GlobMatcher>, String> {
-    if !has_wildcard(text) {
-        return Ok(None);
-    }
-    let escaped = text.replace('{', r"\{").replace('}', r"\}").replace("operator[]", r"operator\[\]");
-    match GlobBuilder::new(&escaped).backslash_escape(true).build() {
-        // A set reports a glob that is too large, where a lone matcher panics.
-        Ok(glob) if globset::GlobSet::new([&glob]).is_ok() => Ok(Some(glob.compile_matcher())),
-        Ok(_) => Err("the glob is too long".into()),
-        Err(error) => Err(format!("`{}` is not a valid glob: {}", printable(text), error.kind())),
     }
 }
 
@@ -206,28 +161,18 @@ impl Pattern {
         self.matches_unqualified(candidate) && self.qualifier.as_ref().is_none_or(|it| it.matches(candidate.symbol))
     }
 
-    /// Whether a fact with this subject is about `symbol`, which it matches. With parameters it names one overload, whose
-    /// own must be known and whose `const` counts. A constructor's name alone is not that of those which inherit it.
-    pub fn is_sure_of(&self, symbol: &str) -> bool {
-        if self.glob.is_some() || self.matches_symbol(symbol) {
-            return true;
-        }
-        let wanted = Name::parse(&self.text).segments;
-        let is_same_overload = || {
-            let text = readable(symbol, Detail::Declaration);
-            let found = Name::parse(&text).segments.pop().unwrap_or_default();
-            found.parameters.is_some() && wanted.last().is_some_and(|wanted| wanted.qualifiers == found.qualifiers)
-        };
-        (self.detail == Detail::Name || is_same_overload()) && (wanted.len() > 1 || !is_inheriting_constructor(symbol))
+    /// Whether it matches, or the symbol has all its words and can't be read well enough to say that it doesn't.
+    pub fn may_match(&self, symbol: &str) -> bool {
+        let candidate = Candidate::new(symbol);
+        // In `$KERNEL$CALLEE` either name may hold a `$`.
+        self.matches_candidate(&candidate)
+            || symbol.strip_suffix(&self.text).is_some_and(|kernel| kernel.starts_with('$') && kernel.ends_with('$'))
+            || (self.has_words(symbol) && candidate.outline(self.detail).is_none())
     }
 
-    /// Whether the pattern, which matches `symbol`, would rather name another function if there is one: for `::name` one
-    /// outside the anonymous namespace, and any that is not named like a region or a variant.
-    pub fn is_loose(&self, symbol: &str) -> bool {
-        let plain = source_symbol(symbol);
-        let is_variant = plain != self.text && (split_nvhpc(plain).is_some() || without_serial(plain).is_some());
-        let is_anonymous = || readable(symbol, Detail::Name).contains("(anonymous namespace)::");
-        self.glob.is_none() && (is_variant || (self.text.starts_with("::") && is_anonymous()))
+    fn has_words(&self, symbol: &str) -> bool {
+        let own = ptx_symbol(symbol);
+        self.required.iter().all(|word| own.contains(word))
     }
 
     fn matches_unqualified(&self, candidate: &Candidate) -> bool {
@@ -235,8 +180,7 @@ impl Pattern {
         if self.matches_symbol(symbol) {
             return true;
         }
-        let bare = strip_clone_prefix(symbol);
-        if !self.required.iter().all(|word| bare.contains(word)) {
+        if !self.has_words(symbol) {
             return false;
         }
         let mut segments = Name::parse(candidate.text(self.detail)).segments;
@@ -247,22 +191,32 @@ impl Pattern {
             || (self.text.contains('…') && self.text == short(symbol))
     }
 
-    fn matches_symbol(&self, symbol: &str) -> bool {
-        let bare = strip_clone_prefix(symbol);
+    /// Whether it is the symbol as it stands, but for the kernel or module that is put before it.
+    pub(super) fn spells(&self, symbol: &str) -> bool {
+        let (in_ptx, text) = (ptx_symbol(symbol), self.text.trim_start_matches("::"));
+        let own = without_module(in_ptx);
+        symbol == self.text
+            || [symbol, in_ptx, own].contains(&text)
+            || (!is_cpp_or_rust(own) && self.glob.as_ref().is_some_and(|glob| glob.is_match(own)))
+    }
+
+    pub(super) fn matches_symbol(&self, symbol: &str) -> bool {
+        let (bare, text) = (strip_clone_prefix(symbol), self.text.trim_start_matches("::"));
         let plain = split_suffix(bare).0;
         match &self.glob {
+            _ if self.spells(symbol) => true,
             // Any other glob would also match the types of the parameters.
-            Some(glob) => symbol == self.text || (self.text.starts_with('_') && glob.is_match(bare)),
+            Some(glob) => text.starts_with('_') && glob.is_match(bare),
             None => {
-                [symbol, bare, plain].contains(&self.text.as_str())
-                    || split_thunk(plain).is_some_and(|(_, target)| self.text.strip_prefix("_Z") == Some(target))
+                [bare, plain, &restore_underscores(bare)].contains(&text)
+                    || split_thunk(plain).is_some_and(|(_, target)| text.strip_prefix("_Z") == Some(target))
                     || split_nvhpc(plain).is_some_and(|(routine, _)| routine == self.text)
                     || without_serial(plain).is_some_and(|name| name == self.text)
             }
         }
     }
 
-    fn matches_name(&self, segments: &[Segment]) -> bool {
+    pub(super) fn matches_name(&self, segments: &[Segment]) -> bool {
         let wanted = Name::parse(&self.text).segments;
         let ends_alike = |tail: &[Segment]| wanted.iter().zip(tail).all(|(wanted, found)| agrees(wanted, found));
         let start = segments.len().checked_sub(wanted.len()).filter(|&at| at == 0 || !self.text.starts_with("::"));

@@ -5,10 +5,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use aho_corasick::AhoCorasick;
 use rustc_hash::FxHashMap;
 
+use super::fit::Fit;
 use super::pattern::{Candidate, Pattern};
 
 /// The time to build an automaton grows with the square of its words, so each takes only this many.
 const WORDS_PER_AUTOMATON: usize = 4096;
+
+/// The index of each pattern that matches a symbol, and how well it fits.
+type Matches = Vec<(usize, Fit)>;
 
 /// Patterns, indexed by a word that every symbol which they match must hold. A symbol is tried only against those whose
 /// word it has, so thousands of patterns cost little more than one.
@@ -21,7 +25,7 @@ pub struct PatternSet {
     /// The patterns that require no word, such as `*`.
     unindexed: Vec<usize>,
     /// The answers so far, since a library repeats each symbol for every architecture.
-    answers: Arc<Mutex<FxHashMap<String, Vec<usize>>>>,
+    answers: Arc<Mutex<FxHashMap<String, Matches>>>,
 }
 
 impl FromIterator<Pattern> for PatternSet {
@@ -39,13 +43,18 @@ impl FromIterator<Pattern> for PatternSet {
 impl PatternSet {
     /// The indices of the patterns that match `symbol`, in order.
     pub fn matching(&self, symbol: &str) -> Vec<usize> {
+        self.fitting(symbol).into_iter().map(|(at, _)| at).collect()
+    }
+
+    /// As [`Self::matching`], each with its [`Pattern::fit`].
+    pub fn fitting(&self, symbol: &str) -> Matches {
         let mut candidates = Vec::new();
         for (words, indexed) in self.words.iter().zip(self.indexed.chunks(WORDS_PER_AUTOMATON)) {
             candidates.extend(words.find_overlapping_iter(symbol).map(|word| indexed[word.pattern()]));
         }
         candidates.extend(&self.unindexed);
         if candidates.is_empty() {
-            return candidates;
+            return Vec::new();
         }
         let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = answers().get(symbol) {
@@ -55,8 +64,9 @@ impl PatternSet {
         candidates.dedup();
         let candidate = Candidate::new(symbol);
         candidates.retain(|&at| self.patterns[at].matches_candidate(&candidate));
-        answers().insert(symbol.into(), candidates.clone());
-        candidates
+        let found: Matches = candidates.into_iter().map(|at| (at, self.patterns[at].fit_match(&candidate))).collect();
+        answers().insert(symbol.into(), found.clone());
+        found
     }
 }
 

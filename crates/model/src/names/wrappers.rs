@@ -1,11 +1,38 @@
 //! What compilers put around a function's own symbol.
 
+use crate::{Function, Linkage};
+
 const STATIC_PREFIX: &str = "__nv_static_";
 
 /// The function's own symbol, without `$KERNEL$` before it, `$3` after it, or the `__nv_static_` prefix.
 pub fn strip_clone_prefix(symbol: &str) -> &str {
-    let symbol = without_clone_marks(symbol);
+    without_module(without_clone_marks(symbol))
+}
+
+/// The symbol that the function has in PTX, which is all of it but `$KERNEL$`. There `walk$1` is not `walk`.
+pub fn ptx_symbol(symbol: &str) -> &str {
+    cloned_callee(symbol).unwrap_or(symbol)
+}
+
+pub(super) fn without_module(symbol: &str) -> &str {
     split_static(symbol).map_or(symbol, |(_, name)| name)
+}
+
+pub(super) fn is_cpp_or_rust(symbol: &str) -> bool {
+    symbol.starts_with("_Z") || symbol.starts_with("_R")
+}
+
+/// As [`source_symbol`], unless this is a C function that is only named like a copy. A copy is private to its object,
+/// and nvcc numbers copies only in code that is yet to be linked.
+pub fn original_symbol<'f>(function: &'f Function) -> &'f str {
+    let own = without_module(ptx_symbol(&function.symbol));
+    if is_cpp_or_rust(own) || (function.linkage == Linkage::Local && !is_clone(&function.symbol)) {
+        source_symbol(&function.symbol)
+    } else if function.linkage == Linkage::Local || exported_at(own).is_some() {
+        split_suffix(own).0
+    } else {
+        own
+    }
 }
 
 /// As [`strip_clone_prefix`], and for an optimiser's copy the function that it was made from.
@@ -24,7 +51,7 @@ pub fn is_clone_in(symbol: &str, kernel: &str) -> bool {
 }
 
 pub(super) fn without_clone_marks(symbol: &str) -> &str {
-    without_clone_number(cloned_callee(symbol).unwrap_or(symbol))
+    without_clone_number(ptx_symbol(symbol))
 }
 
 /// `CALLEE` in `$KERNEL$CALLEE`. Either can hold a `$` of its own.
@@ -56,9 +83,16 @@ pub(super) fn split_static(symbol: &str) -> Option<(&str, &str)> {
 
 /// Splits off what an optimiser appends to its copies: `.isra.0`, `.llvm.77`, or `_$_1` where PTX allows no dot.
 pub(super) fn split_suffix(symbol: &str) -> (&str, &str) {
-    let starts = [".", "_$_", "__intern__", "__static__"].into_iter().filter_map(|mark| symbol.find(mark));
+    let starts = [".", "_$_"].into_iter().filter_map(|mark| symbol.find(mark)).chain(exported_at(symbol));
     let start = starts.min().filter(|&at| at > 0 && !symbol[at..].starts_with("._omp_fn"));
     symbol.split_at(start.unwrap_or(symbol.len()))
+}
+
+/// The start of the mark and hash with which clang exports a file-local function.
+fn exported_at(symbol: &str) -> Option<usize> {
+    let is_hash = |hash: &str| hash.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'_');
+    let find = |mark: &str| symbol.rfind(mark).filter(|at| symbol[at + mark.len()..].get(..8).is_some_and(is_hash));
+    find("__intern__").or_else(|| find("__static__"))
 }
 
 /// For a thunk, its description and the encoding of its target (a symbol less its `_Z`).

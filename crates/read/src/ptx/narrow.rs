@@ -35,14 +35,13 @@ fn origins(code: &Module, ptx: &Module) -> Option<Vec<Option<FunctionId>>> {
         return None;
     }
     let defined = ptx.iter().filter(|(_, function)| matches!(function.frame, Frame::Known(_)));
-    let ids: FxHashMap<_, _> =
-        defined.map(|(id, function)| (names::strip_clone_prefix(&function.symbol), id)).collect();
+    let ids: FxHashMap<_, _> = defined.map(|(id, function)| (&*function.symbol, id)).collect();
     let [called, called_in_ptx] = [code, ptx].map(|module| {
         let calls = module.functions.iter().flat_map(|function| &function.calls);
         calls.filter_map(|call| call.callee.direct()).collect::<FxHashSet<_>>()
     });
     let origin = |(id, function): (FunctionId, &Function)| {
-        let symbol = names::strip_clone_prefix(&function.symbol);
+        let symbol = names::ptx_symbol(&function.symbol);
         let Some(&origin) = ids.get(symbol) else {
             let is_from_compiler = matches!(function.frame, Frame::Driver) || symbol.starts_with("__");
             return (is_from_compiler && !function.calls_pointer()).then_some(None);
