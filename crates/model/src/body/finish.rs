@@ -1,6 +1,6 @@
 //! The steps before and after lifting: ordering the blocks, and dropping the values that nothing uses.
 
-use super::{Block, BlockId, Body, Builder, CallSite, Effect, Passed, Terminator, Value};
+use super::{Binary, Block, BlockId, Body, Builder, CallSite, Effect, Op, Passed, Terminator, Value};
 
 /// The indices of the blocks that can be reached, in reverse post-order, and a block with its edges for each.
 pub fn order_blocks(successors: &[Vec<usize>]) -> Option<(Vec<usize>, Vec<Block>)> {
@@ -57,7 +57,7 @@ fn find_dominators(blocks: &mut [Block]) {
 
 /// Keeps the values that a store, a call or a terminator depends on.
 pub fn sweep(builder: Builder, mut blocks: Vec<Block>) -> Body {
-    let Builder { nodes, mut calls, .. } = builder;
+    let Builder { nodes, mut calls, wholes, .. } = builder;
     let mut is_used = vec![false; nodes.len()];
     let mut pending: Vec<_> = roots(&mut blocks, &mut calls).into_iter().map(|root| *root).collect();
     while let Some(value) = pending.pop() {
@@ -65,6 +65,12 @@ pub fn sweep(builder: Builder, mut blocks: Vec<Block>) -> Body {
             pending.extend(nodes[value.index()].op.operands());
         }
     }
+
+    let is_sum = |value: Value| {
+        is_used[value.index()] && matches!(nodes[value.index()].op, Op::Binary(Binary::Add | Binary::Sub, ..))
+    };
+    let low_sums = wholes.into_iter().filter(|&([low, _], whole)| is_sum(low) && is_sum(whole));
+    let low_sums: Vec<_> = low_sums.map(|([low, _], _)| low).collect();
 
     let mut kept = Vec::new();
     let mut renamed = Vec::new();
@@ -80,7 +86,8 @@ pub fn sweep(builder: Builder, mut blocks: Vec<Block>) -> Body {
             _ => true,
         });
     }
-    Body { nodes: kept, blocks, calls, parameters: Vec::new() }
+    let low_sums = low_sums.into_iter().map(|low| renamed[low.index()]).collect();
+    Body { nodes: kept, blocks, calls, parameters: Vec::new(), low_sums }
 }
 
 fn roots<'b>(blocks: &'b mut [Block], calls: &'b mut [CallSite]) -> Vec<&'b mut Value> {

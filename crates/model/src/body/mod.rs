@@ -19,6 +19,7 @@ mod ssa;
 mod subscript;
 mod value;
 
+use std::collections::BTreeSet;
 use std::ops::Index;
 
 pub use builder::{Builder, Register};
@@ -39,6 +40,8 @@ pub struct Body {
     pub calls: Vec<CallSite>,
     /// For a kernel, the offset of each of its parameters, in the terms of [`Op::Parameter`].
     pub parameters: Vec<u32>,
+    /// The 32-bit sums that are the low word of a 64-bit one.
+    pub low_sums: BTreeSet<Value>,
 }
 
 /// A block's place in [`Body::blocks`]. An edge to a block that is no later than its source closes a loop.

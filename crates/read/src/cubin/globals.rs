@@ -58,7 +58,8 @@ fn describe(region: &Region, variable: &Variable) -> Global {
     // The host's code can't name a function's static variable, nor what the compiler makes for itself.
     let symbol = names::strip_clone_prefix(&variable.name);
     let is_numbered = variable.name.rsplit_once('$').is_some_and(|(_, number)| number.parse::<u32>().is_ok());
-    let is_hidden = is_numbered || ["_ZZ", "_ZT", "__const_"].iter().any(|prefix| symbol.starts_with(prefix));
+    let is_hidden = (is_numbered && variable.name.starts_with(['$', '_']))
+        || ["_ZZ", "_ZT", "__const_"].iter().any(|prefix| symbol.starts_with(prefix));
     let (bytes, is_vtable) = (variable.symbol.size, is_vtable(symbol));
     let host_can_write = !is_hidden || region.bank.is_some();
     let lists_numbers = !host_can_write && !is_vtable && bytes <= MAX_LISTED_BYTES && bytes.is_multiple_of(4);

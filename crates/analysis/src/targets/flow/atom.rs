@@ -1,6 +1,7 @@
 //! What a 32-bit word may hold, as a small set of alternatives.
 //!
-//! A pointer is followed by its low word, since machine code moves the two halves apart.
+//! A pointer is followed by its low word, since machine code moves the two halves apart. An address that is taken
+//! apart, or used in any way but as a pointer, escapes: what comes of it is an outside value, which may lead to it.
 
 use std::rc::Rc;
 
@@ -13,7 +14,9 @@ const MAX_ATOMS: usize = 48;
 const MAX_OFFSETS: usize = 12;
 
 /// No object lies below this address, in shared memory or any other.
-pub const NULL_PAGE: u32 = 1024;
+const NULL_PAGE: u32 = 1024;
+/// In whole-program code, a function pointer is an offset in a table of these, or in the code.
+const POINTER_BYTES: u32 = 8;
 
 /// A frame, a block of the heap, or a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,12 +40,13 @@ pub enum Base {
 pub enum Atom {
     /// In whole-program code, a function pointer is one.
     Number(u32),
-    /// Computed from numbers alone. Added to a pointer it is an index, and used as one it can be anything.
+    /// A null pointer or another small number, plus an offset. It is no object's address, but may be a function's.
+    Small,
+    /// A result of 32-bit arithmetic, or what the hardware gave. Used as a pointer, it can be anything.
     Integer,
-    /// A 32-bit element of an array, which may be half of a pointer that has decayed. Sums of those are integers.
-    Element,
-    /// An integer as the hardware gave it. As a high word, it makes a generic address in shared memory.
-    Special,
+    /// A number that is no low word of an address: a high word, or an [`Atom::Integer`] that was stored in an array. The
+    /// ends of an array are not known, so without this each store to one would spoil all the pointers beside it.
+    Datum,
     Function(FunctionId),
     /// A word that was read from this vtable.
     Method(ObjectId, Offset),
@@ -51,36 +55,48 @@ pub enum Atom {
 
 impl Atom {
     pub const OUTSIDE: Self = Self::Pointer(Base::Outside, Some(0));
+    /// Any function, and any place in outside memory or in an object that has escaped.
+    pub const ANYWHERE: Self = Self::Pointer(Base::Outside, None);
 
     pub fn object(object: ObjectId, offset: Offset) -> Self {
         Self::Pointer(Base::Object(object), offset)
     }
 
-    /// Whether it is a result of arithmetic, and no pointer to a known object went into that.
-    fn is_computed(self) -> bool {
-        matches!(self, Self::Integer | Self::Special | Self::Pointer(Base::Outside | Base::Buffer, None))
+    /// Whether no load or store can go through it.
+    pub fn is_no_address(self) -> bool {
+        matches!(self, Self::Number(..NULL_PAGE) | Self::Small | Self::Datum | Self::Function(_) | Self::Method(..))
+    }
+
+    /// Whether it is a number that can't be part of a function's address.
+    fn is_plain(self) -> bool {
+        match self {
+            Self::Number(number) => number == 0 || number % POINTER_BYTES != 0,
+            _ => matches!(self, Self::Integer | Self::Datum),
+        }
     }
 
     fn apply(self, change: Change) -> Option<Self> {
+        let is_object = matches!(self, Self::Pointer(Base::Object(_), _));
         Some(match (change, self) {
             (Change::Displace(bytes), Self::Pointer(base, at)) => {
                 Self::Pointer(base, at.and_then(|at| at.checked_add(bytes)))
             }
-            // The field of a null pointer
-            (Change::Displace(bytes), Self::Number(0)) => Self::Number(bytes as u32),
             (Change::SetBits(bits), Self::Pointer(base @ Base::Object(_), at)) => {
                 Self::Pointer(base, at.map(|at| at | bits))
             }
-            (Change::DropComputed, _) => return (!self.is_computed()).then_some(self),
-            (Change::Scramble | Change::Shuffle, Self::Element) => self,
-            (Change::Shuffle, Self::Number(1..) | Self::Function(_) | Self::Method(..)) => Self::Element,
-            (Change::KeepPointers, Self::Pointer(base, _)) => Self::Pointer(base, None),
-            (Change::KeepPointers, _) | (Change::DropPointers, Self::Pointer(..)) => return None,
-            (Change::Index, Self::Number(..NULL_PAGE)) => return None,
-            (Change::WideIndex, Self::Number(..NULL_PAGE)) => Self::Pointer(Base::Outside, None),
-            (Change::Scale, Self::Pointer(Base::Outside | Base::Buffer, _)) => Self::Integer,
-            (_, Self::Pointer(base, _)) => Self::Pointer(base, None),
-            _ => Self::Integer,
+            (Change::Index | Change::KeepPointers, Self::Pointer(base, _)) => Self::Pointer(base, None),
+            (Change::KeepObjects | Change::Mangle, Self::Pointer(base, _)) if is_object => Self::Pointer(base, None),
+            (Change::KeepPointers | Change::KeepObjects, _) => return None,
+            (Change::TakeTop, _) if is_object => Self::Integer,
+            (Change::Displace(_) | Change::Index, Self::Number(..NULL_PAGE) | Self::Small) => Self::Small,
+            (Change::Displace(_) | Change::SetBits(_) | Change::Index | Change::Narrow, Self::Datum) => self,
+            (Change::Narrow, _) if is_object => self,
+            (Change::Narrow, _) => Self::Integer,
+            (Change::ReadElement, _) if is_object => Self::OUTSIDE,
+            (Change::WriteElement, Self::Integer) => Self::Datum,
+            (Change::ReadElement | Change::WriteElement, _) => self,
+            (_, _) if self.is_plain() => Self::Integer,
+            _ => Self::ANYWHERE,
         })
     }
 }
@@ -92,22 +108,23 @@ pub enum Change {
     Displace(i32),
     /// Sets bits that the alignment of every object leaves clear, which is how compilers add them.
     SetBits(i32),
-    /// Any other arithmetic. A pointer stays one into the same object.
-    Scramble,
-    /// An operation that is not modelled. It may also hand on the address of a function whole.
-    Shuffle,
-    /// As [`Self::Scramble`], but the result is an index, which no pointer of the host's is.
-    Scale,
-    /// As [`Self::Scramble`], for the pointers alone.
-    KeepPointers,
-    /// Adds an index. A null pointer drops out, since it can't be indexed.
+    /// Adds a number, or aligns. A pointer stays one into the same object.
     Index,
-    /// Adds an index that may itself be the pointer, if the other term is a small number.
-    WideIndex,
-    /// As [`Self::Scramble`], for all but the pointers.
-    DropPointers,
-    /// Leaves the atoms that are not computed.
-    DropComputed,
+    /// As [`Self::Index`], for the pointers alone.
+    KeepPointers,
+    /// As [`Self::Mangle`], for the pointers to known objects alone.
+    KeepObjects,
+    /// Anything else. A pointer escapes. It is also kept, in case it comes to serve as the distance to its object.
+    Mangle,
+    /// Leaves no more than its upper half. No address can be rebuilt from that without the rest, so none escapes. Debug
+    /// code keeps a 16-bit value below whatever its register held before.
+    TakeTop,
+    /// Makes it an operand of 32-bit arithmetic, in which only known objects, such as frames, have addresses.
+    Narrow,
+    /// Reads it from an array of up to 32-bit elements. A pointer escapes, since it more likely lies beside the array.
+    ReadElement,
+    /// Writes it to an array of 32-bit elements.
+    WriteElement,
 }
 
 /// A set of atoms in [`Sets`]. Equal sets are one.
@@ -117,9 +134,11 @@ pub struct Set(u32);
 impl Set {
     pub const EMPTY: Self = Self(0);
     pub const INTEGER: Self = Self(1);
-    pub const OUTSIDE: Self = Self(2);
+    pub const DATUM: Self = Self(2);
+    pub const OUTSIDE: Self = Self(3);
+    pub const ANYWHERE: Self = Self(4);
     /// Stands for a set that grew too large. All that is added to it escapes.
-    const SATURATED: Self = Self(3);
+    const SATURATED: Self = Self(5);
 }
 
 /// Interns sets, and remembers what was computed of them.
@@ -128,20 +147,25 @@ pub struct Sets {
     ids: FxHashMap<Rc<[Atom]>, Set>,
     unions: FxHashMap<(Set, Set), Set>,
     changes: FxHashMap<(Set, Change), Set>,
-    /// The atoms that saturated sets have lost sight of.
+    /// The atoms that are no longer followed, and have yet to escape.
     pub lost: Vec<Atom>,
 }
 
 impl Sets {
     pub fn new() -> Self {
-        let fixed: [&[Atom]; 4] = [&[], &[Atom::Integer], &[Atom::OUTSIDE], &[Atom::OUTSIDE]];
+        let fixed: [&[Atom]; 6] =
+            [&[], &[Atom::Integer], &[Atom::Datum], &[Atom::OUTSIDE], &[Atom::ANYWHERE], &[Atom::OUTSIDE]];
         let members = Vec::from(fixed.map(Rc::from));
-        let ids = members.iter().cloned().zip([Set::EMPTY, Set::INTEGER, Set::OUTSIDE]).collect();
+        let ids = members.iter().cloned().zip((0..Set::SATURATED.0).map(Set)).collect();
         Self { members, ids, unions: FxHashMap::default(), changes: FxHashMap::default(), lost: Vec::new() }
     }
 
     pub fn atoms(&self, set: Set) -> Rc<[Atom]> {
         self.members[set.0 as usize].clone()
+    }
+
+    pub fn any(&self, set: Set, test: impl Fn(Atom) -> bool) -> bool {
+        self.members[set.0 as usize].iter().any(|&atom| test(atom))
     }
 
     pub fn of(&mut self, atom: Atom) -> Set {
@@ -151,9 +175,11 @@ impl Sets {
     pub fn collect(&mut self, mut atoms: Vec<Atom>) -> Set {
         atoms.sort_unstable();
         atoms.dedup();
-        let numbers = atoms.partition_point(|atom| matches!(atom, Atom::Number(_) | Atom::Integer));
-        if numbers > 1 && (atoms[numbers - 1] == Atom::Integer || atoms.len() > MAX_ATOMS) {
-            atoms.splice(..numbers, [Atom::Integer]);
+        let is_plain_number = |atom: &Atom| matches!(atom, Atom::Number(_)) && atom.is_plain();
+        if (atoms.len() > MAX_ATOMS || atoms.contains(&Atom::Integer)) && atoms.iter().any(is_plain_number) {
+            atoms.retain(|atom| !is_plain_number(atom));
+            atoms.push(Atom::Integer);
+            return self.collect(atoms);
         }
         let same_base =
             |one: &Atom, next: &Atom| matches!((one, next), (Atom::Pointer(a, _), Atom::Pointer(b, _)) if a == b);
@@ -211,7 +237,14 @@ impl Sets {
         if let Some(&known) = self.changes.get(&(set, change)) {
             return known;
         }
-        let changed = self.collect(self.atoms(set).iter().filter_map(|atom| atom.apply(change)).collect());
+        let atoms = self.atoms(set);
+        let mut changed: Vec<_> = atoms.iter().filter_map(|atom| atom.apply(change)).collect();
+        for &atom in atoms.iter().filter(|atom| matches!(atom, Atom::Pointer(Base::Object(_), _))) {
+            self.lost
+                .extend(matches!(change, Change::Mangle | Change::KeepObjects | Change::ReadElement).then_some(atom));
+            changed.extend((change == Change::Mangle).then_some(Atom::ANYWHERE));
+        }
+        let changed = self.collect(changed);
         self.changes.insert((set, change), changed);
         changed
     }

@@ -5,7 +5,7 @@ use custack_model::{Callee, FunctionId, IndirectCall, Scope};
 use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashSet;
 
-use super::atom::{Atom, Base, NULL_PAGE, Set};
+use super::atom::{Atom, Base, Set};
 use super::instance::{Code, Hub, InstanceId, Ports, Site};
 use super::memory::Kind;
 use super::shape::Dispatch;
@@ -86,7 +86,7 @@ impl Solver<'_> {
                     Atom::Pointer(base @ Base::Object(_), at) => {
                         Atom::Pointer(base, at.map(|at| at.wrapping_add(dispatch.slot)))
                     }
-                    Atom::Number(..NULL_PAGE) | Atom::Function(_) | Atom::Method(..) => continue,
+                    _ if vtable.is_no_address() => continue,
                     _ => {
                         self.call_open(call, is_outside.then_some(dispatch))?;
                         continue;
@@ -104,7 +104,7 @@ impl Solver<'_> {
     fn call_atom(&mut self, call: &PointerCall, target: Atom, receiver: Option<(Dispatch, Atom)>) -> Option<()> {
         let IndirectCall { scope, prototypes, .. } = call.known;
         let callees: Vec<_> = match target {
-            Atom::Number(0) | Atom::Pointer(Base::Object(_), Some(_)) => Vec::new(),
+            Atom::Number(0) | Atom::Datum | Atom::Pointer(Base::Object(_), Some(_)) => Vec::new(),
             Atom::Function(function) => vec![function],
             Atom::Number(number) if *scope != Scope::Module => {
                 let callee = self.module.pointee(call.place.0, number.into());
@@ -212,7 +212,8 @@ impl Solver<'_> {
     }
 
     fn instantiate(&mut self, site: Site, callee: FunctionId) -> InstanceId {
-        let context: Vec<_> = std::iter::successors(Some(site.caller), |&instance| self[instance].parent).collect();
+        let context: Vec<_> =
+            std::iter::successors(Some(site.caller), |&instance| Some(self[instance].made_for?.caller)).collect();
         let repeats = context.iter().filter(|&&instance| self.function_of(instance) == Some(callee)).count();
         let values = self.module.body(callee).map_or(1, |body| body.nodes.len() + 1);
         let (used, shared) = *self.instances_of.entry(callee).or_default();

@@ -109,7 +109,7 @@ impl Rewriter<'_, '_> {
         }
         // A store that may hit any field of any object puts pointers where the program never does.
         let anywhere = self.solver.memory.outside_stores.get(&(Base::Outside, None, 0));
-        let is_blurred = has_hubs && anywhere.is_some_and(|&value| value != Set::EMPTY);
+        let is_blurred = has_hubs && anywhere.is_some_and(|&value| value != Set::DATUM);
         let evidence = if is_blurred { Evidence::AddressTaken } else { Evidence::Traced };
         self.set(traced).map(|set| (set, evidence)).into_iter().chain(targets).collect()
     }

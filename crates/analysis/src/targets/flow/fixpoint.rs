@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use custack_model::body::{Global, Op, Port, Width};
+use custack_model::body::{Global, Op, Port, Space, Width};
 use custack_model::{DeclaredTypes, Frame, FunctionId, Module};
 use rustc_hash::FxHashMap;
 
 use super::atom::{Change, Set};
 use super::evaluate::Run;
-use super::instance::{Code, Hub, InstanceId};
-use super::memory::{Kind, Memory};
+use super::instance::{Code, Hub, InstanceId, Site};
+use super::memory::{Kind, Memory, Store};
 use super::solver::Solver;
 use super::variables::Variables;
 use crate::graph::CallGraph;
@@ -94,9 +94,8 @@ impl<'m> Solver<'m> {
     /// The 64-bit constant that the code of an instance's one caller passes, or passes on. A set of numbers would not do:
     /// it leaves out those that were computed into an array.
     fn constant_argument(&self, instance: InstanceId, port: Port) -> Option<u64> {
-        let caller = self[instance].parent?;
+        let Site { caller, call } = self[instance].made_for?;
         let body = self.module.body(self.function_of(caller)?)?;
-        let call = self[instance].call?;
         match body[body[call].arguments.get(port, Width::W64)?].op {
             Op::Constant(number) => Some(number),
             Op::Argument(port) => self.constant_argument(caller, port),
@@ -106,13 +105,15 @@ impl<'m> Solver<'m> {
 
     fn run_driver(&mut self, instance: InstanceId, function: FunctionId) {
         let results = match &*self.module[function].symbol {
-            "malloc" => [self.allocate(instance), Set::INTEGER],
+            "malloc" | "__nv_aligned_device_malloc" => [self.allocate(instance), Set::DATUM],
             "free" | "vprintf" | "__assertfail" => [Set::INTEGER; 2],
             _ => {
                 for argument in self[instance].arguments.clone().into_values() {
-                    let anywhere = self.memory.sets.apply(argument, Change::Scramble);
-                    self.memory.publish(anywhere, true, false);
+                    let anywhere = self.memory.sets.apply(argument, Change::Index);
+                    self.memory.publish(anywhere, false);
                 }
+                // It may give results through those.
+                self.memory.store(Set::ANYWHERE, Store { space: Space::Generic, bytes: 8, value: [Set::OUTSIDE; 2] });
                 [Set::OUTSIDE; 2]
             }
         };

@@ -24,10 +24,8 @@ pub enum Code {
 /// A function in one context.
 pub struct Instance {
     pub code: Code,
-    /// The instance that it was made for, unless many share it.
-    pub parent: Option<InstanceId>,
-    /// The call of that one's which it was made for.
-    pub call: Option<CallId>,
+    /// The call that it was made for, unless many share it.
+    pub made_for: Option<Site>,
     /// Its frame, or the block that it allocates.
     pub object: Option<ObjectId>,
     pub arguments: Ports,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use custack_model::body::Space;
 
-use super::atom::{Atom, Base, Change, NULL_PAGE, ObjectId, Offset, Set, Sets};
+use super::atom::{Atom, Base, Change, ObjectId, Offset, Set, Sets};
 use super::instance::InstanceId;
 
 const WORD: i32 = 4;
@@ -50,8 +50,6 @@ pub struct Store {
     pub space: Space,
     pub bytes: u8,
     pub value: Words,
-    /// Whether the value was moved rather than computed.
-    pub is_copy: bool,
 }
 
 pub struct Memory {
@@ -66,19 +64,15 @@ pub struct Memory {
     /// The kinds of outside pointer that have escaped with an offset, and so may point anywhere in an escaped object.
     pub displaced: BTreeSet<Base>,
     pub escaped: Vec<ObjectId>,
-    /// Pointers that may live on in what counts as an integer: they were read as elements.
-    pub decayed: BTreeSet<Atom>,
-    /// Whether an element or an integer is used as a pointer, or may be by the host. The decayed pointers then escape.
-    pub revives_pointers: bool,
-    /// Whether an address is nothing but an integer. It may have been rebuilt from any pointer, bit by bit,
-    /// so every object escapes.
+    /// Whether an address is nothing but an integer. It may have been rebuilt from any pointer, through floats or
+    /// comparisons, so every object escapes.
     pub forges_pointers: bool,
     /// The stores through outside pointers, by their offset from the pointer and the parity of the word.
     pub outside_stores: BTreeMap<(Base, Offset, usize), Set>,
     pub has_changed: bool,
 }
 
-pub fn parity(offset: i32) -> usize {
+fn parity(offset: i32) -> usize {
     ((offset / WORD) & 1) as usize
 }
 
@@ -92,8 +86,6 @@ impl Memory {
             copies_objects: false,
             displaced: BTreeSet::new(),
             escaped: Vec::new(),
-            decayed: BTreeSet::new(),
-            revives_pointers: false,
             forges_pointers: false,
             outside_stores: BTreeMap::new(),
             has_changed: false,
@@ -138,9 +130,9 @@ impl Memory {
 
     pub fn load_at(&mut self, reader: InstanceId, address: Atom, bytes: u8) -> Words {
         let words = match address {
-            Atom::Number(..NULL_PAGE) | Atom::Function(_) | Atom::Method(..) => [Set::EMPTY; 2],
+            _ if address.is_no_address() => [Set::EMPTY; 2],
             Atom::Pointer(Base::Object(id), at) if self.kind(id) == Kind::Vtable => {
-                [self.sets.of(Atom::Method(id, at)), Set::INTEGER]
+                [self.sets.of(Atom::Method(id, at)), Set::DATUM]
             }
             Atom::Pointer(Base::Object(id), at) => {
                 self.object(id).readers.insert(reader);
@@ -149,17 +141,18 @@ impl Memory {
                     None if bytes == 8 => self.everything(id),
                     None => {
                         let [even, odd] = self.everything(id);
-                        [self.sets.union(even, odd); 2]
+                        let either = self.sets.union(even, odd);
+                        [self.sets.apply(either, Change::ReadElement); 2]
                     }
                 }
             }
-            Atom::Pointer(..) => [Set::OUTSIDE; 2],
-            Atom::Number(_) | Atom::Integer | Atom::Element | Atom::Special => {
-                self.revive();
-                [Set::OUTSIDE; 2]
-            }
+            _ => [Set::OUTSIDE; 2],
         };
-        if bytes < 4 { words.map(|word| self.sets.apply(word, Change::Scramble)) } else { words }
+        match bytes {
+            8 => words,
+            4 => [words[0], Set::EMPTY],
+            _ => [self.sets.apply(words[0], Change::Mangle), Set::EMPTY],
+        }
     }
 
     pub fn word(&mut self, id: ObjectId, at: i32) -> Set {
@@ -194,60 +187,53 @@ impl Memory {
 
     pub fn store(&mut self, address: Set, store: Store) {
         if store.space == Space::Shared {
-            let value = self.stored_word(store, 0, false);
-            self.publish(value, store.bytes != 4 || store.is_copy, true);
-            return self.publish(if store.bytes == 8 { store.value[1] } else { Set::EMPTY }, false, false);
+            return self.stored_words(store, false).into_iter().for_each(|word| self.publish(word, true));
         }
         self.note_address(address);
-        for &atom in self.sets.atoms(address).iter() {
+        for &atom in self.sets.atoms(address).iter().filter(|atom| !atom.is_no_address()) {
             match atom {
-                Atom::Number(..NULL_PAGE) | Atom::Function(_) | Atom::Method(..) => {}
                 Atom::Pointer(Base::Object(id), _) if self.kind(id) == Kind::Vtable => {}
                 Atom::Pointer(base, at) => self.store_at(base, at, store),
-                Atom::Number(_) | Atom::Integer | Atom::Element | Atom::Special => {
-                    self.revive();
-                    self.store_at(Base::Outside, None, store);
-                }
+                _ => self.store_at(Base::Outside, None, store),
             }
         }
     }
 
-    /// A 32-bit element of an array, or of outside memory, is part of a pointer only if it is a copy of one.
-    fn stored_word(&mut self, store: Store, half: usize, is_field: bool) -> Set {
-        let value = store.value[half];
-        match store.bytes {
-            ..4 if *self.sets.atoms(value) != [Atom::Number(0)] => self.sets.apply(value, Change::Scramble),
-            4 if !is_field && !store.is_copy => self.sets.apply(value, Change::DropComputed),
-            _ => value,
-        }
+    /// The words that a store writes, to a field of a known object or else to what may be an array.
+    fn stored_words(&mut self, Store { bytes, value: [low, high], .. }: Store, is_field: bool) -> Words {
+        let low = match bytes {
+            4 if is_field => return [low; 2],
+            4 => return [self.sets.apply(low, Change::WriteElement); 2],
+            ..4 if self.sets.any(low, |atom| atom != Atom::Number(0)) => self.sets.apply(low, Change::Mangle),
+            _ => low,
+        };
+        // An integer of another width may be an address, or a byte of one.
+        let is_integer = self.sets.any(low, |atom| atom == Atom::Integer);
+        let low = self.sets.union(low, if is_integer { Set::ANYWHERE } else { Set::EMPTY });
+        [low, if bytes == 8 { high } else { low }]
     }
 
     fn store_at(&mut self, base: Base, at: Offset, store: Store) {
-        for half in 0..2 {
-            // A narrow store at an unknown offset, or through an outside pointer, may be to a word of either parity.
-            let word = match (store.bytes, at) {
-                (8, _) => half,
-                (_, Some(_)) if half == 1 && matches!(base, Base::Object(_)) => continue,
-                _ => 0,
-            };
-            let at = at.map(|at| at.wrapping_add(WORD * word as i32));
-            let value = self.stored_word(store, word, at.is_some() && matches!(base, Base::Object(_)));
-            let may_be_low_word = word == 0 && (store.bytes != 4 || store.is_copy);
-            if store.bytes == 8 && word == 0 && !matches!(base, Base::Object(id) if self.kind(id) == Kind::Frame) {
-                let atoms = self.sets.atoms(value);
-                let kept = atoms.iter().filter(|&&it| matches!(it, Atom::Method(..)) || self.as_vtable(it).is_some());
-                self.kept_from_vtables.extend(kept.collect::<Vec<_>>());
-            }
-            if let Base::Object(id) = base {
-                self.write(id, at, half, value);
-            } else {
-                self.publish(value, may_be_low_word, base == Base::Outside);
+        let object = if let Base::Object(id) = base { Some(id) } else { None };
+        let (kind, is_field) = (object.map(|id| self.kind(id)), object.is_some() && at.is_some());
+        let words = self.stored_words(store, is_field);
+        if store.bytes == 8 && kind != Some(Kind::Frame) {
+            let atoms = self.sets.atoms(words[0]);
+            let kept = atoms.iter().filter(|&&it| matches!(it, Atom::Method(..)) || self.as_vtable(it).is_some());
+            self.kept_from_vtables.extend(kept.collect::<Vec<_>>());
+        }
+        // A narrow store to anything but a field may be to a word of either parity.
+        for (half, value) in words.into_iter().enumerate().take(if is_field && store.bytes < 8 { 1 } else { 2 }) {
+            let at = at.map(|at| at.wrapping_add(if store.bytes == 8 { WORD * half as i32 } else { 0 }));
+            let Some(id) = object else {
+                self.publish(value, base == Base::Outside);
                 let stored = self.outside_stores.entry((base, at, half)).or_default();
                 self.has_changed |= self.sets.add(stored, value);
-            }
-            if matches!(base, Base::Object(id) if self.kind(id) == Kind::Open && !self.objects[id.0 as usize].is_scalar)
-            {
-                self.publish(value, may_be_low_word, true);
+                continue;
+            };
+            self.write(id, at, half, value);
+            if kind == Some(Kind::Open) && !self.object(id).is_scalar {
+                self.publish(value, true);
             }
         }
     }

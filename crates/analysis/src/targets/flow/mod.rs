@@ -7,6 +7,7 @@
 //! Where code is missing or not understood, or the work passes a budget, there is no result, and calls keep the targets
 //! that the code alone allows.
 
+mod arithmetic;
 mod atom;
 mod calls;
 mod contexts;

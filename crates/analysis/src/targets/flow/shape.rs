@@ -1,8 +1,7 @@
 //! What the form of a body's expressions shows, before any value is known.
 
 use custack_model::Body;
-use custack_model::body::{Binary, CallSite, Effect, Op, Port, Symbol, Value, Width};
-use rustc_hash::FxHashSet;
+use custack_model::body::{Binary, CallSite, Effect, Op, Port, Space, Symbol, Value, Width};
 
 /// How far an expression is looked into.
 const MAX_DEPTH: u32 = 8;
@@ -34,13 +33,13 @@ fn is_widened(body: &Body, value: Value) -> bool {
     matches!(body[value].op, Op::SignExtend(_) | Op::ZeroExtend(_))
 }
 
-/// Whether an index is made of 32-bit numbers. A wider one may be a pointer that was rounded by division.
+/// Whether an index is a product of 32-bit numbers. Any other may be a pointer, such as one that was rounded by division.
 pub fn is_narrow(body: &Body, index: Value) -> bool {
     match body[index].op {
         Op::Binary(Binary::Mul | Binary::Shl, factor, scale) => {
             is_widened(body, factor) && (is_widened(body, scale) || body.constant(scale).is_some())
         }
-        _ => is_widened(body, index),
+        _ => false,
     }
 }
 
@@ -56,42 +55,15 @@ pub fn is_frame(body: &Body, value: Value) -> bool {
     body[root(body, value)].op == Op::Address(Symbol::Frame)
 }
 
-/// Whether a value is what a load gave or half of a wider value, or is chosen or shuffled from such.
-pub fn is_copy(body: &Body, value: Value, depth: u32) -> bool {
-    let is_moved = |&input: &Value| depth < MAX_DEPTH / 2 && is_copy(body, input, depth + 1);
-    match &body[value].op {
-        Op::Load(_) | Op::Low(_) | Op::High(_) => true,
-        Op::Phi(_, inputs) => inputs.iter().all(is_moved),
-        Op::Unknown(inputs) => inputs.iter().any(is_moved),
-        Op::Select(_, one, other) => is_moved(one) && is_moved(other),
+/// Whether a value is a byte or more that was moved up, or a sum with such a term. Compilers join bytes by adding them.
+pub fn joins_bytes(body: &Body, value: Value, depth: u32) -> bool {
+    match body[value].op {
+        Op::Binary(Binary::Shl, _, count) => body.constant(count).is_some_and(|count| count % 8 == 0),
+        Op::Binary(Binary::Add, one, other) => {
+            depth < MAX_DEPTH / 4 && [one, other].iter().any(|&term| joins_bytes(body, term, depth + 1))
+        }
         _ => false,
     }
-}
-
-/// The loads of a 32-bit element of an array that is not at once stored again, joined with another, or called. The
-/// array's ends are not known, so following those would take every pointer beside it into the program's arithmetic.
-pub fn element_loads(body: &Body) -> FxHashSet<Value> {
-    let is_element = |address| {
-        let (base, _) = split(body, address);
-        without_index(body, base) != base
-    };
-    let is_load = |value: Value| matches!(body[value].op, Op::Load(_));
-    let mut loads = FxHashSet::default();
-    for (value, node) in body.values() {
-        match node.op {
-            Op::Load(access) if access.bytes == 4 && is_element(access.address) => drop(loads.insert(value)),
-            Op::Pair(low, high) if is_load(high) => drop([low, high].map(|half| loads.remove(&half))),
-            _ => {}
-        }
-    }
-    for effect in body.blocks.iter().flat_map(|block| &block.effects) {
-        match *effect {
-            Effect::Store(_, value) => loads.remove(&root(body, value)),
-            Effect::Call(call) => loads.remove(&root(body, body[call].target)),
-            _ => false,
-        };
-    }
-    loads
 }
 
 /// A call of the pointer that lies at a fixed distance from the one that an object starts with.
@@ -106,7 +78,7 @@ pub struct Dispatch {
 /// Also gives the object.
 pub fn dispatch(body: &Body, call: &CallSite) -> Option<(Dispatch, Value)> {
     let loaded_from = |value| match body[root(body, value)].op {
-        Op::Load(access) if access.bytes >= 4 => Some(access.address),
+        Op::Load(access) if access.bytes >= 4 && access.space != Space::Shared => Some(access.address),
         _ => None,
     };
     let (vtable, slot) = split(body, loaded_from(call.target)?);

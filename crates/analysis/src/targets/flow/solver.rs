@@ -58,11 +58,10 @@ impl Solver<'_> {
         }
     }
 
-    pub fn add_instance(&mut self, code: Code, site: Option<Site>) -> InstanceId {
+    pub fn add_instance(&mut self, code: Code, made_for: Option<Site>) -> InstanceId {
         self.instances.push(Instance {
             code,
-            parent: site.map(|site| site.caller),
-            call: site.map(|site| site.call),
+            made_for,
             object: None,
             arguments: Ports::new(),
             results: Ports::new(),
@@ -100,8 +99,7 @@ impl Solver<'_> {
             // The addresses that a bank holds are then as good as the host's.
             Symbol::Bank(bank) => {
                 if let Some(addresses) = self.variables.bank(*bank, &mut self.memory)? {
-                    let whole = self.memory.sets.of(Atom::object(addresses, None));
-                    self.memory.publish(whole, true, false);
+                    self.memory.escape(Atom::object(addresses, None));
                 }
                 Atom::OUTSIDE
             }

@@ -1,15 +1,16 @@
 //! Moves, logic, shifts and the other instructions that rearrange bits.
 
 use custack_model::body::Binary::{And, MinU, Or, Shl, ShrS, ShrU, Xor};
-use custack_model::body::{Comparison, Value, Width};
+use custack_model::body::{Comparison, Space, Value, Width};
 
 use super::machine::{Machine, width_if};
 use super::registers::{PREDICATES, TRUE, UNIFORM_PREDICATES};
 use crate::sass::instruction::{Operand, Register};
 
-/// The numbers of two special registers.
+/// The numbers of three special registers.
 const ZERO_REGISTER: u64 = 255;
 const STACK_LIMIT_REGISTER: u64 = 55;
+const SHARED_WINDOW_REGISTER: u64 = 47;
 
 impl Machine<'_> {
     pub fn bitwise(&mut self) -> Option<()> {
@@ -34,6 +35,12 @@ impl Machine<'_> {
             (0x005, _) if self.field(72, 8) == ZERO_REGISTER => self.build.constant(width_if(self.flag(80)), 0),
             // S2R of the stack's limit. Debug code traps below it, and a body is about the runs that fit.
             (0x119, _) if self.field(72, 8) == STACK_LIMIT_REGISTER => self.word(0),
+            // S2R and S2UR of the high word of shared memory's address. Older code reads it from the driver's bank, so
+            // it is given a place just before that.
+            (0x119 | 0x1c3, _) if self.field(72, 8) == SHARED_WINDOW_REGISTER => {
+                let address = self.context.bank_address(self.build, 0, None, -4);
+                self.build.load(Space::Constant, address, 4)
+            }
             // LOP3, ULOP3
             (0x012 | 0x092, _) => self.logic(),
             // SHF, USHF

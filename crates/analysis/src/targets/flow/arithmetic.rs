@@ -1,0 +1,128 @@
+//! What arithmetic makes of the addresses in its operands.
+//!
+//! Pointer arithmetic is followed. Anything else lets an address escape, and gives an outside value. Only a 32-bit sum,
+//! product or quotient is taken for a mere integer.
+
+use custack_model::body::{Binary, Value, Width};
+
+use super::atom::{Atom, Change, Set};
+use super::evaluate::Run;
+use super::memory::Words;
+use super::shape;
+
+/// The port at which machine code passes its stack pointer.
+const STACK_POINTER: u16 = 1;
+/// A mask that clears more low bits than this does more than align.
+const MAX_ALIGNMENT: u32 = 1 << 16;
+
+impl Run<'_, '_> {
+    /// What `value` may be, which is `one operator other`.
+    pub fn binary(&mut self, value: Value, operator: Binary, one: Value, other: Value) -> Words {
+        use Binary::*;
+        let is_wide = self.body[value].width == Width::W64;
+        match operator {
+            Add | Sub => {
+                let may_be_address = is_wide || self.body.low_sums.contains(&value);
+                self.sum(operator, one, other, !may_be_address && !shape::joins_bytes(self.body, value, 0))
+            }
+            MinU | MinS | MaxU | MaxS => self.join(self.values[one.index()], other),
+            And | Or | Xor => [0, 1].map(|half| self.bitwise(operator, one, other, half)),
+            ShrU if !is_wide && self.body.constant(other) == Some(16) => {
+                [self.apply(self.low(one), Change::TakeTop); 2]
+            }
+            Shl | Mul if is_wide => {
+                let both = self.variable(other, 0, Change::Mangle);
+                let low = self.apply(self.low(one), Change::Mangle);
+                let high =
+                    if shape::is_narrow(self.body, value) { Set::DATUM } else { self.mangled(&[one, other], both) };
+                [self.union(low, both), high]
+            }
+            _ => {
+                let count = self.body.constant(other);
+                let all = self.mangled(&[one, other][..if count.is_some() { 1 } else { 2 }], Set::EMPTY);
+                let moves_bytes = matches!(operator, Shl | ShrU | ShrS) && count.is_none_or(|count| count % 8 == 0);
+                [if is_wide || moves_bytes { all } else { self.apply(all, Change::Narrow) }; 2]
+            }
+        }
+    }
+
+    /// What may come of any word of some values, besides `more`. Bits carry no pointer.
+    pub fn mangled(&mut self, inputs: &[Value], more: Set) -> Set {
+        let words: Vec<_> = inputs.iter().flat_map(|input| self.values[input.index()]).collect();
+        words.into_iter().fold(more, |all, word| {
+            let word = self.apply(word, Change::Mangle);
+            self.union(all, word)
+        })
+    }
+
+    /// Half of an operand, unless that is a constant.
+    fn variable(&mut self, operand: Value, half: usize, change: Change) -> Set {
+        let word = self.body.constant(operand).map_or(self.values[operand.index()][half], |_| Set::EMPTY);
+        self.apply(word, change)
+    }
+
+    fn bitwise(&mut self, operator: Binary, one: Value, other: Value, half: usize) -> Set {
+        let mask = self.body.constant(other).map(|mask| (mask >> (32 * half)) as u32);
+        let change = match (operator, mask) {
+            (Binary::And, Some(u32::MAX)) | (Binary::Or | Binary::Xor, Some(0)) => Change::Displace(0),
+            (Binary::And, Some(mask)) if !mask < MAX_ALIGNMENT => Change::Index,
+            (Binary::Or, Some(bits @ ..8)) => Change::SetBits(bits as i32),
+            _ => Change::Mangle,
+        };
+        let (one, other) = (self.apply(self.values[one.index()][half], change), self.variable(other, half, change));
+        self.union(one, other)
+    }
+
+    fn sum(&mut self, operator: Binary, one: Value, other: Value, is_integer: bool) -> Words {
+        let mut terms = [one, other].map(|term| self.values[term.index()]);
+        if operator == Binary::Sub {
+            terms[1] = terms[1].map(|word| self.apply(word, Change::Mangle));
+        }
+        if is_integer {
+            terms = terms.map(|term| term.map(|word| self.apply(word, Change::Narrow)));
+        }
+        if let Some(bytes) = self.body.constant(other) {
+            return [self.displaced(one, terms[0][0], bytes as i32), self.apply(terms[0][1], Change::Index)];
+        }
+        let highs = self.union(terms[0][1], terms[1][1]);
+        let high = self.apply(highs, Change::Index);
+        let is_index = [one, other].map(|term| self.body[term].width == Width::W64 && shape::is_index(self.body, term));
+        let low = match is_index {
+            [false, true] => self.indexed(terms[0][0], terms[1][0], other),
+            [true, false] if operator == Binary::Add => self.indexed(terms[1][0], terms[0][0], one),
+            // A pointer plus a number points into the same object. Only two numbers make a number.
+            _ => {
+                let [ours, theirs] = [[0, 1], [1, 0]].map(|[own, other]| {
+                    let change = if self.has_number(terms[other][0]) { Change::Index } else { Change::KeepPointers };
+                    self.apply(terms[own][0], change)
+                });
+                self.union(ours, theirs)
+            }
+        };
+        [low, high]
+    }
+
+    fn has_number(&self, set: Set) -> bool {
+        self.solver.memory.sets.any(set, |atom| !matches!(atom, Atom::Pointer(..)))
+    }
+
+    /// `term` is the value that `index` is of. It may itself be the pointer, where `base` is a number.
+    fn indexed(&mut self, base: Set, index: Set, term: Value) -> Set {
+        let is_offset = self.solver.memory.sets.any(base, |atom| !matches!(atom, Atom::Pointer(..) | Atom::Datum));
+        let (base, carried) = (self.apply(base, Change::Index), self.apply(index, Change::KeepObjects));
+        let known = self.union(base, carried);
+        self.union(known, if is_offset && !shape::is_narrow(self.body, term) { Set::ANYWHERE } else { Set::EMPTY })
+    }
+
+    /// `low` is the low word of `base`. Beyond a frame lie the arguments in the caller's.
+    fn displaced(&mut self, base: Value, low: Set, bytes: i32) -> Set {
+        let own = self.apply(low, Change::Displace(bytes));
+        let beyond = i64::from(bytes) - self.solver.frame_bytes(self.instance) as i64;
+        if beyond < 0 || !shape::is_frame(self.body, shape::without_index(self.body, base)) {
+            return own;
+        }
+        let change = if shape::is_frame(self.body, base) { Change::Displace(beyond as i32) } else { Change::Index };
+        let callers = self.apply(self.solver.argument(self.instance, STACK_POINTER), change);
+        self.union(own, callers)
+    }
+}
