@@ -91,11 +91,10 @@ impl Machine<'_> {
             6 => (at_most, b, a),
             _ => return None,
         };
-        let holds = match self.notes.divisions.outcome(test, a, b) {
-            _ if self.flag(72) && self.flag(80) => return None,
-            _ if self.flag(72) => self.compare_high(test, a, b),
-            Some(outcome) => self.truth(outcome),
-            None => self.build.compare(test, a, b),
+        let holds = match (self.flag(72), self.flag(80)) {
+            (true, true) => return None,
+            (true, false) => self.compare_high(test, a, b),
+            (false, _) => self.build.compare(test, a, b),
         };
         let other = self.predicate(87);
         for (destination, bit) in [(81, holds), (84, self.build.not(holds))] {

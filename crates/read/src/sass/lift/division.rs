@@ -1,8 +1,8 @@
 //! Finds the divisions in the sequence that ptxas writes for a 32-bit `div` or `rem`.
 //!
 //! It estimates `2^32 / d` in floating point, refines that with one multiplication, multiplies by `n` for a quotient
-//! that may be slightly low, and corrects it twice. Taking that quotient to be exact gives the same final results, and
-//! leaves nothing to correct.
+//! that may be slightly low, and corrects it twice. Each step is lifted as it is, since a program may write some of them
+//! itself. Only the results of the last are taken for a quotient and a remainder.
 
 use custack_model::body::Binary::{Add, DivU, Mul, RemU, Sub};
 use custack_model::body::{Comparison, Value, Width};
@@ -19,16 +19,7 @@ impl Divisions {
     }
 
     pub fn exact_form(&self, value: Value) -> Value {
-        self.remainders.get(&value).copied().unwrap_or(value)
-    }
-
-    /// The outcome, if this tests whether a remainder needs correcting.
-    pub fn outcome(&self, test: Comparison, a: Value, b: Value) -> Option<bool> {
-        match test {
-            Comparison::LtU if self.divisor(Stage::Remainder, a) == Some(b) => Some(true),
-            Comparison::LeU if self.divisor(Stage::Remainder, b) == Some(a) => Some(false),
-            _ => None,
-        }
+        self.results.get(&value).copied().unwrap_or(value)
     }
 }
 
@@ -55,22 +46,33 @@ impl Machine<'_> {
         Some(())
     }
 
-    /// What to take as the 64-bit product of these words, if one is an estimate.
-    pub fn division_step(&mut self, [a, b]: [Value; 2]) -> Option<Value> {
-        let estimate_of = |value| self.notes.divisions.divisor(Stage::Estimate, value);
-        let (estimate, other, divisor) =
-            [(a, b), (b, a)].into_iter().find_map(|(one, other)| Some((one, other, estimate_of(one)?)))?;
-        let zero = self.word(0);
-        if self.less_product(zero, estimate, divisor).contains(&other) {
-            return Some(self.build.constant(Width::W64, 0));
+    /// Notes whether `total`, the unsigned product of two words plus `addend`, refines an estimate or makes use of one.
+    pub fn note_division(&mut self, [a, b]: [Value; 2], addend: Value, total: Value) {
+        let (zero, high) = (self.word(0), self.build.high(total));
+        let [low_addend, high_addend] = self.build.halves(addend);
+        for (one, other) in [(a, b), (b, a)].into_iter().filter(|_| low_addend == zero) {
+            if let Some(divisor) = self.notes.divisions.divisor(Stage::Estimate, one)
+                && [zero, one].contains(&high_addend)
+                && self.less_product(zero, one, divisor).contains(&other)
+            {
+                let refined = if high_addend == one { high } else { self.build.binary(Add, one, high) };
+                self.notes.divisions.stages.insert(refined, (Stage::Refined, divisor));
+            }
+            if let Some(divisor) = self.notes.divisions.divisor(Stage::Refined, one).filter(|_| high_addend == zero) {
+                let exact = [DivU, RemU].map(|operator| self.build.binary(operator, other, divisor));
+                for remainder in self.less_product(other, high, divisor) {
+                    let once = self.corrected([high, remainder], divisor);
+                    let twice = self.corrected(once, divisor);
+                    self.notes.divisions.results.extend(twice.into_iter().zip(exact));
+                }
+            }
         }
-        let [quotient, remainder] = [DivU, RemU].map(|operator| self.build.binary(operator, other, divisor));
-        for form in self.less_product(other, quotient, divisor) {
-            self.notes.divisions.remainders.insert(form, remainder);
-        }
-        self.notes.divisions.stages.insert(remainder, (Stage::Remainder, divisor));
-        let fraction = self.build.unknown(Width::W32, &[]);
-        Some(self.build.pair(fraction, quotient))
+    }
+
+    fn corrected(&mut self, [quotient, remainder]: [Value; 2], divisor: Value) -> [Value; 2] {
+        let is_low = self.build.compare(Comparison::LeU, divisor, remainder);
+        let (more, less) = (self.build.binary_with(Add, quotient, 1), self.build.binary(Sub, remainder, divisor));
+        [self.build.select(is_low, more, quotient), self.build.select(is_low, less, remainder)]
     }
 
     /// The ways in which the code may write `from - a * b`.

@@ -71,7 +71,6 @@ impl<'m> Machine<'m> {
         }
         let guard = if is_guarded { self.truth(true) } else { guard };
         for (register, mut value) in std::mem::take(&mut self.results) {
-            value = self.notes.divisions.exact_form(value);
             if register == Register::STACK_POINTER {
                 value = self.stack_pointer(value);
             }
@@ -79,7 +78,7 @@ impl<'m> Machine<'m> {
                 let old = self.held(register);
                 value = self.build.select(guard, value, old);
             }
-            self.set(register, value);
+            self.set(register, self.notes.divisions.exact_form(value));
         }
     }
 

@@ -54,15 +54,15 @@ pub enum Stage {
     Float,
     Reciprocal,
     Estimate,
-    Remainder,
+    Refined,
 }
 
 #[derive(Default)]
 pub struct Divisions {
     /// What each value is of a divisor, and that divisor.
     pub stages: FxHashMap<Value, (Stage, Value)>,
-    /// The remainder that each way to write `n - n / d * d` is.
-    pub remainders: FxHashMap<Value, Value>,
+    /// The quotient or the remainder that each result of a whole sequence is.
+    pub results: FxHashMap<Value, Value>,
 }
 
 /// The registers that some instructions use, apart from what their callees do.

@@ -217,7 +217,7 @@ impl Machine<'_> {
     fn multiply_wide(&mut self, keeps_high: bool) -> Option<()> {
         let is_signed = self.flag(73);
         let (factors, term) = (self.sources(Width::W32), self.term(2, Width::W64));
-        let product = self.division_step(factors).unwrap_or_else(|| self.product(factors, is_signed));
+        let product = self.product(factors, is_signed);
         let total = if self.flag(EXTENDED) {
             let (addend, [carry, _]) = (self.addend(term), self.carries_in(false));
             self.high_product(factors, addend, carry).filter(|_| !is_signed).unwrap_or_else(|| {
@@ -229,6 +229,7 @@ impl Machine<'_> {
             if !is_signed && !term.is_negated {
                 let carry = self.build.compare(Comparison::LtU, total, term.value);
                 self.note_middle(factors, term.value, total, carry);
+                self.note_division(factors, term.value, total);
                 self.write_predicate(81, carry);
             }
             total
