@@ -147,6 +147,7 @@ impl<'m> Interpreter<'m> {
         match body[value].op {
             Op::Constant(number) => Some(number),
             Op::Address(Symbol::Frame) => Some(STACK + self.depth * FRAME_BYTES),
+            Op::Address(Symbol::Window(_)) => Some(0),
             Op::Address(Symbol::Parameters) => Some(PARAMETERS),
             Op::Address(Symbol::Function(id)) => Some(FUNCTIONS + id.index() as u64),
             Op::Address(ref symbol) => (self.locate)(symbol),

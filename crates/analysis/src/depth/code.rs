@@ -116,6 +116,7 @@ impl Lifted {
                 Op::Address(Symbol::Frame) => return Some((Base::Frame, offset)),
                 Op::Argument(port) => return Some((Base::Argument(port), offset)),
                 Op::Low(inner) | Op::ZeroExtend(inner) => inner,
+                _ if let Some(inner) = self.body.converted(address) => inner,
                 Op::Binary(Binary::Add, inner, added) => {
                     let added = self.body[added].width.signed(self.body.constant(added)?);
                     offset = offset.checked_add(added.try_into().ok()?).filter(|sum| sum.unsigned_abs() < 1 << 24)?;
@@ -145,6 +146,7 @@ impl Lifted {
         match self.body[address].op {
             Op::Address(ref symbol) => wanted(symbol),
             Op::Low(inner) | Op::ZeroExtend(inner) => self.starts_at(wanted, inner, phis, steps),
+            _ if let Some(inner) = self.body.converted(address) => self.starts_at(wanted, inner, phis, steps),
             Op::Binary(Binary::Add, a, b) => [(a, b), (b, a)]
                 .into_iter()
                 .any(|(base, offset)| self.starts_at(wanted, base, phis, steps) && self.body.is_subscript(offset)),

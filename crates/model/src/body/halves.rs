@@ -4,6 +4,7 @@
 //! words is mostly a look-up.
 
 use super::Binary::*;
+use super::value::converted;
 use super::{Access, Builder, Op, Port, Space, Symbol, Value, Width};
 
 /// How far into two words their common shape is followed.
@@ -96,15 +97,14 @@ impl Builder {
         }
     }
 
-    /// An address of 32 or 64 bits as one of 64, with its constant offset still last.
+    /// An address of 32 or 64 bits as one of 64, without a window and with its constant offset still last.
     pub(super) fn widen_address(&mut self, address: Value) -> Value {
-        match self.base_and_offset(address) {
-            (Some(base), offset) if self[address].width == Width::W32 => {
-                let base = if let Op::Low(whole) = self[base].op { whole } else { self.extend(base, false) };
-                self.binary_with(Add, base, Width::W32.signed(offset) as u64)
-            }
-            _ => self.extend(address, false),
+        let (Some(mut base), offset) = self.base_and_offset(address) else { return self.extend(address, false) };
+        while let Some(inner) = converted(&self.nodes, base) {
+            base = inner;
         }
+        let base = if let Op::Low(whole) = self[base].op { whole } else { self.extend(base, false) };
+        self.binary_with(Add, base, self[address].width.signed(offset) as u64)
     }
 
     /// The 64-bit value with these words.

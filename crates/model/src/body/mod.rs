@@ -153,6 +153,11 @@ impl Body {
         (0..).map(BlockId).zip(&self.blocks)
     }
 
+    /// The address of the same place that `value` was converted from, if it adds a [`Symbol::Window`] or takes one away.
+    pub fn converted(&self, value: Value) -> Option<Value> {
+        value::converted(&self.nodes, value)
+    }
+
     /// The number that `value` is, if it is a constant.
     pub fn constant(&self, value: Value) -> Option<u64> {
         self[value].constant()

@@ -1,13 +1,14 @@
 //! Makes arithmetic, in one form for the many ways that compilers write the same thing.
 
 use super::Binary::{self, *};
+use super::value::is_window;
 use super::{Builder, Comparison, Op, Value, Width};
 
 impl Builder {
     /// `a operator b`.
     pub fn binary(&mut self, operator: Binary, a: Value, b: Value) -> Value {
         let width = self[a].width;
-        let rank = |value: Value| (self[value].constant().is_some(), value);
+        let rank = |value: Value| (self[value].constant().is_some(), is_window(&self.nodes, value), value);
         let (a, b) = if operator.commutes() && rank(a) > rank(b) { (b, a) } else { (a, b) };
         let simpler = match (self[a].constant(), self[b].constant()) {
             (Some(a), Some(b)) => operator.apply(width, a, b).map(|number| self.constant(width, number)),

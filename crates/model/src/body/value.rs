@@ -36,6 +36,22 @@ impl Node {
     }
 }
 
+/// Whether `value` is a [`Symbol::Window`], or its low word.
+pub(super) fn is_window(nodes: &[Node], value: Value) -> bool {
+    match nodes[value.index()].op {
+        Op::Low(whole) => is_window(nodes, whole),
+        ref op => matches!(op, Op::Address(Symbol::Window(_))),
+    }
+}
+
+/// The address that `value` is in another space, if it adds a window or takes one away.
+pub(super) fn converted(nodes: &[Node], value: Value) -> Option<Value> {
+    match nodes[value.index()].op {
+        Op::Binary(Binary::Add | Binary::Sub, address, window) if is_window(nodes, window) => Some(address),
+        _ => None,
+    }
+}
+
 /// One 32-bit word that crosses a call: a register of machine code, or a word of a PTX function's parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Port(pub u16);
@@ -117,8 +133,10 @@ pub enum Symbol {
     Function(FunctionId),
     /// A variable of the function's object, by its symbol.
     Variable(Rc<str>),
-    /// The start of this call's own frame. Local and generic addresses of it are not told apart.
+    /// The start of this call's own frame, in local memory.
     Frame,
+    /// What is added to an address in this space to make it a generic one. Both lead to the same place.
+    Window(Space),
     /// The running kernel's parameters, where they are indexed or their address is taken.
     Parameters,
     /// A constant bank, where the variable that is read in it can't be told.

@@ -65,6 +65,7 @@ impl Trace<'_> {
             (Op::Address(Symbol::Variable(name)), Role::Base(_)) if !is_vtable(name) => {
                 self.sources.push(PointerSource::Variable(name.to_string().into(), None));
             }
+            (_, Role::Base(_)) if let Some(address) = body.converted(value) => return self.follow(address, role),
             (&Op::Binary(Binary::Add, one, other), Role::Base(offset)) => {
                 let is_variable = |term: Value| matches!(body[term].op, Op::Address(_) | Op::Select(..));
                 return match body.constant(other) {

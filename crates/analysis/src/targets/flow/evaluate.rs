@@ -140,6 +140,7 @@ impl<'r, 'm> Run<'r, 'm> {
                 let address = self.address(access.address);
                 self.solver.memory.load(self.instance, address, access.bytes)
             }
+            _ if let Some(address) = self.body.converted(value) => [self.low(address), Set::DATUM],
             Op::Binary(operator, one, other) => self.binary(value, operator, one, other),
             Op::Select(_, one, other) => self.join(self.values[one.index()], other),
             Op::Low(whole) => self.values[whole.index()],

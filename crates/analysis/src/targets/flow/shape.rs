@@ -8,12 +8,14 @@ const MAX_DEPTH: u32 = 8;
 /// A kernel that copies bytes of any kind steps by no more than this.
 const WIDEST_ACCESS: u64 = 16;
 
-/// The value whose low word this is, or has.
+/// The value whose low word this is, or has, in whichever space.
 pub fn root(body: &Body, mut value: Value) -> Value {
-    while let Op::Low(inner) | Op::ZeroExtend(inner) | Op::Pair(inner, _) = body[value].op {
-        value = inner;
+    loop {
+        value = match (&body[value].op, body.converted(value)) {
+            (&(Op::Low(inner) | Op::ZeroExtend(inner) | Op::Pair(inner, _)), _) | (_, Some(inner)) => inner,
+            _ => return value,
+        };
     }
-    value
 }
 
 /// A value less the constant that is added last, and that constant.

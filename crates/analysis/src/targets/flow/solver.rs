@@ -95,6 +95,7 @@ impl Solver<'_> {
             Symbol::Frame => return Some(self.own_object(instance, Kind::Frame)),
             Symbol::Function(function) => Atom::Function(*function),
             Symbol::Variable(symbol) => Atom::object(self.variables.object(symbol, &mut self.memory)?, Some(0)),
+            Symbol::Window(_) => Atom::Number(0),
             Symbol::Parameters => Atom::OUTSIDE,
             // The addresses that a bank holds are then as good as the host's.
             Symbol::Bank(bank) => {

@@ -1,7 +1,7 @@
 //! The instructions that compute integers and predicates.
 
 use custack_model::body::Binary::{self, *};
-use custack_model::body::{Comparison, Op, Value, Width};
+use custack_model::body::{Comparison, Space, Symbol, Value, Width};
 
 use super::decode::Instruction;
 use super::emitter::Emitter;
@@ -78,11 +78,16 @@ impl Emitter<'_, '_> {
                 let count = self.builder.binary_with(MinU, count, kind.bits.into());
                 self.convert(count, word, kind.width())
             }
-            // The window onto a variable or the frame is left out, as `Symbol` has it. Global addresses have none.
-            (b"cvta", [.., space], []) => {
-                let base = self.builder.base_and_offset(a).0;
-                let is_symbol = base.is_some_and(|base| matches!(self.builder[base].op, Op::Address(_)));
-                (is_symbol || matches!(*space, b"global" | b"local")).then_some(a)?
+            (b"cvta", [.., b"global"], []) => a,
+            (b"cvta", [.., space], []) if kind.bits == 64 => {
+                let space = match *space {
+                    b"local" => Space::Local,
+                    b"shared" => Space::Shared,
+                    b"const" => Space::Constant,
+                    _ => return None,
+                };
+                let window = self.builder.address(Symbol::Window(space));
+                self.builder.binary(if modes.len() == 1 { Add } else { Sub }, a, window)
             }
             _ => return None,
         })

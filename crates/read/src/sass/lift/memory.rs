@@ -34,8 +34,10 @@ impl Machine<'_> {
     pub fn constant_word(&mut self, bank: u8, offset: u32) -> Value {
         let known = match bank {
             0 if offset == self.code.stack_top() => self.notes.entry_stack,
-            // Taking this as 0 makes a generic address of the stack equal to the local one.
-            0 if offset & !4 == self.code.local_window() => Some(self.word(0)),
+            0 if offset & !4 == self.code.local_window() => {
+                let window = self.build.address(Symbol::Window(Space::Local));
+                Some(self.build.halves(window)[usize::from(offset & 4 != 0)])
+            }
             _ => self.context.constant(self.build, bank, offset),
         };
         known.unwrap_or_else(|| {
