@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::fs;
 use std::path::Path;
 
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
 use rayon::prelude::*;
 
 use crate::support::{cubin, custack, json, repo, source, stdout};
@@ -19,7 +22,7 @@ fn bounds(input: &Path) -> BTreeMap<String, Option<u64>> {
 #[test]
 #[ignore = "needs CUDA"]
 fn a_link_is_trusted_only_while_nothing_can_change_it() {
-    let jobs: Vec<_> = BUILDS.into_iter().flat_map(|build| (0..=21).map(move |change| (build, change))).collect();
+    let jobs: Vec<_> = BUILDS.into_iter().flat_map(|build| (0..=22).map(move |change| (build, change))).collect();
     let is_wrong = |&(build, change): &(&str, u32)| {
         let input = cubin(&repo("tests/fixtures/flow/links.cu"), build, &[&format!("-DCHANGE={change}")]);
         bounds(&input)["probe"].is_some() != (change == 0)
@@ -293,4 +296,35 @@ fn a_pointer_that_travels_in_pieces_is_not_lost() {
             assert!(bound >= Some(2000), "{build}: {bound:?} for {text}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn an_address_is_followed_through_any_disguise_and_store() {
+    let mut runner = TestRunner::deterministic();
+    let journeys = (0..42).map(|index| {
+        let legs = (0..=index % 2).map(|_| [0..13, 0..10, 0..5].new_tree(&mut runner).unwrap().current());
+        let legs: Vec<_> = legs.map(|[disguise, store, place]| format!("Leg<{disguise}, {store}, {place}>")).collect();
+        (BUILDS[index % 3], format!("#define CARGO {}\n#define ROUTE {}\n", index % 7, legs.join(", ")))
+    });
+    let text = fs::read_to_string(repo("tests/fixtures/flow/journeys.cu")).unwrap();
+    let is_low = |(build, plan): &(&str, String)| {
+        let input = cubin(&source("journey.cu", &format!("{plan}{text}")), build, &[]);
+        bounds(&input)["probe"].is_some_and(|bound| bound < 2000)
+    };
+    assert_eq!(journeys.collect::<Vec<_>>().into_par_iter().filter(is_low).collect::<Vec<_>>(), []);
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn the_driver_may_write_what_it_is_handed() {
+    let text = "#define FN __device__ __noinline__
+        using Step = int (*)(int);
+        extern \"C\" __device__ void cnpGetDevice(Step *place);
+        FN int small(int n) { return n + 1; }
+        FN int large(int n) { volatile int words[500]; for (int i = 0; i < n; ++i) words[i] = i; return words[n / 2]; }
+        __device__ Step spare = large;
+        FN int run(Step &step, int n) { return step(n); }
+        __global__ void probe(int *out) { Step step = small; cnpGetDevice(&step); *out = run(step, *out) + !spare; }";
+    assert!(bounds(&cubin(&source("driver_writes.cu", text), BUILDS[0], &[]))["probe"] >= Some(2000));
 }

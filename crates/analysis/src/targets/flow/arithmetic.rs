@@ -34,7 +34,7 @@ impl Run<'_, '_> {
                 let both = self.variable(other, 0, Change::Mangle);
                 let low = self.apply(self.low(one), Change::Mangle);
                 let high =
-                    if shape::is_narrow(self.body, value) { Set::DATUM } else { self.mangled(&[one, other], both) };
+                    if shape::is_narrow(self.body, value) { Set::INTEGER } else { self.mangled(&[one, other], both) };
                 [self.union(low, both), high]
             }
             _ => {
@@ -108,10 +108,10 @@ impl Run<'_, '_> {
 
     /// `term` is the value that `index` is of. It may itself be the pointer, where `base` is a number.
     fn indexed(&mut self, base: Set, index: Set, term: Value) -> Set {
-        let is_offset = self.solver.memory.sets.any(base, |atom| !matches!(atom, Atom::Pointer(..) | Atom::Datum));
+        let may_be_pointer = self.has_number(base) && !shape::is_narrow(self.body, term);
         let (base, carried) = (self.apply(base, Change::Index), self.apply(index, Change::KeepObjects));
         let known = self.union(base, carried);
-        self.union(known, if is_offset && !shape::is_narrow(self.body, term) { Set::ANYWHERE } else { Set::EMPTY })
+        self.union(known, if may_be_pointer { Set::ANYWHERE } else { Set::EMPTY })
     }
 
     /// `low` is the low word of `base`. Beyond a frame lie the arguments in the caller's.

@@ -40,7 +40,7 @@ pub enum Base {
 pub enum Atom {
     /// In whole-program code, a function pointer is one.
     Number(u32),
-    /// A null pointer or another small number, plus an offset. It is no object's address, but may be a function's.
+    /// A null pointer, a small number or a datum, plus an offset. It is no object's address, but may be a function's.
     Small,
     /// A result of 32-bit arithmetic, or what the hardware gave. Used as a pointer, it can be anything.
     Integer,
@@ -89,6 +89,8 @@ impl Atom {
             (Change::KeepPointers | Change::KeepObjects, _) => return None,
             (Change::TakeTop, _) if is_object => Self::Integer,
             (Change::Displace(_) | Change::Index, Self::Number(..NULL_PAGE) | Self::Small) => Self::Small,
+            // The constant may be the address of a function.
+            (Change::Displace(bytes), Self::Datum) if !Self::Number(bytes as u32).is_plain() => Self::Small,
             (Change::Displace(_) | Change::SetBits(_) | Change::Index | Change::Narrow, Self::Datum) => self,
             (Change::Narrow, _) if is_object => self,
             (Change::Narrow, _) => Self::Integer,

@@ -100,7 +100,7 @@ impl<'r, 'm> Run<'r, 'm> {
     fn address(&mut self, value: Value) -> Set {
         let ([low, high], sets) = (self.values[value.index()], &self.solver.memory.sets);
         let is_outside = sets.any(high, |atom| matches!(atom, Atom::Pointer(Base::Outside, _)))
-            && sets.any(low, |atom| matches!(atom, Atom::Integer | Atom::Datum));
+            && sets.any(low, |atom| matches!(atom, Atom::Small | Atom::Integer | Atom::Datum));
         self.union(low, if is_outside { Set::ANYWHERE } else { Set::EMPTY })
     }
 

@@ -105,7 +105,7 @@ impl<'m> Solver<'m> {
 
     fn run_driver(&mut self, instance: InstanceId, function: FunctionId) {
         let results = match &*self.module[function].symbol {
-            "malloc" | "__nv_aligned_device_malloc" => [self.allocate(instance), Set::DATUM],
+            "malloc" | "__cuda_syscall_aligned_malloc" => [self.allocate(instance), Set::DATUM],
             "free" | "vprintf" | "__assertfail" => [Set::INTEGER; 2],
             _ => {
                 for argument in self[instance].arguments.clone().into_values() {
