@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use custack_analysis::CauseKind;
+use custack_model::names::Pattern;
 use custack_model::{ClaimKind, Code};
 use custack_report::{BaselineStatus, Diagnostic, Kind, Report, Ruling, Severity, Spread};
 
@@ -95,7 +96,12 @@ pub fn describe_failure(report: &Report, diagnostic: &Diagnostic) -> Finding {
 pub fn describe_in_build(report: &Report, diagnostic: &Diagnostic) -> Finding {
     let mut finding = describe(report, diagnostic);
     let is_nested = matches!(&diagnostic.kind, Kind::Cause(detail) if detail.cause.lacks(ClaimKind::Nesting));
+    let is_of_machine_code = matches!(&diagnostic.kind, Kind::Cause(detail)
+        if detail.cause.remedies.iter().any(|(_, name)| name.ends_with(Pattern::AS_COMPILED)));
     let marker = match finding.code {
+        Code::Recursion | Code::IndirectRecursion if is_of_machine_code => {
+            "CUSTACK_MAX_DEPTH(N); in each destructor, and make that __noinline__"
+        }
         _ if is_nested => "CUSTACK_MAX_NESTING(N); in one of these functions",
         Code::Recursion | Code::IndirectRecursion => "CUSTACK_MAX_DEPTH(N); in the function",
         Code::Alloca => "CUSTACK_MAX_ALLOCA(N); beside the alloca",

@@ -38,11 +38,7 @@ pub fn message(statement: &Unused) -> String {
         }
         Unused::PartialFact(fact, function, shortfall) => {
             let function = qualified_name(function);
-            let what = match fact.claim.kind() {
-                ClaimKind::Calls => "pointer call",
-                ClaimKind::Alloca => "alloca",
-                _ => "call that may recurse",
-            };
+            let what = if fact.claim.kind() == ClaimKind::Calls { "pointer call" } else { "alloca" };
             let why = match shortfall {
                 Shortfall::Unattributed(count) => {
                     format!("its code has {}, which may come from inlined functions", english::count(*count, what))
@@ -53,6 +49,7 @@ pub fn message(statement: &Unused) -> String {
                 Shortfall::Contested => {
                     format!("its {what} may come from an inlined function, so the facts of others count for it too")
                 }
+                Shortfall::Deleting => "it stays on the stack during `operator delete`, which may recurse".into(),
                 Shortfall::OtherCall => "one of its pointer calls can reach none of the stated targets".into(),
                 Shortfall::Unrounded => {
                     "it allocates in a loop, so each byte was charged as an allocation of 16".into()

@@ -84,6 +84,8 @@ fn a_thunk_and_its_method_are_one_level_of_nesting() {
     let frames: Vec<_> = of_turn.map(|it| it["frame_bytes"].as_u64().unwrap()).collect();
     assert_eq!(frames.len(), 2, "{functions}");
     assert!(stack(&input, "[nesting]\nprobe = 6") >= Some(6 * frames.iter().sum::<u64>()));
+    let marked = wrappers("13.0/sm_90/debug", "Tagged, Shape", "CUSTACK_MAX_NESTING(6);");
+    assert_eq!(stack(&marked, ""), stack(&input, "[nesting]\nprobe = 6"));
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! A fact about the source covers only the calls and allocas that it can be shown to, whatever was inlined.
 
 use std::path::Path;
+use std::process::Command;
 
-use crate::support::{case, cubin, json, source};
+use crate::support::project::assert_has;
+use crate::support::{case, cubin, custack, json, source, stdout, tool};
 
 /// Builds with each kind of line information.
 const WITH_LINES: [(&str, &[&str]); 3] =
@@ -55,7 +57,9 @@ fn stated_targets_leave_the_calls_of_an_inlined_function_alone() {
     for (build, flags) in WITH_LINES {
         let input = cubin(&file, build, flags);
         assert!(bound(&input, "--calls process=light") > Some(4000), "{build}");
-        assert!(bound(&input, "--calls process=light --calls finish=light").unwrap() < 200, "{build}");
+        let both = bound(&input, "--calls process=light --calls finish=light").unwrap();
+        assert_eq!(both < 200, build.ends_with("debug"), "{build}");
+        assert!(bound(&input, "--calls *=light").unwrap() < 200, "{build}");
     }
     let input = cubin(&file, "13.0/sm_90/release", &[]);
     assert!(bound(&input, "--calls process=light") > Some(4000));
@@ -75,7 +79,7 @@ fn a_sole_call_may_belong_to_a_function_that_was_inlined() {
         __global__ void probe(int *out, int n) { *out = host(n); }";
     let input = cubin(&source("sole_call.cu", text), "13.0/sm_90/rdc", &[]);
     for facts in
-        ["--calls host=light", "--calls host=light --calls helper=heavy", "--calls *=light --calls helper=heavy"]
+        ["--calls host=light", "--calls host=light --calls helper=heavy", "--calls *=light --calls helper=heavy,gone"]
     {
         assert!(bound(&input, facts) >= Some(2000), "{facts}");
     }
@@ -85,6 +89,7 @@ fn a_sole_call_may_belong_to_a_function_that_was_inlined() {
 #[ignore = "needs CUDA"]
 fn the_depth_of_a_destructor_does_not_bound_operator_delete() {
     let text = "#include \"case.cuh\"
+        #define TAGGED __attribute__((abi_tag(\"v2\"))) FN
         struct Link { Link *next = nullptr; BODY virtual ~Link() { if (OWNS) delete next; } static __device__ void operator delete(void *); };
         __device__ long long pool[128];
         __device__ int left;
@@ -94,23 +99,22 @@ fn the_depth_of_a_destructor_does_not_bound_operator_delete() {
           pool[127] = scratch[3];
         }
         __global__ void probe(Link *link, int n) { left = n; delete opaque(::new (link) Link); }";
-    let variants = [
-        "-DOPERATOR=__noinline__ -DBODY=FN -DOWNS=0",
-        "-DOPERATOR=__forceinline__ -DBODY=FN -DOWNS=1",
-        "-DOPERATOR=__forceinline__ -DBODY=__device__ -DOWNS=0",
-        "-DOPERATOR=__forceinline__ -DBODY=__device__ -DOWNS=1",
-        "-DOPERATOR=__forceinline__ -DBODY=__device__ -DOWNS=1 -lineinfo",
-    ];
-    for variant in variants {
-        let built = |recurses| {
-            let flags: Vec<_> = variant.split(' ').chain([recurses]).collect();
-            cubin(&source("operator_delete.cu", text), "13.0/sm_90/release", &flags)
-        };
-        let (input, depth) = (built("-DRECURSES=1"), "--depth Link::~Link=1");
-        assert_eq!(bound(&input, depth), None, "{variant}");
-        assert!(bound(&input, &format!("{depth} --depth *delete=21")) >= Some(21 * 200), "{variant}");
-        assert!(bound(&built("-DRECURSES=0"), depth).is_some(), "{variant}");
+    let of = |flags: &str| {
+        cubin(&source("operator_delete.cu", text), "13.0/sm_90/release", &Vec::from_iter(flags.split(' ')))
+    };
+    let depth = "--depth Link::~Link=1";
+    for variant in ["-DBODY=FN -DOWNS=0", "-DBODY=__device__ -DOWNS=1", "-DBODY=__device__ -DOWNS=0 -lineinfo"] {
+        let input = of(&format!("-DOPERATOR=__forceinline__ -DRECURSES=1 {variant}"));
+        for facts in [depth, "--depth Link::*=1", "--depth *=1", "--nesting ~*=1"] {
+            assert_eq!(bound(&input, facts), None, "{variant} {facts}");
+        }
+        assert!(bound(&input, "--depth ~Link@compiled=21") >= Some(21 * 200), "{variant}");
+        assert_has(&stdout(custack(["--format", "config"]).arg(&input)), "\"Link::~Link@compiled\" = N");
     }
+    let tagged = of("-DOPERATOR=__noinline__ -DRECURSES=1 -DOWNS=0 -DBODY=TAGGED");
+    assert_eq!(bound(&tagged, depth), None);
+    assert!(bound(&tagged, &format!("{depth} --depth *delete=21")) >= Some(21 * 200));
+    assert!(bound(&of("-DOPERATOR=__forceinline__ -DRECURSES=0 -DOWNS=1 -DBODY=FN"), depth).is_some());
 }
 
 #[test]
@@ -210,6 +214,11 @@ fn a_nesting_marker_spares_other_hierarchies_and_overloads() {
     for text in [hierarchies, overloads] {
         assert_eq!(bound(&built("families.cu", text, "13.0/sm_90/release", &[]), ""), None, "{text}");
     }
+    let through_memory = hierarchies.replace("Expr *volatile start = &top;", "Expr *start = *(Expr **)out;");
+    assert_eq!(bound(&built("classes.cu", &through_memory, "13.0/sm_90/debug", &[]), ""), None);
+    let one_base = through_memory
+        .replace("struct Stmt { __device__ virtual int eval(int) = 0; }", "struct Stmt : virtual Expr {}");
+    assert!(bound(&built("one_base.cu", &one_base, "13.0/sm_90/debug", &[]), "").is_some());
     let instances = "template <class T> struct Texture { __device__ virtual int sample(int) = 0; };
         template <class T, class From> struct Convert : Texture<T> {
           Texture<From> *from;
@@ -261,7 +270,8 @@ fn the_alloca_that_a_template_leaves_is_not_taken_for_the_one_that_it_drops() {
     for kind in ["-DKIND=__noinline__", "-DKIND=__forceinline__"] {
         let of = |flags: &[&str]| built("dropped.cu", text, "13.0/sm_90/release", &[flags, &[kind]].concat());
         assert_eq!(bound(&of(&["-DSMALL=false", "-lineinfo"]), ""), None, "{kind}");
-        assert!(bound(&of(&["-DSMALL=true", "-lineinfo"]), "") >= Some(256), "{kind}");
+        let facts = if kind.contains("force") { "--alloca work=256" } else { "" };
+        assert!(bound(&of(&["-DSMALL=true", "-lineinfo"]), facts) >= Some(256), "{kind}");
         assert_eq!(["", "--alloca work=256"].map(|facts| bound(&of(&["-DSMALL=false"]), facts)), [None; 2], "{kind}");
     }
 }
@@ -300,4 +310,87 @@ fn a_stated_lambda_takes_in_the_function_that_its_pointer_leads_to() {
         }";
     let input = built("generic_lambda.cu", text, "12.4/sm_90/rdc", &[]);
     assert!(bound(&input, "--calls call@compiled=light,operator()") >= Some(2000));
+}
+
+const STEPS: &str = "FN int light(int n) { return n + 1; }
+    FN int heavy(int n) { SCRATCH(500, n); return scratch[n]; }
+    __device__ int (*steps[2])(int) = {light, heavy};
+";
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_call_that_was_merged_with_that_of_an_inlined_function_keeps_its_targets() {
+    // No row of the line table names `rest`.
+    let text = "__device__ __forceinline__ int rest(int (*step)(int), int n) { return step(n); }
+        FN int run(int (*step)(int), int n) {
+          if (n < 10) return step(n) + 1;
+          return rest(step, n) * n;
+        }
+        __device__ __forceinline__ int lane() { return threadIdx.x; }
+        __global__ void probe(int *out, int n) { *out = run(steps[n >= 10], n) + lane(); }";
+    for (build, flags) in WITH_LINES {
+        let input = built("merged_call.cu", &format!("{STEPS}{text}"), build, flags);
+        assert!(bound(&input, "--calls run=light") >= Some(2000), "{build}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn the_debug_information_of_one_object_says_nothing_of_the_code_of_another() {
+    let text = "extern __device__ int (*steps[2])(int);
+        __device__ __forceinline__ int rest(int n) { return steps[n & 1](n); }
+        inline FN int run(int n) { return steps[n > 99](n) + rest(n); }
+        __global__ void KERNEL(int *out, int n) { *out = run(n); }";
+    let object =
+        |text: &str, flags: &[&str]| built("weak.cu", text, "13.0/sm_90/release", &[flags, &["-rdc=true"]].concat());
+    let objects = [object(&format!("{STEPS}{text}"), &["-DKERNEL=one"]), object(text, &["-DKERNEL=other", "-G"])];
+    let folder = tempfile::tempdir().unwrap();
+    let linked = folder.path().join("linked.cubin");
+    stdout(Command::new(tool("13.0", "nvlink")).arg("-arch=sm_90").args(objects).arg("-o").arg(&linked));
+    assert!(bound(&linked, "--calls run=light") >= Some(2000));
+}
+
+/// `TAKE` is an alloca that the compiler knows nothing of, so that it neither moves nor frees it.
+const ALLOCAS: &str = r#"FN int fill(void *p, int n) { for (int i = 0; i < n; ++i) ((volatile char *)p)[i] = 1; return n; }
+    #define TAKE(p, kind, bytes) void *p; asm volatile("{ .reg .u64 t; alloca.u64 t, %1; cvta.local.u64 %0, t; }" : "=l"(p) : kind(bytes))
+    __device__ __forceinline__ int lane() { return threadIdx.x; }
+    FN int run(int n, int m);
+    __global__ void probe(int *out, int n) { *out = run(n, *out) + lane(); }
+"#;
+
+#[test]
+#[ignore = "needs CUDA"]
+fn no_statement_pays_for_a_second_alloca() {
+    let merged = "if (n < 10) sum += fill(alloca(m), m); else sum *= fill(alloca(m), m - 1);";
+    let constants = r#"_Pragma("unroll 1") for (int i = 0; i < m; ++i) { TAKE(p, "n", 64); sum += fill(p, 64); }"#;
+    let marked = "CUSTACK_MAX_ALLOCA(20); int sum = fill(alloca(n), n);\n";
+    for (first, second, facts) in [
+        (marked, "sum += fill(alloca(m), m);", ""),
+        (marked, merged, ""),
+        (marked, constants, ""),
+        ("int sum = few(n);\n", merged, "--alloca few=20"),
+    ] {
+        let text = format!(
+            "{ALLOCAS}__device__ __forceinline__ int few(int n) {{ return fill(alloca(n), n); }}
+             FN int run(int n, int m) {{ {first} {second} return sum; }}"
+        );
+        for (build, flags) in [WITH_LINES[0], WITH_LINES[2]] {
+            assert_eq!(bound(&built("second.cu", &text, build, flags), facts), None, "{build} {first} {second}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_loop_may_repeat_the_alloca_of_an_inlined_function() {
+    for size in [r#""l", (long long)n"#, r#""n", 64"#] {
+        let text = format!(
+            r#"{ALLOCAS}__device__ __forceinline__ int row(int n) {{ TAKE(p, {size}); return fill(p, n); }}
+               FN int run(int n, int m) {{ _Pragma("unroll 1") while (m--) n += row(n); return n; }}"#
+        );
+        for flags in [&[][..], &["-lineinfo"]] {
+            let input = built("repeated.cu", &text, "13.0/sm_90/release", flags);
+            assert_eq!(["--alloca *=64", "--alloca row=64"].map(|facts| bound(&input, facts)), [None; 2], "{size}");
+        }
+    }
 }

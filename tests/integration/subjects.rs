@@ -228,8 +228,8 @@ fn a_proof_or_a_fact_must_hold_for_each_weak_definition() {
         __global__ void point(int *out, int n) { *out = run(steps[n], n); }
         #endif"#;
     let file = source("weak.cu", text);
-    let [first, second] =
-        ["-DPART=0", "-DPART=1"].map(|part| nvcc("13.0", &["-dc", "-arch=sm_90", "-lineinfo", part], &file, "o"));
+    let [first, second] = [["-DPART=0", "-G"], ["-DPART=1", "-lineinfo"]]
+        .map(|[part, lines]| nvcc("13.0", &["-dc", "-arch=sm_90", lines, part], &file, "o"));
     let (recurse, point) = (["--kernel", "recurse"], ["--kernel", "point", "--calls", "run=light"]);
     let with_both = |flags: &[&str]| bound(&second, &[flags, &[first.to_str().unwrap()]].concat());
     assert!(bound(&first, &point).is_some_and(|bytes| bytes < 200));

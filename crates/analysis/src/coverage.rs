@@ -1,195 +1,209 @@
 //! Decides which calls and allocas of the machine code a fact about the source covers.
 //!
 //! A compiled function also holds the calls and allocas of all that was inlined into it, and a fact about it says
-//! nothing of those. Line information tells them apart. Without it, a fact covers no call, for the function's own
-//! may have become a direct one. It covers a sole alloca, which may belong to any other function that has a fact.
+//! nothing of those. Only a `-G` build proves whose each is. An optimiser merges the calls of two functions, gives the
+//! result any line, and may leave no trace of one of them. So in optimised code a fact covers no call, and it covers
+//! one alloca: where each alloca has a statement of its own, none is left over for a function that has no statement.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use custack_model::names::Pattern;
-use custack_model::{Alloca, ClaimKind, Function, Marker, Module, names};
+use custack_model::names::{self, Pattern};
+use custack_model::{Alloca, ClaimKind, Function, Module};
 
 use super::facts::{FactId, Lookup, Shortfall};
 
 /// The function of the source in which an instruction was written.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Owner {
     Itself,
     Inlined(String),
-    Unknown,
+}
+
+impl Owner {
+    fn of(inlined_functions: Vec<String>) -> Self {
+        inlined_functions.into_iter().next().map_or(Self::Itself, Self::Inlined)
+    }
+}
+
+/// What is stated of the allocas that are written in a function.
+#[derive(Clone, Copy)]
+struct Stated<'f> {
+    function: &'f Function<'f>,
+    /// Without one, the bytes are those of its markers.
+    fact: Option<FactId>,
+    bytes: Option<u64>,
 }
 
 pub(super) struct Coverage<'m, 'a> {
     module: &'m Module<'a>,
     facts: &'m Lookup<'m>,
+    /// What the alloca markers of each function of the source add up to, whether or not it has code.
+    marked_bytes: OnceCell<BTreeMap<&'m str, u64>>,
 }
 
 impl<'m, 'a> Coverage<'m, 'a> {
     pub fn new(module: &'m Module<'a>, facts: &'m Lookup<'m>) -> Self {
-        Self { module, facts }
+        Self { module, facts, marked_bytes: OnceCell::new() }
     }
 
-    pub fn inlined_functions(&self, function: &Function, address: u64) -> Option<Vec<String>> {
-        self.module.source_maps.get(function.object)?.inlined_functions(address)
+    fn of_kind(&self, kind: ClaimKind) -> impl Iterator<Item = FactId> {
+        self.facts.facts.iter().filter(move |(_, fact)| fact.claim.kind() == kind).map(|(id, _)| id)
     }
 
-    fn owner(&self, function: &Function, address: u64) -> Owner {
-        match self.inlined_functions(function, address).as_deref() {
-            None => Owner::Unknown,
-            Some([]) => Owner::Itself,
-            Some([innermost, ..]) => Owner::Inlined(innermost.clone()),
-        }
-    }
-
-    fn has_any(&self, kind: ClaimKind) -> bool {
-        self.facts.facts.iter().any(|(_, fact)| fact.claim.kind() == kind)
-    }
-
-    /// The other facts of this kind that may be about a function which was inlined: any but those of kernels.
-    fn rivals(&self, kind: ClaimKind, own: Option<FactId>) -> Vec<FactId> {
-        let of_kind = self.facts.facts.iter().filter(|&(id, fact)| fact.claim.kind() == kind && Some(id) != own);
-        let may_be_inlined = |subject: &Pattern| {
-            let mut kernels = self.module.kernels();
-            subject.is_glob() || !kernels.any(|kernel| subject.matches(&self.module[kernel].symbol))
-        };
-        of_kind.filter(|(_, it)| !it.subject.is_as_compiled() && may_be_inlined(&it.subject)).map(|it| it.0).collect()
-    }
-
-    /// The fact about a function that was inlined into `host`.
-    fn of_inlined(&self, kind: ClaimKind, symbol: &str, host: &Function, own: Option<FactId>) -> Option<FactId> {
-        let fact = self.facts.find(kind, symbol, false);
-        if let (None, Some(own)) = (fact, own) {
-            self.facts.note_shortfall(own, &host.symbol, Shortfall::Inlined(symbol.into()));
-        }
-        fact
-    }
-
-    /// For each call of `function`, the facts that together list its targets. The first is the one that covers it.
-    pub fn calls(&self, function: &Function) -> Vec<Vec<FactId>> {
-        let sites = function.calls.iter().filter(|call| call.callee.direct().is_none()).count();
-        if sites == 0 || !self.has_any(ClaimKind::Calls) {
-            return Vec::new();
-        }
-        let own = self.facts.find(ClaimKind::Calls, &function.symbol, false);
-        let subject = own.map(|own| &self.facts.facts[own].subject);
-        let covering = |address| match (self.owner(function, address), own) {
-            (_, Some(own)) if subject.is_some_and(|subject| subject.is_as_compiled()) => vec![own],
-            (Owner::Itself, _) | (Owner::Unknown, None) => Vec::from_iter(own),
-            (Owner::Inlined(symbol), _) => Vec::from_iter(self.of_inlined(ClaimKind::Calls, &symbol, function, own)),
-            (Owner::Unknown, Some(own)) if subject.is_some_and(|subject| subject.is_universal()) => {
-                [own].into_iter().chain(self.rivals(ClaimKind::Calls, Some(own))).collect()
-            }
-            (Owner::Unknown, Some(own)) => {
-                self.facts.note_shortfall(own, &function.symbol, Shortfall::Unattributed(sites));
-                Vec::new()
-            }
-        };
-        let calls = function.calls.iter();
-        calls.map(|call| if call.callee.direct().is_none() { covering(call.address) } else { Vec::new() }).collect()
-    }
-
-    /// The bytes that the allocas of one call of `function` take, each rounded up, if facts and markers cover them all.
-    pub fn alloca(&self, function: &Function, alloca: Alloca) -> Option<u64> {
-        let marked = self.module.marked_alloca(function);
-        let own = self.facts.find(ClaimKind::Alloca, &function.symbol, marked.is_some());
-        if let Some(own) = own.filter(|&own| self.facts.facts[own].subject.is_as_compiled()) {
-            return self.bytes(own);
-        }
-        let stated = self.stated_alloca(function, alloca, own)?;
-        if alloca.per_turn.is_none() {
-            return Some(stated);
-        }
-        if let Some(own) = own {
-            self.facts.note_shortfall(own, &function.symbol, Shortfall::Unrounded);
-        }
-        Some(stated.saturating_mul(Alloca::GRAIN))
+    fn subject(&self, fact: FactId) -> &Pattern {
+        &self.facts.facts[fact].subject
     }
 
     fn bytes(&self, fact: FactId) -> Option<u64> {
         self.facts.facts[fact].claim.number()
     }
 
-    fn stated_alloca(&self, function: &Function, alloca: Alloca, own: Option<FactId>) -> Option<u64> {
-        let sites = alloca.sites.max(1) as usize;
-        let owners = match &function.alloca_sites[..] {
-            listed if listed.len() == sites => listed.iter().map(|&site| self.owner(function, site)).collect(),
-            _ => vec![Owner::Unknown; sites],
-        };
-        let own_bytes = own.and_then(|own| self.bytes(own)).or_else(|| self.module.marked_alloca(function));
-        if owners.contains(&Owner::Unknown) {
-            return self.unattributed_alloca(function, sites, own, own_bytes);
+    fn note(&self, own: Option<FactId>, function: &Function, shortfall: Shortfall) {
+        own.into_iter().for_each(|own| self.facts.note_shortfall(own, &function.symbol, shortfall.clone()));
+    }
+
+    /// The fact about a function that was inlined into `host`.
+    fn of_inlined(&self, kind: ClaimKind, symbol: &str, host: &Function, own: Option<FactId>) -> Option<FactId> {
+        let fact = self.facts.find(kind, symbol, false);
+        if fact.is_none() {
+            self.note(own, host, Shortfall::Inlined(symbol.into()));
         }
-        // Each turn of a loop may be another call of an inlined function, and not every compiler frees what that took.
-        if alloca.per_turn.is_some() && owners.iter().any(|owner| *owner != Owner::Itself) {
-            own.inspect(|&own| self.facts.note_shortfall(own, &function.symbol, Shortfall::Unattributed(sites)));
-            return None;
+        fact
+    }
+
+    /// For each call of `function`, the fact that lists its targets. Empty where none has one.
+    pub fn calls(&self, function: &Function) -> Vec<Option<FactId>> {
+        let sites = function.calls.iter().filter(|call| call.callee.direct().is_none()).count();
+        if sites == 0 || self.of_kind(ClaimKind::Calls).next().is_none() {
+            return Vec::new();
         }
-        let mut total = if owners.contains(&Owner::Itself) { own_bytes } else { Some(0) };
-        for (owner, &site) in owners.iter().zip(&function.alloca_sites) {
-            if let Owner::Inlined(symbol) = owner {
-                let fact = self.of_inlined(ClaimKind::Alloca, symbol, function, own);
-                let marked = || {
-                    let line = self.module.source_maps.get(function.object)?.locate(site).first()?.line;
-                    Marker::alloca_on(self.markers().get(names::source_symbol(symbol))?, line)
-                };
-                let bytes = fact.and_then(|fact| self.bytes(fact)).or_else(marked);
-                total = total.zip(bytes).map(|(total, bytes)| total.saturating_add(bytes));
+        let own = self.facts.find(ClaimKind::Calls, &function.symbol, false);
+        // `*` is about whatever was inlined too, unless another fact takes its place for that.
+        let covers_all = own.map(|own| self.subject(own)).is_some_and(|subject| {
+            subject.is_as_compiled() || (subject.is_universal() && self.of_kind(ClaimKind::Calls).nth(1).is_none())
+        });
+        let covering = |address| match self.module.proved_inlining(function, address).map(Owner::of) {
+            Some(Owner::Itself) => own,
+            Some(Owner::Inlined(symbol)) => self.of_inlined(ClaimKind::Calls, &symbol, function, own),
+            None => {
+                self.note(own, function, Shortfall::Unattributed(sites));
+                self.note_inlined(ClaimKind::Calls, function, [address]);
+                None
             }
+        };
+        let covering = |address| if covers_all { own } else { covering(address) };
+        function.calls.iter().map(|call| call.callee.direct().is_none().then(|| covering(call.address))?).collect()
+    }
+
+    /// The bytes that the allocas of one call of `function` take, each rounded up, if facts and markers cover them all.
+    pub fn alloca(&self, function: &Function, alloca: Alloca) -> Option<u64> {
+        let marked = self.module.marked_alloca(function);
+        let fact = self.facts.find(ClaimKind::Alloca, &function.symbol, marked.is_some());
+        let own = Stated { function, fact, bytes: fact.and_then(|fact| self.bytes(fact)).or(marked) };
+        if fact.is_some_and(|fact| self.subject(fact).is_as_compiled()) {
+            return own.bytes;
+        }
+        let stated = self.stated_alloca(own, alloca);
+        if stated.is_none() {
+            self.note(fact, function, Shortfall::Unattributed(alloca.sites.max(1) as usize));
+        } else if alloca.per_turn.is_some() {
+            self.note(fact, function, Shortfall::Unrounded);
+            return stated.map(|bytes| bytes.saturating_mul(Alloca::GRAIN));
+        }
+        stated
+    }
+
+    fn stated_alloca(&self, own: Stated, alloca: Alloca) -> Option<u64> {
+        let (module, function) = (self.module, own.function);
+        let owners = |inlining: fn(&Module<'a>, &Function, u64) -> Option<Vec<String>>| {
+            let sites = function.listed_alloca_sites()?.iter();
+            sites.map(|&site| inlining(module, function, site).map(Owner::of)).collect::<Option<Vec<_>>>()
+        };
+        if let Some(owners) = owners(Module::proved_inlining) {
+            return self.sum(own, &owners, alloca, |_| true);
+        }
+        if own.fact.is_some_and(|fact| self.subject(fact).is_universal()) {
+            let largest = self.of_kind(ClaimKind::Alloca).filter_map(|fact| self.bytes(fact));
+            let largest = largest.chain(self.marked_bytes().values().copied()).max()?;
+            return alloca.per_turn.is_none().then(|| largest.saturating_mul(alloca.sites.max(1).into()));
+        }
+        match owners(Module::likely_inlining) {
+            Some(owners) => self.counted(own, &owners, alloca),
+            None => self.unattributed(own, alloca),
+        }
+    }
+
+    /// What is stated of `owners`. The function's own statement counts once, and an inlined one's for each copy.
+    fn sum(&self, own: Stated, owners: &[Owner], alloca: Alloca, is_usable: impl Fn(FactId) -> bool) -> Option<u64> {
+        let mut total = own.bytes.or((!owners.contains(&Owner::Itself)).then_some(0));
+        for owner in owners {
+            let Owner::Inlined(symbol) = owner else { continue };
+            let fact = self.of_inlined(ClaimKind::Alloca, symbol, own.function, own.fact);
+            // Each turn of a loop may be another call of an inlined function, and not every compiler frees what that took.
+            let bytes = fact.filter(|&fact| alloca.per_turn.is_none() && is_usable(fact)).and_then(|it| self.bytes(it));
+            self.note(fact.filter(|_| bytes.is_none()), own.function, Shortfall::Unattributed(owners.len()));
+            total = total.zip(bytes).map(|(total, bytes)| total.saturating_add(bytes));
         }
         total
     }
 
-    /// `own_bytes` come from the fact `own`, or else from a marker for each of the `sites`.
-    fn unattributed_alloca(
-        &self,
-        function: &Function,
-        sites: usize,
-        own: Option<FactId>,
-        own_bytes: Option<u64>,
-    ) -> Option<u64> {
-        let note = |shortfall| own.inspect(|&own| self.facts.note_shortfall(own, &function.symbol, shortfall));
-        let is_universal = own.is_some_and(|own| self.facts.facts[own].subject.is_universal());
-        // A function that allocates nothing can't own the alloca.
-        let Some(bytes) = own_bytes
-            .filter(|&bytes| bytes > 0 && (function.is_sole_alloca_its_own() || own.is_none() || is_universal))
-        else {
-            note(Shortfall::Unattributed(sites));
-            return None;
+    /// The total in optimised code, where a line may have been inherited from the alloca before. So no two allocas may
+    /// rest on one fact, and none on a glob or a zero, which need not be about any alloca.
+    fn counted(&self, own: Stated, owners: &[Owner], alloca: Alloca) -> Option<u64> {
+        // The function's markers have been counted against its allocas already.
+        let by_fact: Vec<_> = owners.iter().filter(|&owner| own.fact.is_some() || *owner != Owner::Itself).collect();
+        let is_distinct = BTreeSet::from_iter(&by_fact).len() == by_fact.len();
+        let is_usable = |fact| is_distinct && !self.subject(fact).is_glob() && self.bytes(fact) > Some(0);
+        let is_sole = owners.len() == 1 && own.bytes > Some(0);
+        let covers_own = !owners.contains(&Owner::Itself) || is_sole || own.fact.is_none_or(is_usable);
+        self.sum(own, owners, alloca, is_usable).filter(|_| covers_own)
+    }
+
+    /// The total where no inlining is recorded. Any other function that has a statement may own an alloca instead.
+    fn unattributed(&self, own: Stated, alloca: Alloca) -> Option<u64> {
+        let function = own.function;
+        let bytes =
+            own.bytes.filter(|&bytes| bytes > 0 && (own.fact.is_none() || function.is_sole_alloca_its_own()))?;
+        let may_be_inlined = |subject: &Pattern| {
+            let mut kernels = self.module.kernels();
+            !subject.is_as_compiled()
+                && (subject.is_glob() || !kernels.any(|kernel| subject.matches(&self.module[kernel].symbol)))
         };
-        let mut marked = self.markers();
-        marked.remove(names::source_symbol(&function.symbol));
-        let marked = marked.values().map(|markers| markers.iter().filter_map(|it| it.alloca_bytes()).sum());
-        let stated = self.rivals(ClaimKind::Alloca, own).into_iter().filter_map(|fact| self.bytes(fact));
-        let rival = stated.chain(marked).chain(is_universal.then_some(bytes)).max().unwrap_or(0);
+        let facts =
+            self.of_kind(ClaimKind::Alloca).filter(|&it| Some(it) != own.fact && may_be_inlined(self.subject(it)));
+        let marked =
+            self.marked_bytes().iter().filter(|(symbol, _)| **symbol != names::source_symbol(&function.symbol));
+        let rival = facts.filter_map(|fact| self.bytes(fact)).chain(marked.map(|(_, &bytes)| bytes)).max().unwrap_or(0);
         if rival > bytes {
-            note(Shortfall::Contested);
+            self.note(own.fact, function, Shortfall::Contested);
         }
-        Some(bytes.max(rival).saturating_add(rival.saturating_mul(sites as u64 - 1)))
+        Some(bytes.max(rival).saturating_add(rival.saturating_mul(alloca.sites.saturating_sub(1).into())))
     }
 
-    /// The markers of each function of the source, whether or not it has code. Kernels are left out.
-    fn markers(&self) -> BTreeMap<&str, Vec<Marker>> {
-        let functions = self.module.functions.iter().filter(|function| !function.is_kernel);
-        let placed =
-            functions.flat_map(|it| it.markers.iter().map(|&marker| (names::source_symbol(&it.symbol), marker)));
-        let strays = self.module.stray_markers.iter().map(|stray| (&*stray.function, stray.marker));
-        let mut markers = BTreeMap::<_, Vec<_>>::new();
-        for (symbol, marker) in placed.chain(strays).collect::<BTreeSet<(&str, Marker)>>() {
-            markers.entry(symbol).or_default().push(marker);
-        }
-        markers
+    /// Kernels are left out, since nothing inlines them.
+    fn marked_bytes(&self) -> &BTreeMap<&'m str, u64> {
+        self.marked_bytes.get_or_init(|| {
+            let functions = self.module.functions.iter().filter(|function| !function.is_kernel);
+            let placed =
+                functions.flat_map(|it| it.markers.iter().map(|&marker| (names::source_symbol(&it.symbol), marker)));
+            let strays = self.module.stray_markers.iter().map(|stray| (&*stray.function, stray.marker));
+            let mut totals = BTreeMap::new();
+            for (symbol, marker) in placed.chain(strays).collect::<BTreeSet<_>>() {
+                *totals.entry(symbol).or_default() += marker.alloca_bytes().unwrap_or(0);
+            }
+            totals
+        })
     }
 
-    /// Notes the depths that are stated for functions which were inlined into `function`, a member of a cycle.
-    pub fn note_inlined_depths(&self, function: &Function) {
-        if !self.has_any(ClaimKind::Depth) {
+    /// Notes the facts of this kind about the functions that were inlined into `function` at these addresses.
+    pub fn note_inlined(&self, kind: ClaimKind, function: &Function, addresses: impl IntoIterator<Item = u64>) {
+        if self.of_kind(kind).next().is_none() {
             return;
         }
-        let inlined = function.calls.iter().filter_map(|call| self.inlined_functions(function, call.address));
+        let inlined = addresses.into_iter().filter_map(|address| self.module.likely_inlining(function, address));
         for symbol in inlined.flatten().collect::<BTreeSet<_>>() {
-            for fact in self.facts.matching(ClaimKind::Depth, &symbol) {
-                self.facts.note_inlined(fact, &function.symbol);
-            }
+            self.facts.matching(kind, &symbol).for_each(|fact| self.facts.note_inlined(fact, &function.symbol));
         }
     }
 }

@@ -61,12 +61,14 @@ pub struct FactUse {
 /// [`Pattern::AS_COMPILED`] mends each.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shortfall {
-    /// The function has this many pointer calls or allocas, and nothing records which are its own.
-    Unattributed(usize),
     /// A call or an alloca belongs to the inlined function of this symbol, which has no fact.
     Inlined(String),
-    /// Nothing records whose a pointer call or an alloca is, so the facts of other functions count for it too.
+    /// The function has this many pointer calls or allocas, and nothing proves which are its own.
+    Unattributed(usize),
+    /// Nothing records whose an alloca is, so the facts of other functions count for it too.
     Contested,
+    /// The function is the destructor that `delete` calls, and so also stands for `operator delete`.
+    Deleting,
     /// A pointer call can reach none of the stated targets, so it is not the one that was meant.
     OtherCall,
     /// Allocations pile up in a loop, and each byte is charged as an allocation of its own.
@@ -124,10 +126,27 @@ impl<'f> Lookup<'f> {
 
     /// The fact of this kind that holds for `symbol`. A marker names its function exactly, so it too outranks a glob.
     pub fn find(&self, kind: ClaimKind, symbol: &str, is_marked: bool) -> Option<FactId> {
+        self.choose(self.matching(kind, symbol), symbol, is_marked)
+    }
+
+    /// The fact or the number of a marker, `marked`, that limits the depth or the nesting of `function`.
+    ///
+    /// The destructor that `delete` calls stays on the stack during `operator delete`, after that of the source has
+    /// returned. The operator may have been inlined, and may recurse. So only a fact about the compiled function counts.
+    pub fn limit<T>(&self, kind: ClaimKind, function: &Function, marked: Option<T>) -> (Option<FactId>, Option<T>) {
+        let symbol = &function.symbol;
+        if !function.is_deleting_destructor() {
+            return (self.find(kind, symbol, marked.is_some()), marked);
+        }
+        let compiled = self.matching(kind, symbol).filter(|&id| self.facts[id].subject.is_as_compiled());
+        (self.choose(compiled, symbol, false), None)
+    }
+
+    fn choose(&self, matching: impl Iterator<Item = FactId>, symbol: &str, is_marked: bool) -> Option<FactId> {
         if self.facts.list.is_empty() {
             return None;
         }
-        let matching: Vec<_> = self.matching(kind, symbol).collect();
+        let matching: Vec<_> = matching.collect();
         let is_exact = |id: FactId| !self.facts[id].subject.is_glob();
         let best =
             matching.iter().copied().max_by_key(|&id| (is_exact(id), self.facts[id].subject.is_as_compiled(), id));
@@ -140,17 +159,15 @@ impl<'f> Lookup<'f> {
         best
     }
 
-    fn number(&self, kind: ClaimKind, symbol: &str, marked: Option<u64>) -> Option<u64> {
-        self.find(kind, symbol, marked.is_some()).and_then(|id| self.facts[id].claim.number()).or(marked)
-    }
-
     pub fn depth(&self, function: &Function) -> Option<u64> {
-        self.number(ClaimKind::Depth, &function.symbol, function.marked_depth()).map(|depth| depth.max(1))
+        let (fact, marked) = self.limit(ClaimKind::Depth, function, function.marked_depth());
+        fact.and_then(|id| self.facts[id].claim.number()).or(marked).map(|depth| depth.max(1))
     }
 
     /// The facts of this kind that match `symbol`, without counting them as used.
     pub fn matching(&self, kind: ClaimKind, symbol: &str) -> impl Iterator<Item = FactId> {
-        let matching = self.facts.subjects.fitting(symbol).into_iter().map(|(at, fit)| (FactId(at), fit));
+        let matching = (!self.facts.list.is_empty()).then(|| self.facts.subjects.fitting(symbol));
+        let matching = matching.into_iter().flatten().map(|(at, fit)| (FactId(at), fit));
         matching
             .filter(move |&(id, fit)| self.facts[id].claim.kind() == kind && self.is_about(id, symbol, fit))
             .map(|it| it.0)
@@ -165,7 +182,7 @@ impl<'f> Lookup<'f> {
     }
 
     pub fn frame(&self, symbol: &str) -> Option<u64> {
-        self.number(ClaimKind::Frame, symbol, None)
+        self.facts[self.find(ClaimKind::Frame, symbol, false)?].claim.number()
     }
 
     pub fn targets(&self, calls: FactId) -> &'f [Pattern] {

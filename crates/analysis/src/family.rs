@@ -1,11 +1,12 @@
 //! Decides which functions of a cycle a nesting marker covers.
 //!
-//! The marker is about a method and its overrides, and machine code records no classes. So it covers the virtual
-//! functions of its signature that one call can reach together with it, or together with another that it covers.
+//! Optimised code records no classes, so the marker speaks for the virtual functions of its signature in every class.
+//! Less is taken from it: it covers those that one call can reach together with it, or together with another that it
+//! covers. Where a `-G` build records their classes, those must also have a base in common.
 
 use std::collections::BTreeMap;
 
-use custack_model::{Function, Statement, names};
+use custack_model::{Function, Module, Statement, names};
 use petgraph::Incoming;
 use petgraph::unionfind::UnionFind;
 
@@ -13,6 +14,7 @@ use super::graph::{CallGraph, Node};
 
 /// For each of the `members` of a cycle that markers cover: the index of one of its family, and their total.
 pub(super) fn marked_totals(
+    module: &Module,
     graph: &CallGraph,
     members: &[Node],
     functions: &[Option<&Function>],
@@ -30,15 +32,18 @@ pub(super) fn marked_totals(
         return vec![None; members.len()];
     }
     let (mut families, mut first) = (UnionFind::new(members.len()), BTreeMap::new());
+    let classes = classes(module, functions().map(|(_, function)| function));
     for (index, function) in functions() {
         let mut join = |key| families.union(index, *first.entry(key).or_insert(index));
-        join((names::source_function(&function.symbol), None));
+        let source = names::source_function(&function.symbol);
+        let classes = &classes[&source];
+        join((source, None));
         if function.address_taken.as_ref().is_some_and(|taken| taken.only_in_vtables) {
             let signature = names::signature(&function.symbol);
             let is_called = |&set: &Node| graph.edges.neighbors_directed(set, Incoming).next().is_some();
             let sets = graph.edges.neighbors_directed(members[index], Incoming);
             for set in sets.filter(|&it| graph.function(it).is_none()).filter(is_called) {
-                join((signature.clone(), Some(set)));
+                classes.iter().for_each(|class| _ = join((signature.clone(), Some((set, class.clone())))));
             }
         }
     }
@@ -50,4 +55,19 @@ pub(super) fn marked_totals(
     }
     let of_member = |index| Some(families.find(index)).and_then(|it| Some((it, totals.get(&it)?.values().sum())));
     (0..members.len()).map(of_member).collect()
+}
+
+/// The class and the bases of each of `functions`, by [`names::source_function`], since a thunk has no record of its own.
+/// In an object that records no types, all have one nameless class.
+fn classes<'f>(module: &Module, functions: impl Iterator<Item = &'f Function<'f>>) -> BTreeMap<String, Vec<String>> {
+    let (mut types, mut classes) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+    for function in functions {
+        let known = classes.entry(names::source_function(&function.symbol)).or_default();
+        match types.entry(function.object).or_insert_with(|| module.source_maps.get(function.object)?.types()) {
+            Some(types) => known
+                .extend(types.classes.get(names::strip_clone_prefix(&function.symbol)).into_iter().flatten().cloned()),
+            None => known.push(String::new()),
+        }
+    }
+    classes
 }

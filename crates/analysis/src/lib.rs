@@ -5,7 +5,6 @@ mod cause;
 mod compiler_view;
 mod coverage;
 mod cycle;
-mod deallocation;
 mod depth;
 mod driver;
 mod facts;

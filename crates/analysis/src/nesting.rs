@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use custack_model::{Claim, ClaimKind, Function, names};
 
-use super::facts::{FactId, Lookup};
+use super::facts::{FactId, Lookup, Shortfall};
 
 /// What limits how often a member of a cycle is on the stack at once.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,9 +48,9 @@ pub(super) fn stated_limits(
         Marker(usize),
     }
     let nesting = |member: usize| {
-        let (function, marker) = (members[member]?, marked[member]);
-        match facts.find(ClaimKind::Nesting, &function.symbol, marker.is_some()).map(|id| (id, &facts.facts[id].claim))
-        {
+        let function = members[member]?;
+        let (fact, marker) = facts.limit(ClaimKind::Nesting, function, marked[member]);
+        match fact.map(|id| (id, &facts.facts[id].claim)) {
             Some((id, &Claim::Nesting(total))) => {
                 let is_inherited = names::is_inheriting_constructor(&function.symbol);
                 let is_apart =
@@ -65,6 +65,17 @@ pub(super) fn stated_limits(
     let limit =
         |(member, group): (&Option<&Function>, _)| Limit { depth: member.and_then(|it| facts.depth(it)), group };
     members.iter().zip(groups).map(limit).collect()
+}
+
+/// Notes the facts that match a deleting destructor among `members` and give it no limit. See [`Lookup::limit`].
+pub(super) fn note_deleting_destructors(members: &[Option<&Function>], limits: &[Limit], facts: &Lookup) {
+    let open = members.iter().zip(limits).filter(|(_, limit)| limit.most().is_none());
+    for function in open.filter_map(|(member, _)| *member).filter(|function| function.is_deleting_destructor()) {
+        for kind in [ClaimKind::Depth, ClaimKind::Nesting] {
+            let matching = facts.matching(kind, &function.symbol);
+            matching.for_each(|fact| facts.note_shortfall(fact, &function.symbol, Shortfall::Deleting));
+        }
+    }
 }
 
 /// The groups to ask the user about: where several functions of one name lack a depth, as the overrides of a method

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::cmp::Reverse;
 
-use custack_model::{Frame, FrameLayout, FunctionId, Module};
+use custack_model::{ClaimKind, Frame, FrameLayout, FunctionId, Module};
 use petgraph::visit::EdgeRef;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -11,7 +11,6 @@ use super::bound::{Bounds, Cost};
 use super::cause::{Cause, CauseKind, CycleFinder};
 use super::coverage::Coverage;
 use super::cycle::{Cycle, RecursionDepth};
-use super::deallocation::Deallocation;
 use super::depth::{self, CycleDepth, Program, SourceProofs};
 use super::facts::{FactUse, Facts, Lookup};
 use super::graph::{CallEdge, CallGraph, Components, Likelihood, Node, ResolvedCall, Target, node};
@@ -98,7 +97,7 @@ impl Analysis {
         prove: impl FnOnce(Program, &[usize]) -> Vec<CycleDepth>,
     ) -> Self {
         let components = graph.components(Likelihood::IfRewritten);
-        let (coverage, deallocation) = (Coverage::new(module, &facts), Deallocation::new(module, &facts));
+        let coverage = Coverage::new(module, &facts);
         let (mut costs, mut causes) = own_costs(module, &facts, &coverage);
         costs.resize(graph.edges.node_count(), Cost::default());
         for (copy, function) in &graph.copies {
@@ -119,18 +118,21 @@ impl Analysis {
             if members.len() > 1 || graph.successors(members[0]).any(|callee| callee == members[0]) {
                 let mut members = members.clone();
                 members.sort_unstable();
-                let ids: Vec<_> = members.iter().map(|&it| graph.function(it)).collect();
-                let functions: Vec<_> = ids.iter().map(|id| id.map(|id| &module[id])).collect();
-                functions.iter().flatten().for_each(|function| coverage.note_inlined_depths(function));
-                let marked = family::marked_totals(graph.merged(), &members, &functions);
-                let mut limits = nesting::stated_limits(&functions, &marked, &facts);
-                deallocation.add_levels(&ids, &mut limits);
+                let functions: Vec<_> = members.iter().map(|&it| Some(&module[graph.function(it)?])).collect();
+                for function in functions.iter().flatten() {
+                    coverage.note_inlined(ClaimKind::Depth, function, function.calls.iter().map(|call| call.address));
+                }
+                let marked = family::marked_totals(module, graph.merged(), &members, &functions);
+                let limits = nesting::stated_limits(&functions, &marked, &facts);
                 stated_depths.extend(members.iter().zip(&limits).filter_map(|(&it, limit)| Some((it, limit.most()?))));
                 let mut cycle = Cycle::new(&graph, members, limits, |member| costs[member.index()].growth(0));
                 // Only a cycle through a set of targets can be one of overrides.
                 if functions.iter().any(Option::is_none) {
                     let is_open = |member: usize| cycle.cut_vertices[member] == Some(RecursionDepth::Unstated);
                     cycle.add_unstated_groups(nesting::unstated_groups(&functions, &cycle.limits, is_open));
+                }
+                if cycle.unstated_cut_vertices().next().is_some() {
+                    nesting::note_deleting_destructors(&functions, &cycle.limits, &facts);
                 }
                 cycles.insert(index, cycle);
             }

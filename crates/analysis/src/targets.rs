@@ -70,10 +70,10 @@ pub(super) fn call_graph(module: &Module, facts: &Lookup, narrowing: Narrowing) 
                 Callee::Indirect(pointer) => builder.narrow(pointer, narrowing),
                 Callee::Unresolved => Vec::new(),
             };
-            let targets = match covering.get(index).map(Vec::as_slice) {
-                Some([fact, others @ ..]) => {
+            let targets = match covering.get(index) {
+                Some(&Some(fact)) => {
                     let scope = call.callee.pointer().map_or(Scope::Module, |pointer| pointer.scope);
-                    builder.apply_facts(*fact, others, scope, shown, &function.symbol)
+                    builder.apply_fact(fact, scope, shown, &function.symbol)
                 }
                 _ => shown,
             };
@@ -212,11 +212,10 @@ impl<'m> Builder<'m, '_> {
         targets.iter().any(|&(_, why)| why != Evidence::Stated) && !call.sources.iter().enumerate().all(is_closed)
     }
 
-    /// The targets of a call that `fact` covers, where the code shows `shown`. `others` may be about the call instead.
-    fn apply_facts(
+    /// The targets of a call that `fact` covers, where the code shows `shown`.
+    fn apply_fact(
         &mut self,
         fact: FactId,
-        others: &[FactId],
         scope: Scope,
         shown: Vec<(Node, Evidence)>,
         caller: &str,
@@ -227,12 +226,6 @@ impl<'m> Builder<'m, '_> {
             || self.facts.targets(fact).is_empty()
             || shown.iter().any(|&(target, _)| self.overlap(stated, target));
         let mut targets = vec![(stated, Evidence::Stated)];
-        for set in others.iter().filter_map(|&other| self.stated_set(other, scope)).collect::<Vec<_>>() {
-            if shown.iter().any(|&(target, _)| self.overlap(set, target)) {
-                self.facts.note_shortfall(fact, caller, Shortfall::Contested);
-                targets.push((set, Evidence::Stated));
-            }
-        }
         if !is_meant {
             self.facts.note_shortfall(fact, caller, Shortfall::OtherCall);
             targets.extend(shown);

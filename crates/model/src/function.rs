@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use super::{AddressTaken, Arch, Call, ConstantBanks, Frame, Marker, Statement};
+use super::{AddressTaken, Arch, Call, ConstantBanks, Frame, Marker, Statement, names};
 
 /// A kernel or a device function.
 #[derive(Clone, Debug, Default)]
@@ -48,7 +48,20 @@ impl Function<'_> {
     /// Whether it has one alloca, which without line information is taken for the one in its source. In a template's
     /// instance it is not: that one is too often compiled out, and an inlined one left.
     pub fn is_sole_alloca_its_own(&self) -> bool {
-        self.frame.layout().alloca.is_some_and(|alloca| alloca.sites <= 1) && !super::names::is_instance(&self.symbol)
+        self.frame.layout().alloca.is_some_and(|alloca| alloca.sites <= 1) && !names::is_instance(&self.symbol)
+    }
+
+    /// The address of each of its allocas, unless some are missing.
+    pub fn listed_alloca_sites(&self) -> Option<&[u64]> {
+        let sites = self.frame.layout().alloca?.sites.max(1) as usize;
+        (self.alloca_sites.len() == sites).then_some(&self.alloca_sites)
+    }
+
+    /// Whether it may be the variant of a virtual destructor that goes on to `operator delete`, or a thunk to that.
+    pub fn is_deleting_destructor(&self) -> bool {
+        // The variant's code ends the name, or an ABI tag follows it. A symbol that can't be read is left as it is.
+        ["D0E", "D0B"].iter().any(|code| self.symbol.contains(code))
+            && ["~", "_Z"].iter().any(|start| names::own_name(&self.symbol).starts_with(start))
     }
 
     /// Whether it is one of the driver's functions that are no part of the device runtime, such as `malloc`.

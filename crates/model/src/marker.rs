@@ -18,7 +18,7 @@ pub struct Marker {
 pub enum Statement {
     /// It is on the stack at most this many times at once.
     MaxDepth(u32),
-    /// The virtual functions of its signature in its cycle are on the stack at most this many times in all.
+    /// The virtual functions of its signature, in whatever class, are on the stack at most this many times in all.
     MaxNesting(u32),
     /// One of its allocas takes at most this many bytes in one call.
     MaxAlloca(u32),
@@ -47,12 +47,6 @@ pub enum Unplaced {
 }
 
 impl Marker {
-    /// The bytes that `markers` let an alloca on `line` take. Its marker stands on that line or the one before.
-    pub fn alloca_on(markers: &[Self], line: u64) -> Option<u64> {
-        let beside = markers.iter().filter(|marker| matches!(line.checked_sub(marker.line.into()), Some(0 | 1)));
-        beside.filter_map(|marker| marker.alloca_bytes()).reduce(u64::saturating_add)
-    }
-
     /// The bytes that it states, if it is about an alloca.
     pub fn alloca_bytes(self) -> Option<u64> {
         if let Statement::MaxAlloca(bytes) = self.statement { Some(bytes.into()) } else { None }
@@ -63,26 +57,32 @@ impl Module<'_> {
     /// The bytes that the markers of `function` let its own allocas take in one call, if they are shown to cover them.
     ///
     /// A marker's alloca may have been compiled out or become part of the frame, and an unmarked one inlined. So it is not
-    /// enough to have as many markers as allocas.
+    /// enough to have as many markers as allocas. All of them count, since several allocas may have been merged into one.
     pub fn marked_alloca(&self, function: &Function) -> Option<u64> {
-        let layout = function.frame.layout();
-        let sites = layout.alloca?.sites.max(1) as usize;
-        let sizes = || function.markers.iter().filter_map(|marker| marker.alloca_bytes());
-        let total = sizes().reduce(u64::saturating_add)?;
-        let map = self.source_maps.get(function.object).filter(|_| function.alloca_sites.len() == sites);
-        let own_lines = map.and_then(|map| {
-            let is_own = |&&site: &&u64| map.inlined_functions(site).is_none_or(|it| it.is_empty());
-            let own = function.alloca_sites.iter().filter(is_own);
+        let markers = || function.markers.iter().filter_map(|marker| Some((marker.line, marker.alloca_bytes()?)));
+        let total = markers().map(|(_, bytes)| bytes).reduce(u64::saturating_add)?;
+        let own_lines = function.listed_alloca_sites().and_then(|sites| {
+            let map = self.source_maps.get(function.object)?;
+            let own = sites.iter().filter(|&&site| map.inlined_functions(site).is_none_or(|it| it.is_empty()));
             own.map(|&site| Some(map.locate(site).first()?.line)).collect::<Option<Vec<_>>>()
         });
-        match own_lines {
-            Some(lines) => lines.into_iter().map(|line| Marker::alloca_on(&function.markers, line)).sum(),
+        let is_covered = match own_lines {
+            Some(lines) => has_marker_each(lines, markers().map(|(line, _)| line.into()).collect()),
             None => {
-                let is_variable = sizes().any(|bytes| bytes > layout.fixed_bytes());
-                (function.is_sole_alloca_its_own() && is_variable).then_some(total)
+                function.is_sole_alloca_its_own()
+                    && markers().any(|(_, bytes)| bytes > function.frame.layout().fixed_bytes())
             }
-        }
+        };
+        is_covered.then_some(total)
     }
+}
+
+/// Whether each of the lines of `allocas` has one of `markers` to itself, on that line or the one before.
+fn has_marker_each(mut allocas: Vec<u64>, mut markers: Vec<u64>) -> bool {
+    allocas.sort_unstable();
+    markers.sort_unstable();
+    let mut markers = markers.into_iter();
+    allocas.into_iter().all(|line| markers.find(|marker| marker + 1 >= line).is_some_and(|marker| marker <= line))
 }
 
 impl fmt::Display for Statement {

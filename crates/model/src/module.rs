@@ -3,7 +3,7 @@
 use std::ops::Index;
 
 use super::body::Lifters;
-use super::{Arch, Function, FunctionId, Inventory, SourceLine, SourceMap, StrayMarker, Table};
+use super::{Arch, Function, FunctionId, Inventory, Linkage, SourceLine, SourceMap, StrayMarker, Table};
 
 /// The functions of one cubin, one PTX file or one log, or of several objects linked together.
 pub struct Module<'a> {
@@ -90,6 +90,17 @@ impl<'a> Module<'a> {
     /// The source of an address in `function`: its own line, then each line that it was inlined at.
     pub fn locate(&self, function: FunctionId, address: u64) -> Vec<SourceLine> {
         self.source_maps.get(self[function].object).map(|map| map.locate(address)).unwrap_or_default()
+    }
+
+    /// As [`SourceMap::inlined_functions`], for an address in `function`.
+    pub fn likely_inlining(&self, function: &Function, address: u64) -> Option<Vec<String>> {
+        self.source_maps.get(function.object)?.inlined_functions(address)
+    }
+
+    /// As [`SourceMap::proved_inlining`]. Beside an optimised object, a weak function may stand for that one's code too.
+    pub fn proved_inlining(&self, function: &Function, address: u64) -> Option<Vec<String>> {
+        let is_alone = self.is_debug || function.linkage != Linkage::Weak;
+        self.source_maps.get(function.object).filter(|_| is_alone)?.proved_inlining(address)
     }
 }
 

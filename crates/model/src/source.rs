@@ -45,8 +45,13 @@ pub trait SourceMap {
     }
 
     /// The symbols of the inlined functions that the code at an address was written in, innermost first. Empty for a
-    /// function's own code, and `None` where inlining is not recorded.
+    /// function's own code, and `None` where inlining is not recorded. Optimised code may be given to the wrong function.
     fn inlined_functions(&self, _address: u64) -> Option<Vec<String>> {
+        None
+    }
+
+    /// The same where it is certain: in code that was not optimised.
+    fn proved_inlining(&self, _address: u64) -> Option<Vec<String>> {
         None
     }
 
@@ -63,4 +68,6 @@ pub struct DeclaredTypes {
     pub is_constant_table: rustc_hash::FxHashMap<String, bool>,
     /// For each parameter of a function: whether it points to a struct of numbers that is no raw storage.
     pub points_to_data: rustc_hash::FxHashMap<String, Vec<bool>>,
+    /// The names of the class of a method and of all its bases.
+    pub classes: rustc_hash::FxHashMap<String, Vec<String>>,
 }

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use custack_model::Linkage;
 use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitOffset};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::address;
-use super::elf::Elf;
+use super::elf::{Elf, Symbol};
 
 pub type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -19,7 +21,7 @@ struct Subprogram {
     code: Range<u64>,
     /// Each with the symbol of the inlined function, outermost first.
     inlined: Vec<(Range<u64>, String)>,
-    /// Whether every inlined call has a range and a name.
+    /// Whether every inlined call has a range and a name, and the code is what was described.
     is_complete: bool,
 }
 
@@ -33,36 +35,64 @@ impl InlinedRanges {
         while let Some(header) = headers.next().ok()? {
             let unit = dwarf.unit(header).ok()?;
             let mut entries = unit.entries();
+            // Other compilers describe optimised code too, where a call may stand for those of several functions.
+            let producer = entries.next_dfs().ok()??.attr_value(gimli::DW_AT_producer);
+            if !producer.and_then(|it| dwarf.attr_string(&unit, it).ok()).is_some_and(|it| it.starts_with(b"lgenfe")) {
+                continue;
+            }
+            // The depth of each function that the entry lies in, and its index if it has code.
+            let mut around: Vec<(isize, Option<usize>)> = Vec::new();
             while let Some(entry) = entries.next_dfs().ok()? {
                 let code = || dwarf.die_ranges(&unit, entry).ok()?.next().ok()?.map(|range| range.begin..range.end);
-                match (entry.tag(), functions.last_mut()) {
+                around.truncate(around.partition_point(|&(depth, _)| depth < entry.depth()));
+                match (entry.tag(), around.last()) {
                     (gimli::DW_TAG_subprogram, _) => {
-                        functions.extend(code().map(|code| Subprogram {
-                            code,
-                            inlined: Vec::new(),
-                            is_complete: true,
-                        }));
+                        let function = code().map(|code| Subprogram { code, inlined: Vec::new(), is_complete: true });
+                        around.push((entry.depth(), function.is_some().then_some(functions.len())));
+                        functions.extend(function);
                     }
-                    (gimli::DW_TAG_inlined_subroutine, Some(function)) => {
+                    (gimli::DW_TAG_inlined_subroutine, Some(&(_, Some(index)))) => {
                         let is_one_range = entry.attr_value(gimli::DW_AT_ranges).is_none();
                         let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
                         let call = code().zip(origin.and_then(|origin| name(&dwarf, &unit, reference(&unit, origin)?)));
-                        function.is_complete &= is_one_range && call.is_some();
-                        function.inlined.extend(call);
+                        functions[index].is_complete &= is_one_range && call.is_some();
+                        functions[index].inlined.extend(call);
                     }
                     _ => {}
                 }
             }
         }
         functions.sort_by_key(|function| function.code.start);
+        distrust_weak_functions(elf, &mut functions);
         Some(Self { functions })
     }
 
-    /// As [`SourceMap::inlined_functions`](custack_model::SourceMap::inlined_functions).
+    /// As [`SourceMap::proved_inlining`](custack_model::SourceMap::proved_inlining).
     pub fn functions_at(&self, address: u64) -> Option<Vec<String>> {
         let function = self.functions[..self.functions.partition_point(|it| it.code.start <= address)].last()?;
         let around = function.inlined.iter().rev().filter(|(code, _)| code.contains(&address));
         (function.is_complete && function.code.contains(&address)).then(|| around.map(|it| it.1.clone()).collect())
+    }
+}
+
+/// nvlink keeps the description of a weak function even where it takes the code from an optimised object. Such an object
+/// shows by a kernel or a global function that is not described, or by a function that is described with another size.
+fn distrust_weak_functions(elf: &Elf, functions: &mut [Subprogram]) {
+    let symbols = || elf.symbols().filter(|symbol| symbol.is_function() && symbol.section != 0);
+    let code = |symbol: Symbol| {
+        let start = address(symbol.section, symbol.value as u32);
+        start..start.saturating_add(symbol.size)
+    };
+    let ends: FxHashMap<_, _> = functions.iter().map(|function| (function.code.start, function.code.end)).collect();
+    let is_foreign = |symbol: Symbol| match ends.get(&code(symbol).start) {
+        Some(&end) => end != code(symbol).end,
+        // Thunks and the routines that ptxas adds are never described.
+        None => symbol.is_kernel() || symbol.linkage() == Linkage::Global,
+    };
+    if symbols().any(is_foreign) {
+        let weak: FxHashSet<_> =
+            symbols().filter(|it| it.linkage() == Linkage::Weak).map(|it| code(it).start).collect();
+        functions.iter_mut().for_each(|function| function.is_complete &= !weak.contains(&function.code.start));
     }
 }
 

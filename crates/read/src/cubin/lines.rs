@@ -82,9 +82,13 @@ impl SourceMap for Lines<'_> {
         super::types::read(&Elf::parse(self.cubin).ok()?)
     }
 
-    fn inlined_functions(&self, address: u64) -> Option<Vec<String>> {
+    fn proved_inlining(&self, address: u64) -> Option<Vec<String>> {
         let ranges = self.inlined_ranges.get_or_init(|| InlinedRanges::read(&Elf::parse(self.cubin).ok()?));
-        if let Some(functions) = ranges.as_ref().and_then(|ranges| ranges.functions_at(address)) {
+        ranges.as_ref()?.functions_at(address)
+    }
+
+    fn inlined_functions(&self, address: u64) -> Option<Vec<String>> {
+        if let Some(functions) = self.proved_inlining(address) {
             return Some(functions);
         }
         self.rows(address).next().filter(|row| row.place.is_some() && row.records_inlining)?;

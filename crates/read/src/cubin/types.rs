@@ -1,4 +1,4 @@
-//! What the types in the debug information of a `-G` build say of its tables and of its kernels' parameters.
+//! What the types in the debug information of a `-G` build say of its tables, parameters and classes.
 //!
 //! nvcc records the types of variables, parameters and fields, with a base class as a field. It records none for a call,
 //! and a cast leaves no instruction, so the class of the object in a virtual call can't be told from them.
@@ -31,7 +31,11 @@ pub fn read(elf: &Elf) -> Option<DeclaredTypes> {
                 let is_constant = reader().is_constant_table(offset) == Some(true);
                 *types.is_constant_table.entry(symbol()?).or_insert(true) &= is_constant;
             } else if entry.tag() == gimli::DW_TAG_subprogram && is_global {
-                let parameters = reader().children(offset, gimli::DW_TAG_formal_parameter)?.into_iter();
+                let parameters = reader().children(offset, gimli::DW_TAG_formal_parameter)?;
+                let name = |entry| name(&dwarf, &unit, entry);
+                let this = parameters.first().filter(|&&first| name(first).is_some_and(|name| name == "this"));
+                types.classes.extend(symbol().zip(this.and_then(|&this| reader().classes(this, name))));
+                let parameters = parameters.into_iter();
                 let own: Vec<_> = parameters.map(|it| reader().points_to_data(it) == Some(true)).collect();
                 match types.points_to_data.entry(symbol()?) {
                     Entry::Occupied(mut namesake) if *namesake.get() != own => namesake.get_mut().clear(),
@@ -77,6 +81,21 @@ impl Reader<'_, '_> {
             found.extend((child.entry().tag() == tag).then(|| child.entry().offset()));
         }
         Some(found)
+    }
+
+    /// The names of the class that `this` points to and of all its bases, which older toolkits record as fields.
+    fn classes(&mut self, this: UnitOffset, name: impl Fn(UnitOffset) -> Option<String>) -> Option<Vec<String>> {
+        let pointer = self.type_of(this)?.offset;
+        let (mut pending, mut names) = (vec![self.type_of(pointer)?.offset], Vec::new());
+        while let Some(class) = pending.pop() {
+            names.push(name(class)?);
+            let mut bases = self.children(class, gimli::DW_TAG_member)?;
+            bases.retain(|&field| name(field).is_some_and(|name| name.starts_with("__b_") || name.starts_with("__v_")));
+            for base in bases.into_iter().chain(self.children(class, gimli::DW_TAG_inheritance)?) {
+                pending.push(self.type_of(base)?.offset);
+            }
+        }
+        Some(names)
     }
 
     fn is_constant_table(&mut self, variable: UnitOffset) -> Option<bool> {

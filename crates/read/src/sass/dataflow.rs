@@ -64,7 +64,7 @@ fn follow(flow: &Flow, tracer: &Tracer<impl SectionContext>) -> Trace {
             stack.observe(offset, instruction, in_loop, [&before, &state.get(Register::STACK_POINTER)]);
         }
     }
-    Trace { frame: stack.frame(), alloca_sites: stack.alloca_sites, pointers }
+    Trace { frame: stack.frame(), alloca_sites: stack.alloca_sites(), pointers }
 }
 
 struct Tracer<'a, S> {

@@ -14,11 +14,12 @@ pub struct FrameBuilder {
     deepest: Option<StackOffset>,
     alloca: Option<Alloca>,
     /// The instructions that move the stack pointer by a variable amount.
-    pub alloca_sites: Vec<u32>,
-    /// Whether an alloca in a loop starts from where an earlier one left the stack pointer.
+    variable_moves: Vec<u32>,
+    /// Those in a loop that take a constant off a stack pointer which an alloca has moved, each with that constant.
+    /// Room for arguments is given back and struck off, so what is left are allocas of a constant size.
+    constant_moves: Vec<(u32, i32)>,
+    /// Whether a variable move in a loop starts from where an earlier one left the stack pointer.
     piles_up: bool,
-    /// Whether the last move took a constant off a stack pointer that an alloca had moved.
-    follows_growth: bool,
     /// The first instruction that makes the stack pointer unknown.
     first_unknown: Option<u32>,
     /// Whether one of those does more than copy.
@@ -40,11 +41,13 @@ impl FrameBuilder {
         match after {
             _ if !instruction.writes(Register::STACK_POINTER) => {}
             Value::Stack(depth) => {
-                let was_dynamic = matches!(before, Value::Stack(depth) if depth.is_dynamic());
-                // An alloca of a constant size is told from room for arguments by the rounding that follows it.
-                let is_rounding = self.follows_growth && matches!(instruction.operation, Operation::And(..));
-                self.piles_up |= in_loop && was_dynamic && (adds_variable(instruction.operation) || is_rounding);
-                self.follows_growth = was_dynamic && subtracts_constant(instruction.operation);
+                let repeats = in_loop && matches!(before, Value::Stack(depth) if depth.is_dynamic());
+                self.piles_up |= repeats && adds_variable(instruction.operation);
+                match added_constant(instruction.operation).filter(|_| !adds_variable(instruction.operation)) {
+                    Some(bytes @ ..0) if repeats => self.constant_moves.push((offset, bytes)),
+                    Some(bytes @ 0..) if repeats => _ = self.constant_moves.pop_if(|(_, taken)| *taken == -bytes),
+                    _ => {}
+                }
                 self.reach(offset, instruction.operation, *depth);
             }
             _ => {
@@ -60,8 +63,7 @@ impl FrameBuilder {
             return;
         }
         let alloca = self.alloca.get_or_insert(Alloca { address: offset.into(), ..Alloca::default() });
-        alloca.sites += u32::from(adds_variable(operation));
-        self.alloca_sites.extend(adds_variable(operation).then_some(offset));
+        self.variable_moves.extend(adds_variable(operation).then_some(offset));
         if let Operation::And(_, mask) = operation {
             // The user states one total, and each alloca is rounded on its own.
             let alignment = alignment_of(mask).unwrap_or(0).into();
@@ -70,9 +72,16 @@ impl FrameBuilder {
         }
     }
 
+    /// The instruction of each alloca, but for those that take a constant once.
+    pub fn alloca_sites(&self) -> Vec<u32> {
+        self.variable_moves.iter().copied().chain(self.constant_moves.iter().map(|&(offset, _)| offset)).collect()
+    }
+
     pub fn frame(&self) -> Frame {
-        let mut moves = self.deepest.unwrap_or(StackOffset::ENTRY).layout(self.alloca.unwrap_or_default());
-        if let (Some(alloca), Some(own)) = (moves.alloca.as_mut().filter(|_| self.piles_up), self.alloca) {
+        let alloca = Alloca { sites: self.alloca_sites().len() as u32, ..self.alloca.unwrap_or_default() };
+        let mut moves = self.deepest.unwrap_or(StackOffset::ENTRY).layout(alloca);
+        let piles_up = self.piles_up || !self.constant_moves.is_empty();
+        if let (Some(alloca), Some(own)) = (moves.alloca.as_mut().filter(|_| piles_up), self.alloca) {
             alloca.per_turn = Some(alloca.extra - own.extra + alloca.alignment.saturating_sub(Alloca::GRAIN));
         }
         let saves_stack_pointer = moves.alignment > 1 || moves.alloca.is_some();
@@ -94,9 +103,10 @@ fn adds_variable(operation: Operation) -> bool {
     matches!(operation, Operation::Sum(terms) if terms.iter().filter(is_variable).count() > 1)
 }
 
-fn subtracts_constant(operation: Operation) -> bool {
-    let is_negative = |term: &Operand| matches!(term, Operand::Immediate(bytes) if (*bytes as i32) < 0);
-    matches!(operation, Operation::Sum(terms) if terms.iter().any(is_negative))
+fn added_constant(operation: Operation) -> Option<i32> {
+    let Operation::Sum(terms) = operation else { return None };
+    let constant = |term: &Operand| if let Operand::Immediate(bytes) = term { Some(*bytes as i32) } else { None };
+    terms.iter().filter_map(constant).reduce(i32::wrapping_add)
 }
 
 /// Whether it is a copy, a reload, or the release of a fixed frame.

@@ -90,14 +90,21 @@ impl<'c> Context<'c> {
     fn remedy(&self, cause: &custack_analysis::Cause, id: FunctionId) -> (ClaimKind, String) {
         let (module, name) = (&self.code.module, self.name(id).qualified().to_owned());
         let function = &module[id];
+        let as_compiled_if = |is_needed, name: String| if is_needed { name + Pattern::AS_COMPILED } else { name };
         match (cause.kind, function.frame.layout().alloca) {
-            _ if cause.nested.binary_search(&id).is_ok() => (ClaimKind::Nesting, names::own_name(&function.symbol)),
-            (CauseKind::Recursion | CauseKind::IndirectRecursion, _) => (ClaimKind::Depth, name),
+            _ if cause.nested.binary_search(&id).is_ok() => {
+                // Only a fact about the compiled function limits a deleting destructor.
+                let method = names::own_name(&function.symbol);
+                (ClaimKind::Nesting, as_compiled_if(method.starts_with('~'), method))
+            }
+            (CauseKind::Recursion | CauseKind::IndirectRecursion, _) => {
+                (ClaimKind::Depth, as_compiled_if(function.is_deleting_destructor(), name))
+            }
             (CauseKind::Alloca, Some(alloca)) => {
                 // A fact about the source is sure to cover only a sole alloca that was not inlined and is in no loop.
                 let is_inlined = module.locate(id, alloca.address).len() > 1;
                 let is_plain = function.is_sole_alloca_its_own() && alloca.per_turn.is_none() && !is_inlined;
-                (ClaimKind::Alloca, if is_plain { name } else { name + Pattern::AS_COMPILED })
+                (ClaimKind::Alloca, as_compiled_if(!is_plain, name))
             }
             (CauseKind::NoTarget, _) => (ClaimKind::Calls, name + Pattern::AS_COMPILED),
             _ => (ClaimKind::Frame, name),

@@ -30,7 +30,7 @@ pub fn acyclic_reading(code: &AnalysedModule, closing: ResolvedCall, is_virtual:
     };
     let targets: BTreeSet<_> = onward.iter().map(pattern).filter(|(_, name)| !functions.contains(name)).collect();
 
-    let inlined = module.source_maps.get(caller.object).and_then(|lines| lines.inlined_functions(call.address));
+    let inlined = module.proved_inlining(caller, call.address);
     let is_plain = is_sole && inlined.is_some_and(|functions| functions.is_empty());
     let parameters = |function| names::parameters(symbol(function));
     let has_prototypes = call.callee.pointer().is_some_and(|call| !call.prototypes.is_empty());
