@@ -62,6 +62,7 @@ fn what_is_written_keeps_a_fact_from_a_namesake_even_where_its_own_function_was_
         ("walk", "_Z4walki$2", "Z4walki"),
         ("escape", "_Z6escapei", "julia_escape_256"),
         ("fold", "fold", "fold_2_gpu"),
+        ("walk", "_Z4walk9buf_2_gpu", "walk_2_gpu"),
         ("_*", "_Z5_stepi", "_Z4walki"),
     ] {
         assert!(is_about(name, &[meant]) && !is_about(name, &[other]), "{name}: {other}");
@@ -102,6 +103,9 @@ fn a_name_that_a_compiler_did_make_is_unwrapped() {
         assert!(pattern(name).is_about(symbol, &module(kernel, &[symbol])), "{name}");
     }
     assert!(!pattern("saxpy").is_about(region, &module(region, &["saxpy"])));
+    for (name, symbol, kernel) in [("fold", "fold_2_gpu", region), ("escape", "julia_escape_256", "julia_draw_512")] {
+        assert!(!pattern(name).is_about(symbol, &module(kernel, &[symbol])), "{name}");
+    }
     let mut functions = module("k", &["touch$1", "touch"]);
     functions[0].linkage = Linkage::Local;
     assert!(pattern("touch").is_about("touch$1", &functions));

@@ -16,7 +16,7 @@ use super::shorten::{short, tidy};
 use super::wrappers::{
     is_cpp_or_rust, original_symbol, ptx_symbol, source_symbol, split_julia, split_nvhpc, split_warp, without_module,
 };
-use super::{front_end, is_inheriting_constructor, stable_key};
+use super::{FrontEnd, front_end, is_inheriting_constructor, stable_key};
 use crate::Function;
 
 /// How well a NAME fits a symbol, from worst to best.
@@ -44,8 +44,11 @@ impl Fit {
                 functions.iter().any(|it| it.symbol == symbol && original_symbol(it) == source_symbol(symbol))
             }
             Self::AsGenerated => {
-                let mut kernels = functions.iter().filter(|function| function.is_kernel);
-                kernels.any(|kernel| front_end(&kernel.symbol) == front_end(symbol)) && !has_exact()
+                // Only Julia names its device functions so, and it mangles the names of its kernels.
+                let is_julia = |symbol: &str| front_end(symbol) == FrontEnd::Julia;
+                let vouches =
+                    |kernel: &str| kernel == symbol || (is_cpp_or_rust(kernel) && is_julia(kernel) && is_julia(symbol));
+                functions.iter().any(|function| function.is_kernel && vouches(&function.symbol)) && !has_exact()
             }
             Self::Loose => !has_exact(),
             Self::Exact => true,
@@ -113,7 +116,7 @@ impl Pattern {
         let unwrapped = if restore_underscores(plain) != plain {
             // No forum has been at the symbols of a binary.
             if is_by_symbol { Fit::Loose } else { Fit::None }
-        } else if split_nvhpc(plain).or(split_warp(plain)).is_some() || split_julia(plain).is_some() {
+        } else if is_generated(plain) {
             Fit::AsGenerated
         } else {
             Fit::AsCopy.exact_or(own == plain || is_cpp_or_rust(own))
@@ -143,6 +146,14 @@ impl Pattern {
             || is_subsequence(&tokens(self.text.trim_start_matches("::")), &tokens(candidate.text(self.detail)));
         fit.min(Fit::Loose.exact_or(!self.text.contains([' ', '[']) || is_all_there()))
     }
+}
+
+/// Whether the symbol has the form that NVHPC, Warp or Julia give a function's name.
+fn is_generated(symbol: &str) -> bool {
+    // A mangled symbol may also end so because the type of a parameter does.
+    let is_region =
+        split_nvhpc(symbol).is_some() && (!is_cpp_or_rust(symbol) || full(symbol).contains("{target region"));
+    is_region || split_warp(symbol).is_some() || split_julia(symbol).is_some()
 }
 
 /// A scope that a short name leaves out.
