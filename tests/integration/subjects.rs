@@ -7,7 +7,7 @@ use custack_model::{Function, Linkage};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::support::{cubin, json, nvcc, source};
+use crate::support::{cubin, custack, json, nvcc, source, stdout};
 
 fn pattern(text: &str) -> Pattern {
     text.parse().unwrap()
@@ -199,7 +199,26 @@ fn a_c_function_that_is_named_like_a_clone_needs_a_fact_of_its_own() {
         let input = cubin(&source("dollar.cu", text), build, &[]);
         assert_eq!((bound(&input, &[]), bound(&input, &["--depth", "walk=2"])), (None, None), "{build}");
         assert!(bound(&input, &["--depth", "walk$2=10"]) > Some(2400), "{build}");
+        assert!(stdout(&mut custack([&input])).contains("--depth 'walk$2=N'"), "{build}");
+        assert_eq!(bound(&input, &["--depth", "walk=10", "--depth", "*=2"]), None, "{build}");
     }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_table_is_not_constant_for_its_namesakes_sake() {
+    let text = r#"#include "case.cuh"
+        FN int light(int n) { return n + 1; }
+        FN int heavy(int n) { SCRATCH(500, n); return scratch[n]; }
+        typedef int (*Step)(int);
+        namespace mg {
+          __device__ Step steps[2] = {light, light};
+          namespace __2 { __device__ Step steps[2] = {light, light}; }
+        }
+        __global__ void probe(int *out, int n) { mg::__2::steps[out[1]] = heavy; *out = mg::__2::steps[n](mg::steps[n](n)); }"#;
+    let input = nvcc("13.0", &["-dc", "-arch=sm_90"], &source("two_tables.cu", text), "o");
+    assert_eq!(bound(&input, &["--const-table", "mg::steps"]), None);
+    assert!(bound(&input, &["--const-table", "steps"]).is_some());
 }
 
 #[test]
@@ -232,11 +251,14 @@ fn a_proof_or_a_fact_must_hold_for_each_weak_definition() {
         __global__ void point(int *out, int n) { *out = run(steps[n], n); }
         #endif"#;
     let file = source("weak.cu", text);
-    let [first, second] = [["-DPART=0", "-G"], ["-DPART=1", "-lineinfo"]]
-        .map(|[part, lines]| nvcc("13.0", &["-dc", "-arch=sm_90", lines, part], &file, "o"));
+    let first = nvcc("13.0", &["-dc", "-arch=sm_90", "-G", "-DPART=0"], &file, "o");
     let (recurse, point) = (["--kernel", "recurse"], ["--kernel", "point", "--calls", "run=light"]);
-    let with_both = |flags: &[&str]| bound(&second, &[flags, &[first.to_str().unwrap()]].concat());
     assert!(bound(&first, &point).is_some_and(|bytes| bytes < 200));
-    assert!(with_both(&point).is_none_or(|bytes| bytes > 2000));
-    assert_eq!(with_both(&recurse), None);
+    assert!(bound(&first, &recurse).is_some());
+    for flags in ["-G", "-lineinfo"] {
+        let second = nvcc("13.0", &["-dc", "-arch=sm_90", flags, "-DPART=1"], &file, "o");
+        let with_both = |flags: &[&str]| bound(&second, &[flags, &[first.to_str().unwrap()]].concat());
+        assert!(with_both(&point).is_none_or(|bytes| bytes > 2000), "{flags}");
+        assert_eq!(with_both(&recurse), None, "{flags}");
+    }
 }

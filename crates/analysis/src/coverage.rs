@@ -172,8 +172,7 @@ impl<'m, 'a> Coverage<'m, 'a> {
         };
         let facts =
             self.of_kind(ClaimKind::Alloca).filter(|&it| Some(it) != own.fact && may_be_inlined(self.subject(it)));
-        let marked =
-            self.marked_bytes().iter().filter(|(symbol, _)| **symbol != names::source_symbol(&function.symbol));
+        let marked = self.marked_bytes().iter().filter(|(symbol, _)| **symbol != names::original_symbol(function));
         let rival = facts.filter_map(|fact| self.bytes(fact)).chain(marked.map(|(_, &bytes)| bytes)).max().unwrap_or(0);
         if rival > bytes {
             self.note(own.fact, function, Shortfall::Contested);
@@ -185,8 +184,7 @@ impl<'m, 'a> Coverage<'m, 'a> {
     fn marked_bytes(&self) -> &BTreeMap<&'m str, u64> {
         self.marked_bytes.get_or_init(|| {
             let functions = self.module.functions.iter().filter(|function| !function.is_kernel);
-            let placed =
-                functions.flat_map(|it| it.markers.iter().map(|&marker| (names::source_symbol(&it.symbol), marker)));
+            let placed = functions.flat_map(|it| it.markers.iter().map(|&marker| (names::original_symbol(it), marker)));
             let strays = self.module.stray_markers.iter().map(|stray| (&*stray.function, stray.marker));
             let mut totals = BTreeMap::new();
             for (symbol, marker) in placed.chain(strays).collect::<BTreeSet<_>>() {

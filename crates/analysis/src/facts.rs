@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
 use custack_model::names::{self, Fit, Pattern, PatternSet};
-use custack_model::{ClaimKind, Fact, Function, Module};
+use custack_model::{ClaimKind, Fact, Function, Module, Table};
 
 /// The facts that the user states. Where several match one function, a name outranks a glob, and then the last holds.
 #[derive(Clone, Debug, Default)]
@@ -99,22 +99,27 @@ pub(super) struct Lookup<'f> {
     pub facts: &'f Facts,
     usage: RefCell<FactUse>,
     functions: &'f [Function<'f>],
+    tables: &'f [Table<'f>],
     /// Whether one of those is exactly what a fact names.
     has_exact_subject: RefCell<BTreeMap<FactId, bool>>,
 }
 
 impl<'f> Lookup<'f> {
     pub fn new(facts: &'f Facts) -> Self {
-        Self { facts, usage: RefCell::default(), functions: &[], has_exact_subject: RefCell::default() }
+        Self { facts, usage: RefCell::default(), functions: &[], tables: &[], has_exact_subject: RefCell::default() }
     }
 
     /// Keeps a fact that exactly names a function of `module` from the namesakes that it also matches.
     pub fn in_module(self, module: &'f Module) -> Self {
-        Self { functions: &module.functions, ..self }
+        Self { functions: &module.functions, tables: &module.tables, ..self }
     }
 
     fn is_about(&self, fact: FactId, symbol: &str, fit: Fit) -> bool {
-        let find_exact = || self.facts[fact].subject.is_exact_for_any(self.functions);
+        let Fact { subject, claim, .. } = &self.facts[fact];
+        let find_exact = || match claim.kind() {
+            ClaimKind::ConstTable => self.tables.iter().any(|table| subject.fit(&table.symbol) == Fit::Exact),
+            _ => subject.is_exact_for_any(self.functions),
+        };
         fit.holds(symbol, self.functions, || {
             *self.has_exact_subject.borrow_mut().entry(fact).or_insert_with(find_exact)
         })
@@ -148,9 +153,21 @@ impl<'f> Lookup<'f> {
         }
         let matching: Vec<_> = matching.collect();
         let is_exact = |id: FactId| !self.facts[id].subject.is_glob();
-        let best =
-            matching.iter().copied().max_by_key(|&id| (is_exact(id), self.facts[id].subject.is_as_compiled(), id));
-        let best = best.filter(|&id| is_exact(id) || !is_marked);
+        let rank = |&id: &FactId| (is_exact(id), self.facts[id].subject.is_as_compiled(), id);
+        let best = matching.iter().copied().max_by_key(rank).filter(|&id| is_exact(id) || !is_marked);
+        // A fact that was set aside for a namesake may still have been meant to overrule a wider one, such as `*`.
+        let is_in_doubt = |best: &FactId| {
+            let (claim, fitting) = (&self.facts[*best].claim, self.facts.subjects.fitting(symbol));
+            fitting.into_iter().filter(|&(_, fit)| fit != Fit::None).any(|(at, fit)| {
+                let other = &self.facts.list[at].claim;
+                let is_within = other == claim || other.number().is_some_and(|it| Some(it) <= claim.number());
+                other.kind() == claim.kind()
+                    && rank(&FactId(at)) > rank(best)
+                    && !is_within
+                    && !self.is_about(FactId(at), symbol, fit)
+            })
+        };
+        let best = best.filter(|best| !is_in_doubt(best));
 
         let mut usage = self.usage.borrow_mut();
         usage.tried(symbol);

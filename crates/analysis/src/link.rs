@@ -135,9 +135,9 @@ fn join_takers<'a>(one: Option<AddressTaken<'a>>, other: Option<AddressTaken<'a>
 /// [`Module::body`] gives it a body only where all do the same, so no proof rests on one of them alone.
 fn merge_weak<'a>(kept: &mut Function<'a>, other: Function<'a>, source_maps: &[Box<dyn SourceMap + 'a>]) {
     // A fact covers a call or an alloca by the function that it was written in, which may differ between the two.
-    let owner = |object: usize, address| source_maps.get(object)?.inlined_functions(address);
+    let owner = |object: usize, address| source_maps.get(object)?.proved_inlining(address);
     let owners = |function: &Function| -> FxHashSet<_> {
-        function.alloca_sites.iter().filter_map(|&at| owner(function.object, at)).collect()
+        function.alloca_sites.iter().map(|&at| source_maps.get(function.object)?.inlined_functions(at)).collect()
     };
     kept.frame = match (kept.frame, other.frame) {
         (Frame::Known(ours), Frame::Known(theirs)) => {
@@ -156,8 +156,9 @@ fn merge_weak<'a>(kept: &mut Function<'a>, other: Function<'a>, source_maps: &[B
     kept.calls.iter().for_each(|call| known.entry(&call.callee).or_default().push(call.address));
     let is_new = |call: &Call| {
         let Some(addresses) = known.get(&call.callee) else { return true };
-        let theirs = call.callee.direct().is_none().then(|| owner(other.object, call.address)).flatten();
-        theirs.is_some() && addresses.iter().all(|&at| owner(kept.object, at) != theirs)
+        let is_of_another =
+            |&at: &u64| owner(kept.object, at).is_some_and(|ours| Some(ours) != owner(other.object, call.address));
+        call.callee.direct().is_none() && addresses.iter().all(is_of_another)
     };
     // Their addresses are those of another object, and this one has no line for them.
     let new: Vec<_> =

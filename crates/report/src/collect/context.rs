@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use custack_analysis::{AnalysedModule, CauseKind, CauseSet, Evidence, ResolvedCall};
-use custack_model::names::Pattern;
+use custack_model::names::{Pattern, SubjectNames};
 use custack_model::{ClaimKind, Frame, FunctionId, ImageLocation, ModuleKind, Provenance, SourceLine, names};
 use rustc_hash::FxHashMap;
 
@@ -29,6 +29,7 @@ pub struct Context<'c> {
     /// By object.
     pub locations: Vec<Arc<ImageLocation>>,
     provenance: Arc<Provenance>,
+    subjects: SubjectNames<'c>,
     /// These two go by the index of the cause in the analysis. A cause is copied when a record first reaches it.
     causes: Vec<OnceCell<Arc<Cause>>>,
     suppressions: Vec<Vec<Suppression>>,
@@ -45,6 +46,7 @@ impl<'c> Context<'c> {
             names,
             locations: code.origins.iter().cloned().map(Arc::new).collect(),
             provenance: Arc::new(code.provenance.clone()),
+            subjects: SubjectNames::new(&code.module.functions),
             causes: vec![OnceCell::new(); causes.len()],
             suppressions: causes.iter().map(suppressions).map(Option::unwrap_or_default).collect(),
             cause_sets: RefCell::default(),
@@ -88,8 +90,9 @@ impl<'c> Context<'c> {
     }
 
     fn remedy(&self, cause: &custack_analysis::Cause, id: FunctionId) -> (ClaimKind, String) {
-        let (module, name) = (&self.code.module, self.name(id).qualified().to_owned());
+        let module = &self.code.module;
         let function = &module[id];
+        let name = self.subjects.of(&function.symbol, self.name(id).qualified());
         let as_compiled_if = |is_needed, name: String| if is_needed { name + Pattern::AS_COMPILED } else { name };
         match (cause.kind, function.frame.layout().alloca) {
             _ if cause.nested.binary_search(&id).is_ok() => {
