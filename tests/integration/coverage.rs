@@ -114,7 +114,11 @@ fn the_depth_of_a_destructor_does_not_bound_operator_delete() {
     let tagged = of("-DOPERATOR=__noinline__ -DRECURSES=1 -DOWNS=0 -DBODY=TAGGED");
     assert_eq!(bound(&tagged, depth), None);
     assert!(bound(&tagged, &format!("{depth} --depth *delete=21")) >= Some(21 * 200));
-    assert!(bound(&of("-DOPERATOR=__forceinline__ -DRECURSES=0 -DOWNS=1 -DBODY=FN"), depth).is_some());
+    for body in ["FN", "__device__"] {
+        assert!(
+            bound(&of(&format!("-DOPERATOR=__forceinline__ -DRECURSES=0 -DOWNS=1 -DBODY={body}")), depth).is_some()
+        );
+    }
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! Finds the fact that holds for a function, and records which facts were of use.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
 use custack_model::names::{self, Fit, Pattern, PatternSet};
 use custack_model::{ClaimKind, Fact, Function, Module, Table};
+
+use super::deallocation::PlainDeletions;
 
 /// The facts that the user states. Where several match one function, a name outranks a glob, and then the last holds.
 #[derive(Clone, Debug, Default)]
@@ -102,11 +104,19 @@ pub(super) struct Lookup<'f> {
     tables: &'f [Table<'f>],
     /// Whether one of those is exactly what a fact names.
     has_exact_subject: RefCell<BTreeMap<FactId, bool>>,
+    deletions: OnceCell<PlainDeletions>,
 }
 
 impl<'f> Lookup<'f> {
     pub fn new(facts: &'f Facts) -> Self {
-        Self { facts, usage: RefCell::default(), functions: &[], tables: &[], has_exact_subject: RefCell::default() }
+        Self {
+            facts,
+            usage: RefCell::default(),
+            functions: &[],
+            tables: &[],
+            has_exact_subject: RefCell::default(),
+            deletions: OnceCell::new(),
+        }
     }
 
     /// Keeps a fact that exactly names a function of `module` from the namesakes that it also matches.
@@ -135,16 +145,19 @@ impl<'f> Lookup<'f> {
     }
 
     /// The fact or the number of a marker, `marked`, that limits the depth or the nesting of `function`.
-    ///
-    /// The destructor that `delete` calls stays on the stack during `operator delete`, after that of the source has
-    /// returned. The operator may have been inlined, and may recurse. So only a fact about the compiled function counts.
     pub fn limit<T>(&self, kind: ClaimKind, function: &Function, marked: Option<T>) -> (Option<FactId>, Option<T>) {
         let symbol = &function.symbol;
-        if !function.is_deleting_destructor() {
+        if !self.may_outlast_source(function) {
             return (self.find(kind, symbol, marked.is_some()), marked);
         }
         let compiled = self.matching(kind, symbol).filter(|&id| self.facts[id].subject.is_as_compiled());
         (self.choose(compiled, symbol, false), None)
+    }
+
+    /// See [`PlainDeletions`].
+    pub fn may_outlast_source(&self, function: &Function) -> bool {
+        function.is_deleting_destructor()
+            && self.deletions.get_or_init(|| PlainDeletions::new(self.functions)).excludes(function)
     }
 
     fn choose(&self, matching: impl Iterator<Item = FactId>, symbol: &str, is_marked: bool) -> Option<FactId> {

@@ -70,7 +70,7 @@ pub(super) fn stated_limits(
 /// Notes the facts that match a deleting destructor among `members` and give it no limit. See [`Lookup::limit`].
 pub(super) fn note_deleting_destructors(members: &[Option<&Function>], limits: &[Limit], facts: &Lookup) {
     let open = members.iter().zip(limits).filter(|(_, limit)| limit.most().is_none());
-    for function in open.filter_map(|(member, _)| *member).filter(|function| function.is_deleting_destructor()) {
+    for function in open.filter_map(|(member, _)| *member).filter(|function| facts.may_outlast_source(function)) {
         for kind in [ClaimKind::Depth, ClaimKind::Nesting] {
             let matching = facts.matching(kind, &function.symbol);
             matching.for_each(|fact| facts.note_shortfall(fact, &function.symbol, Shortfall::Deleting));

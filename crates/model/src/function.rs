@@ -59,8 +59,17 @@ impl Function<'_> {
 
     /// Whether it may be the variant of a virtual destructor that goes on to `operator delete`, or a thunk to that.
     pub fn is_deleting_destructor(&self) -> bool {
-        // The variant's code ends the name, or an ABI tag follows it. A symbol that can't be read is left as it is.
-        ["D0E", "D0B"].iter().any(|code| self.symbol.contains(code))
+        self.is_destructor(&["D0E", "D0B"])
+    }
+
+    /// Whether it is a variant of a destructor that frees nothing, or a thunk to one.
+    pub fn is_plain_destructor(&self) -> bool {
+        self.is_destructor(&["D1E", "D1B", "D2E", "D2B"]) && !self.is_deleting_destructor()
+    }
+
+    /// A variant's code ends the name, or an ABI tag follows it. A symbol that can't be read is left as it is.
+    fn is_destructor(&self, codes: &[&str]) -> bool {
+        codes.iter().any(|code| self.symbol.contains(code))
             && ["~", "_Z"].iter().any(|start| names::own_name(&self.symbol).starts_with(start))
     }
 

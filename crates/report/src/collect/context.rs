@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use custack_analysis::{AnalysedModule, CauseKind, CauseSet, Evidence, ResolvedCall};
+use custack_analysis::{AnalysedModule, CauseKind, CauseSet, Evidence, PlainDeletions, ResolvedCall};
 use custack_model::names::{Pattern, SubjectNames};
 use custack_model::{ClaimKind, Frame, FunctionId, ImageLocation, ModuleKind, Provenance, SourceLine, names};
 use rustc_hash::FxHashMap;
@@ -30,6 +30,7 @@ pub struct Context<'c> {
     pub locations: Vec<Arc<ImageLocation>>,
     provenance: Arc<Provenance>,
     subjects: SubjectNames<'c>,
+    deletions: OnceCell<PlainDeletions>,
     /// These two go by the index of the cause in the analysis. A cause is copied when a record first reaches it.
     causes: Vec<OnceCell<Arc<Cause>>>,
     suppressions: Vec<Vec<Suppression>>,
@@ -47,6 +48,7 @@ impl<'c> Context<'c> {
             locations: code.origins.iter().cloned().map(Arc::new).collect(),
             provenance: Arc::new(code.provenance.clone()),
             subjects: SubjectNames::new(&code.module.functions),
+            deletions: OnceCell::new(),
             causes: vec![OnceCell::new(); causes.len()],
             suppressions: causes.iter().map(suppressions).map(Option::unwrap_or_default).collect(),
             cause_sets: RefCell::default(),
@@ -94,14 +96,14 @@ impl<'c> Context<'c> {
         let function = &module[id];
         let name = self.subjects.of(&function.symbol, self.name(id).qualified());
         let as_compiled_if = |is_needed, name: String| if is_needed { name + Pattern::AS_COMPILED } else { name };
+        let outlasts_source = function.is_deleting_destructor()
+            && self.deletions.get_or_init(|| PlainDeletions::new(&module.functions)).excludes(function);
         match (cause.kind, function.frame.layout().alloca) {
             _ if cause.nested.binary_search(&id).is_ok() => {
-                // Only a fact about the compiled function limits a deleting destructor.
-                let method = names::own_name(&function.symbol);
-                (ClaimKind::Nesting, as_compiled_if(method.starts_with('~'), method))
+                (ClaimKind::Nesting, as_compiled_if(outlasts_source, names::own_name(&function.symbol)))
             }
             (CauseKind::Recursion | CauseKind::IndirectRecursion, _) => {
-                (ClaimKind::Depth, as_compiled_if(function.is_deleting_destructor(), name))
+                (ClaimKind::Depth, as_compiled_if(outlasts_source, name))
             }
             (CauseKind::Alloca, Some(alloca)) => {
                 // A fact about the source is sure to cover only a sole alloca that was not inlined and is in no loop.
