@@ -81,9 +81,9 @@ impl<'p> Pipeline<'p> {
             merges_copies: !self.settings.keeps_copies,
             progress: self.progress,
         };
-        let Scanned { results: outcomes, errors, notes, account, device_links } =
+        let Scanned { results: outcomes, errors, notes, skipped_files, account, device_links } =
             source.scan(&options, |image| analyser.image(image));
-        let mut scanned = Scanned { errors, notes, account, ..Scanned::default() };
+        let mut scanned = Scanned { errors, notes, skipped_files, account, ..Scanned::default() };
         let (mut objects, mut served, mut present) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for Outcome { status, results, objects: waiting, notes, gpus, arch } in outcomes {
             match status {

@@ -43,6 +43,7 @@ pub struct Summary<'r> {
     limit: Limit,
     kernel_count: usize,
     images: Images,
+    skipped_files: usize,
     not_analysed: Vec<Image<'r>>,
     errors: Vec<String>,
     notes: Vec<String>,
@@ -190,6 +191,7 @@ impl<'r> Summary<'r> {
                 left_out: account.images.left_out.values().sum(),
                 not_analysed: account.images.not_analysed,
             },
+            skipped_files: account.skipped_files,
             not_analysed: unread
                 .chain(not_understood.map(|it| image(&it.location, it.arch, reason, Some(1))))
                 .collect(),

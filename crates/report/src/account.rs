@@ -21,6 +21,8 @@ pub struct Account {
     pub functions: usize,
     /// What became of each image.
     pub images: custack_read::input::Account,
+    /// The files of folders that showed no device code.
+    pub skipped_files: usize,
     /// The images and logs that were read.
     pub items: usize,
     /// The newest architecture of the PTX that was not assembled, whose sizes are only the least.

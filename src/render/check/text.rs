@@ -56,12 +56,14 @@ pub fn write_summary(out: &mut impl Write, report: &Report, config: Option<&str>
     let (failing, unused) = (report.failures().count(), report.unused.len());
     let accepted = rulings().filter(|ruling| matches!(ruling, Ruling::Accepted(_))).count();
     let known = rulings().filter(|&ruling| *ruling == Ruling::InBaseline).count();
+    let skipped = report.account.skipped_files;
     let counts = [
         (failing, format!("{} {}", english::count(failing, "finding"), english::verb(failing, "fails", "fail"))),
         (report.account.has_errors().into(), "some of what was asked for was not read".into()),
         (accepted, format!("{accepted} accepted")),
         (known, format!("{known} in the baseline")),
         (unused, format!("{} unused", english::count(unused, "statement"))),
+        (skipped, format!("{} showed no device code", english::count(skipped, "file"))),
     ];
     let counts: String = counts.iter().filter(|(number, _)| *number > 0).map(|(_, text)| format!("; {text}")).collect();
     let (colour, word) = if report.passed() { (AnsiColor::Green, "passed") } else { (AnsiColor::Red, "failed") };

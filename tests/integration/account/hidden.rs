@@ -7,7 +7,7 @@ use object::{Object, ObjectSection};
 use tempfile::TempDir;
 
 use super::{MAIN, RENDER, WALK, assert_check, built, folder, harmless, linked, recursive};
-use crate::support::{cached, source, stdout, tool};
+use crate::support::{cached, json, source, stdout, tool};
 
 /// A folder with a harmless kernel, and what shell `commands` write. `$CUBIN` and `$PTX` hold a recursive one.
 fn beside_a_harmless_kernel(commands: &str) -> TempDir {
@@ -66,7 +66,9 @@ fn host_code_and_data_pass() {
         echo 'const char *script = "event.target = {}"; int main() { return *script; }' >> a.cpp
         g++ -flto -c a.cpp -o gcc.o; clang -flto -c a.cpp -o clang.o; g++ a.cpp; cat a.out a.cpp > signed
         echo '#!/bin/sh' > script; printf ']\0\0\0\1\0\0\0\2\0\0\0\3\0\0\0' > numbers"#;
-    assert_check(&[], beside_a_harmless_kernel(commands), 0, "1 kernel");
+    let folder = beside_a_harmless_kernel(commands);
+    assert_check(&[], &folder, 0, "; 8 files showed no device code");
+    assert_eq!(json(&["explain"], folder.path())["skipped_files"], 8);
 }
 
 #[test]

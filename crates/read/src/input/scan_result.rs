@@ -19,6 +19,8 @@ pub struct Scanned<T> {
     pub errors: Vec<Error>,
     /// What was left out with nothing lost, such as a link loop. Each names its file.
     pub notes: Vec<String>,
+    /// How many files of folders showed no device code.
+    pub skipped_files: usize,
     /// What became of each image.
     pub account: Account,
     /// The device links whose objects are in the same input.
@@ -31,6 +33,7 @@ impl<T> Default for Scanned<T> {
             results: Vec::new(),
             errors: Vec::new(),
             notes: Vec::new(),
+            skipped_files: 0,
             account: Account::default(),
             device_links: Vec::new(),
         }
@@ -91,6 +94,7 @@ pub struct LinkedFile {
 pub struct Found<T> {
     pub results: Vec<(T, Option<Fingerprint>)>,
     pub account: Account,
+    pub skipped_files: usize,
     pub linked_files: Vec<LinkedFile>,
     /// Whether any image was sound.
     pub usable: bool,
@@ -106,6 +110,7 @@ impl<T> Default for Found<T> {
         Self {
             results: Vec::new(),
             account: Account::default(),
+            skipped_files: 0,
             linked_files: Vec::new(),
             usable: false,
             damage: Vec::new(),
@@ -147,9 +152,15 @@ impl<T> Found<T> {
         Cause::NoSuchArch { wanted: wanted.into(), present: self.account.left_out.keys().copied().collect() }
     }
 
+    /// Whether there was no image at all, wanted or not.
+    pub fn is_blank(&self) -> bool {
+        self.results.is_empty() && self.account == Account::default()
+    }
+
     pub fn merge(mut self, next: Self) -> Self {
         self.results.extend(next.results);
         self.account.add(&next.account);
+        self.skipped_files += next.skipped_files;
         self.linked_files.extend(next.linked_files);
         self.usable |= next.usable;
         self.damage.extend(next.damage);
@@ -162,6 +173,7 @@ impl<T> Found<T> {
     pub fn conclude(self, listing: &Listing, wanted: &[Arch], scanned: &mut Scanned<T>) {
         scanned.notes.extend(listing.notes.iter().cloned());
         scanned.account.add(&self.account);
+        scanned.skipped_files += self.skipped_files;
         let has_outcome = !scanned.results.is_empty() || !scanned.errors.is_empty();
         if self.usable {
             scanned.notes.extend(self.unwanted_files.first().map(|first| match self.unwanted_files.len() - 1 {

@@ -66,7 +66,8 @@ impl<'a, T: Send> Scanner<'a, T> {
                 (None, Some(path)) => self.file(path, &place),
                 (None, None) => self.stream(&mut io::stdin(), &place),
             };
-            self.or_broken(found, &place)
+            let found = self.or_broken(found, &place);
+            Found { skipped_files: usize::from(listing.is_folder && found.is_blank()), ..found }
         })
     }
 

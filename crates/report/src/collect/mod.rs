@@ -77,6 +77,7 @@ impl<'c> Collector<'c> {
             whole.account.errors.extend(scanned.errors.into_iter().map(InputError::File));
             whole.account.images.add(&scanned.account);
             whole.account.notes.extend(scanned.notes);
+            whole.account.skipped_files += scanned.skipped_files;
             whole.records.reserve_exact(scanned.results.iter().map(|part| part.records.len()).sum());
             for part in scanned.results {
                 whole.merge(*part);
