@@ -7,10 +7,10 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 use std::{env, fs};
 
 use memchr::memmem;
-use tempfile::{NamedTempFile, TempDir, TempPath};
+use tempfile::{NamedTempFile, TempDir};
 
 use super::compiler::{APPEND_FLAGS, Compiler, PREPEND_FLAGS};
-use super::job::Job;
+use super::job::{Job, Listing};
 use super::{child, steps};
 
 /// Under `-Werror` the warning leaves no output to judge, so filtering its text would not do.
@@ -39,8 +39,9 @@ impl Compilation {
         let folder = folder_without_spaces();
         let parent = folder.clone().or_else(|| job.compiler.is_nvcc().then(env::temp_dir));
         let scratch = parent.filter(|_| suppress && job.needs_intermediates).and_then(|it| TempDir::new_in(it).ok());
+        let is_alone = matches!(job.compiler, Compiler::Nvcc(0) | Compiler::Clang(0));
         // Not in a folder of its own: nvcc must be able to create it where a launcher gives it another /tmp.
-        let list = folder.filter(|_| job.lists_steps).and_then(|it| NamedTempFile::with_prefix_in("custack", it).ok());
+        let list = folder.filter(|_| !is_alone).and_then(|it| NamedTempFile::with_prefix_in("custack", it).ok());
         let list = list.map(NamedTempFile::into_temp_path);
         let mut flags: Vec<OsString> = Vec::new();
         if suppress {
@@ -63,13 +64,30 @@ impl Compilation {
             namespace.push("custack");
             command.env("CCACHE_NAMESPACE", namespace);
         }
-        list.iter().for_each(|list| ask_for_steps(&mut command, list));
+        if let Some(list) = &list {
+            if job.listing == Listing::Always || (job.listing == Listing::UnlessKept && scratch.is_none()) {
+                // A script that sets one of the variables seldom sets both.
+                for variable in [PREPEND_FLAGS, APPEND_FLAGS] {
+                    add_flags(&mut command, variable, &["--time".into(), list.into()]);
+                }
+            }
+            if env::var_os(CLANG_STEPS).is_none() {
+                command.env("CC_PRINT_PROC_STAT", "1").env(CLANG_STEPS, list);
+            }
+        }
         let status = child::supervise(&mut command)?.status;
         let products = steps::products(&list.and_then(|list| fs::read(list).ok()).unwrap_or_default());
         Ok(Self { status, products, scratch })
     }
 
-    /// The fatbins that nvcc has kept, whose names have this ending.
+    /// Whether nvcc's intermediate files show that it made device code.
+    pub fn has_kept_code(&self) -> bool {
+        let has = |ending| !self.intermediates(ending).is_empty();
+        // `-ptx` keeps only the source as preprocessed for the device. `-M` also keeps the host's.
+        has(".fatbin") || has(".ptx") || (has(".cpp1.ii") && !has(".cpp4.ii"))
+    }
+
+    /// The files that nvcc has kept, whose names have this ending.
     pub fn intermediates(&self, ending: &str) -> Vec<PathBuf> {
         let entries = self.scratch.iter().flat_map(|folder| folder.path().read_dir()).flatten().flatten();
         let has_ending = |path: &Path| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes());
@@ -83,17 +101,6 @@ impl Compilation {
 fn folder_without_spaces() -> Option<PathBuf> {
     let mut folders = [env::temp_dir(), "/tmp".into()].into_iter().filter_map(|folder| path::absolute(folder).ok());
     folders.find(|folder| folder.is_dir() && !folder.to_string_lossy().contains(char::is_whitespace))
-}
-
-/// Has any nvcc or clang that `command` starts add its steps to `list`.
-fn ask_for_steps(command: &mut Command, list: &TempPath) {
-    // A script that sets one of the variables seldom sets both.
-    for variable in [PREPEND_FLAGS, APPEND_FLAGS] {
-        add_flags(command, variable, &["--time".into(), list.into()]);
-    }
-    if env::var_os(CLANG_STEPS).is_none() {
-        command.env("CC_PRINT_PROC_STAT", "1").env(CLANG_STEPS, list);
-    }
 }
 
 /// Hands `flags`, which can hold no spaces, to any nvcc that `command` starts. Other compilers don't see them.

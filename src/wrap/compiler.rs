@@ -60,6 +60,11 @@ impl Compiler {
     }
 }
 
+/// Whether `word` is a compiler that shows in its options when it makes device code.
+pub fn is_host_compiler(word: &Path) -> bool {
+    ["cc", "c++", "gcc", "g++", "clang"].iter().any(|name| is_named(word.as_os_str(), name))
+}
+
 /// Whether `word` is the program `name`, perhaps with `++` or a version.
 fn is_named(word: &OsStr, name: &str) -> bool {
     let file = Path::new(word).file_name().unwrap_or_default().to_string_lossy();
@@ -80,16 +85,20 @@ fn is_run(command: &[OsString], at: usize) -> bool {
     at == 0 || (!is_value && (is_bare(program) || program.is_file()) && command.get(at + 1).is_none_or(is_argument))
 }
 
+/// Whether `word` is a whole command, as after `sh -c` or `env -S`.
+pub fn is_command_line(previous: &OsStr, word: &OsStr) -> bool {
+    let (option, bytes) = (previous.as_encoded_bytes(), word.as_encoded_bytes());
+    let follows_flag = option.starts_with(b"-") && option_with_value(option).is_none() && !bytes.starts_with(b"-");
+    follows_flag && bytes.contains(&b' ') && !Path::new(word).exists()
+}
+
 /// What `word` adds to the arguments of a compiler that may stand anywhere before it.
 fn spelled_out(previous: &OsStr, word: &OsStr) -> Vec<OsString> {
-    let bytes = word.as_encoded_bytes();
-    let option = previous.as_encoded_bytes();
-    let follows_flag = option.starts_with(b"-") && option_with_value(option).is_none() && !bytes.starts_with(b"-");
     if is_named(previous, "cmake") && word == "-E" {
         Vec::new()
-    } else if follows_flag && bytes.contains(&b' ') && !Path::new(word).exists() {
-        // A command in one word, as after `sh -c` or `env -S`.
-        let without_operators = bytes.iter().map(|byte| if b";&|()".contains(byte) { b' ' } else { *byte });
+    } else if is_command_line(previous, word) {
+        let without_operators =
+            word.as_encoded_bytes().iter().map(|byte| if b";&|()".contains(byte) { b' ' } else { *byte });
         split(&without_operators.collect::<Vec<_>>(), b"\"'")
     } else {
         vec![word.into()]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 
 use super::args::{CompilerArgs, OptionFileError};
-use super::compiler::Compiler;
+use super::compiler::{Compiler, is_command_line, is_host_compiler};
 use super::link;
 
 /// With one of these, a compiler makes no device code.
@@ -34,6 +34,8 @@ const OFFLOAD_OPTIONS: [&str; 8] =
 
 /// The extensions of sources that a script may compile as CUDA.
 const HOST_SOURCES: &[&str] = &["c", "cc", "cpp", "cxx", "c++", "C"];
+/// The extensions of outputs that show by themselves whether they hold device code.
+const CODE_FILES: &[&str] = &["o", "obj", "cubin", "fatbin", "ptx"];
 
 /// A command that may finish device code.
 #[derive(Debug)]
@@ -52,8 +54,10 @@ pub struct Job {
     pub cuda_sources: usize,
     /// Whether it names a source that a script may compile as CUDA.
     pub names_source: bool,
-    /// Whether nvcc and clang are asked to list their steps, since the command may not show them all.
-    pub lists_steps: bool,
+    /// Whether an unwritten output means that device code may have gone elsewhere, with no step to show it.
+    pub must_write: bool,
+    /// When an nvcc that something else starts is asked to list its steps.
+    pub listing: Listing,
     /// Whether a script or an unknown compiler may add options.
     pub may_hide_options: bool,
     /// Whether the stack warning would be an error.
@@ -68,6 +72,18 @@ pub struct Job {
     pub obstacle: Option<Obstacle>,
     /// The ptxas of the build's own toolkit.
     pub ptxas: Option<PathBuf>,
+}
+
+/// When nvcc is given `--time`. It takes only one, and crashes with it when it preprocesses to standard output, which
+/// any script may have it do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listing {
+    /// It would do harm, or the output tells as much.
+    Never,
+    /// Only if its intermediate files are not kept, which also show that it ran.
+    UnlessKept,
+    /// Nothing else tells what the command ran.
+    Always,
 }
 
 /// The last step that a compiler takes.
@@ -136,9 +152,24 @@ impl Job {
             || (links && tool_is_strict(&nvlink));
         let toolkit = args.paths("--cuda-path").last().map(|toolkit| toolkit.join("bin/ptxas"));
         let may_hide_options = !is_nvcc && !matches!(compiler, Compiler::Clang(_));
-        let is_alone = matches!(compiler, Compiler::Nvcc(0) | Compiler::Clang(0));
-        // nvcc takes one `--time`, and crashes with it when it preprocesses to standard output.
-        let can_list = args.last("-time").is_none() && !may_preprocess(command, &args, &sources);
+        let outputs = outputs(&args, phase, if is_nvcc { &sources } else { &args.inputs }, compiler.is_nvcc());
+        let has_source = args.inputs.iter().any(|input| is_source(input, &sources));
+        let is_one_script = may_hide_options && !command.windows(2).any(|pair| is_command_line(&pair[0], &pair[1]));
+        let names_its_code = is_one_script
+            && (has_source || matches!(phase, Phase::DeviceLink(_)))
+            && outputs.iter().any(|output| has_extension(output, CODE_FILES));
+        // A cache may preprocess a source to look it up, and a hit runs nothing.
+        let is_cached = has_source && command.iter().any(|word| word.as_encoded_bytes().ends_with(b"cache"));
+        let shows_harm = args.last("-time").is_some()
+            || (args.has("-E --preprocess -dryrun --dryrun") && (has_source || args.last("-x").is_some()));
+        let listing = if names_its_code || is_cached || shows_harm {
+            Listing::Never
+        } else if is_one_script {
+            Listing::UnlessKept
+        } else {
+            Listing::Always
+        };
+        let may_be_nvcc = may_hide_options && !args.inputs.iter().any(|word| is_host_compiler(word));
         let is_host_assembly = args.has("-S") && args.attached("--target=nvptx").next().is_none();
         let shows_cuda = is_nvcc || ((offloads || args.last("-arch").is_some()) && !is_host_assembly);
         let hides_new_code = matches!(phase, Phase::Archive | Phase::Link | Phase::Compile(EMBEDDING_SOURCE));
@@ -146,9 +177,10 @@ impl Job {
             phase,
             cuda_sources: sources.len(),
             names_source: args.inputs.iter().any(|path| has_extension(path, HOST_SOURCES)),
-            lists_steps: !is_alone && can_list,
+            must_write: may_be_nvcc && !is_idle && (names_its_code || is_cached),
+            listing,
             may_hide_options,
-            outputs: outputs(&args, phase, if is_nvcc { &sources } else { &args.inputs }, compiler.is_nvcc()),
+            outputs,
             link_inputs: link::inputs(&args, own_ptxas.as_deref(), &variable("LIBRARY_PATH")),
             is_cuda: !is_idle && (shows_cuda || !sources.is_empty()),
             is_strict: is_strict && !args.has("-w --disable-warnings"),
@@ -183,15 +215,6 @@ fn phase(args: &CompilerArgs) -> Phase {
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|extension| extensions.iter().any(|known| extension == *known))
-}
-
-/// Whether the command preprocesses a source, or has a cache that may do so to look it up.
-fn may_preprocess(command: &[OsString], args: &CompilerArgs, cuda_sources: &[PathBuf]) -> bool {
-    let mut sources = args.inputs.iter().filter(|input| is_source(input, cuda_sources));
-    if args.has("-E --preprocess") {
-        return sources.next().is_some() || args.last("-x").is_some();
-    }
-    command.iter().any(|word| word.as_encoded_bytes().ends_with(b"cache")) && sources.any(|source| source.exists())
 }
 
 fn is_source(input: &PathBuf, cuda_sources: &[PathBuf]) -> bool {

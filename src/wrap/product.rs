@@ -41,8 +41,8 @@ impl Product {
     }
 
     fn judge(&mut self, job: &Job, compilation: &Compilation, outputs: &[Output], options: &Options) {
-        self.written = Written::of(job, outputs, compilation.products.clone());
-        self.errors.extend(self.written.gap(job, outputs));
+        self.written = Written::of(job, outputs, compilation);
+        self.errors.extend(self.written.gap(outputs));
         let has_code = !self.written.code.is_empty() || !self.written.opaque.is_empty();
         if let Some(obstacle) = job.obstacle.as_ref().filter(|_| has_code || !self.errors.is_empty()) {
             self.errors = vec![obstacle.to_string()];

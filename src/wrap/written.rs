@@ -6,6 +6,7 @@ use custack_model::names::printable;
 use custack_read::cubin;
 use custack_read::input::{self, Cause, Content, Image};
 
+use super::compile::Compilation;
 use super::compiler::Compiler;
 use super::job::{Job, Phase};
 use super::link::Linkage;
@@ -24,6 +25,8 @@ pub struct Written {
     host_links: Vec<PathBuf>,
     /// A file that device code went into, and that is none of these.
     unnamed: Option<PathBuf>,
+    /// Whether something shows that there should be a file of code.
+    is_due: bool,
 }
 
 /// What a file holds. Of several images, the one that is latest here decides.
@@ -35,11 +38,14 @@ enum Holds {
 }
 
 impl Written {
-    /// Sorts out the `outputs` of `job`, whose steps put device code into `products`.
-    pub fn of(job: &Job, outputs: &[Output], mut products: Vec<PathBuf>) -> Self {
+    /// Sorts out the `outputs` of `job`.
+    pub fn of(job: &Job, outputs: &[Output], compilation: &Compilation) -> Self {
+        let mut products = compilation.products.clone();
         let files: Vec<_> = outputs.iter().filter(|it| it.is_written()).map(|it| &it.path).collect();
-        let may_be_new = job.is_cuda || job.names_source || !products.is_empty();
-        let (mut written, mut unclaimed) = (Self::default(), 0);
+        let is_missing = job.must_write && outputs.last().is_some_and(|it| !it.is_written() && !it.is_stream());
+        let is_due = job.is_cuda || is_missing || compilation.has_kept_code();
+        let may_be_new = is_due || job.names_source || !products.is_empty();
+        let (mut written, mut unclaimed) = (Self { is_due, ..Self::default() }, 0);
         for &file in &files {
             let product = products.iter().position(|product| product.canonicalize().ok() == file.canonicalize().ok());
             let is_product = product.map(|at| products.remove(at)).is_some();
@@ -72,10 +78,10 @@ impl Written {
         self.code.iter().chain(&self.opaque).chain(&self.relocatable)
     }
 
-    /// Why some of the device code that `job` has made is in none of these files.
-    pub fn gap(&self, job: &Job, outputs: &[Output]) -> Option<String> {
+    /// Why some of the device code that the command has made is in none of these files.
+    pub fn gap(&self, outputs: &[Output]) -> Option<String> {
         let is_empty = self.files().chain(&self.host_links).next().is_none();
-        if self.unnamed.is_none() && !(is_empty && job.is_cuda) {
+        if self.unnamed.is_none() && !(is_empty && self.is_due) {
             return None;
         }
         let unwritten = outputs.iter().rfind(|output| !output.is_written());

@@ -67,6 +67,49 @@ fn an_old_file_of_the_outputs_name_is_not_judged_in_its_place() {
 
 #[test]
 #[ignore = "needs CUDA"]
+fn a_cache_hit_in_another_folder_is_not_passed() {
+    let project = Project::with_script("13.5");
+    fs::rename(project.path("two.cu"), project.path("two.cpp")).unwrap();
+    project.script("sub/cuda", "exec ../cxx -x cu \"$@\"");
+    for _ in 0..2 {
+        let output = project.run("custack wrap --deny env -C sub ccache ./cuda -c ../two.cpp -o two.o");
+        fails_unjudged(&output, "did not write two.o");
+    }
+    project.write("sub/host.cpp", "");
+    project.builds_in_silence("custack wrap --deny env -C sub ccache g++ -c host.cpp -o host.o");
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_script_may_preprocess_or_time_its_own_steps() {
+    let project = Project::with_script("13.5");
+    project.write("host.cpp", "int host;");
+    project.script("probes", "./cxx -E host.cpp > host.ii && exec ./cxx --time own.csv \"$@\"");
+    project.builds_in_silence("custack wrap --deny ./probes -dc two.cu");
+    project.fails_on_the_other("custack wrap --deny ./probes two.o -o app", "app");
+    assert!(fs::read_to_string(project.path("own.csv")).unwrap().contains("nvlink"));
+    project.script("preprocesses", "exec ./cxx -E \"$@\"");
+    assert_eq!(project.run("custack wrap --deny ./preprocesses host.cpp"), project.run("./preprocesses host.cpp"));
+    stdout(&mut project.command("custack wrap --deny ./cxx --dryrun two.cu -o app"));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn kept_files_show_what_a_script_adds_to_a_link_or_makes_of_it() {
+    let project = Project::with_script("13.5");
+    project.write("host.cpp", "int host;");
+    stdout(&mut project.command("g++ -c host.cpp"));
+    project.script("adds", "exec ./cxx two.cu \"$@\"");
+    project.fails_on_the_other("custack wrap --deny ./adds host.o -o app", "app");
+    fs::rename(project.path("two.cu"), project.path("two.cpp")).unwrap();
+    for flag in ["-ptx", "-cubin", "-c"] {
+        project.script("stops", &format!("exec ./cxx -x cu {flag} \"$@\""));
+        fails_unjudged(&project.run("custack wrap --deny ./stops two.cpp"), "did not write a.out");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
 fn a_device_link_is_judged_where_it_is_made_and_not_where_it_is_passed_on() {
     let project = Project::with_script("12.0");
     stdout(&mut project.command("nvcc -dc two.cu"));
