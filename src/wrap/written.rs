@@ -19,8 +19,8 @@ pub struct Written {
     pub code: Vec<PathBuf>,
     /// Those that may embed it in a form that custack can't read, as `nvcc -cuda` does.
     pub opaque: Vec<PathBuf>,
-    /// Those that leave the stack to a device link.
-    pub relocatable: Vec<PathBuf>,
+    /// Those with nothing to judge: host code, and code that leaves the stack to a device link.
+    exempt: Vec<PathBuf>,
     /// The links that only took in finished code.
     host_links: Vec<PathBuf>,
     /// A file that device code went into, and that is none of these.
@@ -33,7 +33,7 @@ pub struct Written {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Holds {
     NoCode,
-    Relocatable,
+    Exempt,
     Code,
 }
 
@@ -60,7 +60,7 @@ impl Written {
             unclaimed += usize::from(may_be_product && !is_product);
             match holds {
                 Holds::Code => written.code.push(file.clone()),
-                Holds::Relocatable => written.relocatable.push(file.clone()),
+                Holds::Exempt => written.exempt.push(file.clone()),
                 Holds::NoCode if is_product || (job.is_cuda && job.compiler != Compiler::Other) => {
                     written.opaque.push(file.clone());
                 }
@@ -75,7 +75,7 @@ impl Written {
 
     /// All that may hold device code which the command has made.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.code.iter().chain(&self.opaque).chain(&self.relocatable)
+        self.code.iter().chain(&self.opaque).chain(&self.exempt)
     }
 
     /// Why some of the device code that the command has made is in none of these files.
@@ -105,8 +105,11 @@ impl Holds {
         let scanned = input::scan(&[file.into()], &input::Options::default(), |image| Self::of_image(&image, job));
         let is_binary =
             linkage.is_some() || scanned.errors.iter().any(|it| !matches!(it.cause, Cause::WrongKind | Cause::Empty));
+        // With nvcc, the analysis tells whether a fatbin is missing.
+        let is_host_code =
+            !job.compiler.is_nvcc() && scanned.errors.iter().all(|it| matches!(it.cause, Cause::NoDeviceCode(_)));
         match scanned.results.into_iter().max() {
-            None if is_binary => (Self::Code, false),
+            None if is_binary => (if is_host_code { Self::Exempt } else { Self::Code }, false),
             holds => (holds.unwrap_or(Self::NoCode), holds > Some(Self::NoCode)),
         }
     }
@@ -120,7 +123,7 @@ impl Holds {
             Content::Unreadable(_) => job.is_relocatable && !job.links(),
             Content::Ptx(_) => false,
         };
-        if is_relocatable { Self::Relocatable } else { Self::Code }
+        if is_relocatable { Self::Exempt } else { Self::Code }
     }
 }
 

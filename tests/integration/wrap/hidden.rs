@@ -81,6 +81,16 @@ fn a_cache_hit_in_another_folder_is_not_passed() {
 
 #[test]
 #[ignore = "needs CUDA"]
+fn a_host_object_passes_but_goes_with_a_step_that_fails() {
+    let project = Project::with_script("13.5");
+    project.write("host.cpp", "int host;");
+    project.builds_in_silence("custack wrap --deny g++ -flto -c host.cpp -o host.o");
+    fails_unjudged(&project.denying("sh -c", "g++ -c host.cpp -o host.o && ./cxx -cubin two.cu"), "two.cubin");
+    assert!(!project.path("host.o").exists());
+}
+
+#[test]
+#[ignore = "needs CUDA"]
 fn a_script_may_preprocess_or_time_its_own_steps() {
     let project = Project::with_script("13.5");
     project.write("host.cpp", "int host;");

@@ -79,12 +79,12 @@ fn lists_code(bytes: &[u8]) -> bool {
     SHAPES.iter().any(|shape| {
         // The end comes first, since equal bytes are rarer than unequal ones.
         let known = |end: usize| (0..end).rev().filter(|&at| shape[at] != b'?');
+        let pairs: Vec<_> = known(shape.len()).flat_map(|one| known(one).map(move |other| (one, other))).collect();
         numbers.windows(2 * shape.len()).any(|list| {
-            let fits = |one: usize, other: usize| {
+            pairs.iter().all(|&(one, other)| {
                 list[2 * one] != list[2 * other]
                     && (list[2 * one + 1] == list[2 * other + 1]) == (shape[one] == shape[other])
-            };
-            known(shape.len()).all(|one| known(one).all(|other| fits(one, other)))
+            })
         })
     })
 }
