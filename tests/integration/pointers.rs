@@ -271,3 +271,78 @@ fn a_misplaced_section_or_a_contradicted_frame_is_damage() {
         assert!(custack_read::cubin::read(&damaged, None).is_err(), "byte {at}");
     }
 }
+
+const STEPS: &str = "#define FN __device__ __noinline__
+    using Step = int (*)(int);
+    FN int small(int n) { return n + 1; }
+    FN int large(int n) { volatile int words[500]; for (int i = 0; i < n; ++i) words[i] = i; return words[n / 2]; }
+    FN int apply(Step step, int n) { return step(n); }
+";
+
+/// Each build of a program in which `probe` reaches `large` must be charged for that, or have no bound.
+fn assert_reaches_large(text: &str, builds: &[&str], flags: &[&str]) {
+    for build in builds {
+        let input = cubin(&source("reaches.cu", &format!("{STEPS}{text}")), build, flags);
+        let bound = json(&["explain", "--all"], &input)["kernels"][0]["stack_bytes"].as_u64();
+        assert!(bound.is_none_or(|bytes| bytes >= 2000), "{build} {flags:?}: {bound:?} for {text}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_lambda_in_a_constructor_can_be_replaced() {
+    let text = "FN void change(Step *place) { *place = large; }
+        struct Box { int sum; FN MEMBER { Step step = [](int n) { return n; }; change(&step); sum = step(sum); } };
+        __global__ void probe(Box *box) { USE; }";
+    for flags in [["-DMEMBER=Box()", "-DUSE=*box=Box()"], ["-DMEMBER=~Box()", "-DUSE=box->~Box()"]] {
+        assert_reaches_large(text, &["12.4/sm_90/rdc", "13.0/sm_90/debug"], &flags);
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_call_with_a_convention_of_its_own_hands_on_its_callback() {
+    let text = r#"#define PRAGMA(text) _Pragma(#text)
+        #define ABI(words) PRAGMA(nv_abi preserve_n_data(words))
+        #define MANY int, int, int, int, int, int, int, int, int, int, int
+        ABI(WORDS) FN int far(int n, MANY, Step step) { volatile int own[4] = {n}; return apply(step, n) + own[n]; }
+        __device__ int (*volatile via)(int, MANY, Step);
+        __global__ void probe(int *out, int n) {
+          via = far;
+          auto call = via;
+          int sum;
+          ABI(WORDS) sum = call(n, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, large);
+          *out = sum + apply(small, n);
+        }"#;
+    for words in ["-DWORDS=2", "-DWORDS=6", "-DWORDS=12"] {
+        assert_reaches_large(text, &["13.0/sm_90/rdc", "13.5/sm_90/debug", "13.5/sm_90/release"], &[words]);
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_pointer_need_not_be_aligned() {
+    let table_at_an_odd_word = "struct Table { int (*run)(const struct Device *, int); };
+        struct __attribute__((packed, aligned(4))) Device { const Table *table; int id; };
+        FN int slow(const Device *, int n) { return large(n) + 1; }
+        FN int quick(const Device *, int n) { return n; }
+        FN int run(const Device *device, int n) { return device->table->run(device, n) + 1; }
+        __global__ void probe(int *out, int n) {
+          Table one = {quick}, other = {slow};
+          Device devices[2] = {{&one, 0}, {&other, 1}};
+          *out = run(devices + (n & 1), n);
+        }";
+    let after_a_tag = "struct __attribute__((packed)) Entry { char tag; Step step; char rest[7]; };
+        FN void put(unsigned *words, int at, Step step) { words[at] = (size_t)step; words[at + 1] = (size_t)step >> 32; }
+        FN int call(unsigned *words, int n) { return ((Step)((size_t)words[1] << 32 | words[0]))(n); }
+        FN Step step_of(const Entry &entry) { return entry.step; }
+        __global__ void probe(int *out, int n) {
+          alignas(8) static Entry entry = {3, large};
+          unsigned words[4];
+          put(words, 0, small); put(words, n > 99, step_of(entry));
+          *out = call(words, n);
+        }";
+    for text in [table_at_an_odd_word, after_a_tag] {
+        assert_reaches_large(text, &["12.4/sm_90/rdc", "13.0/sm_90/debug", "13.5/sm_90/release"], &[]);
+    }
+}

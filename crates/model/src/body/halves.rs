@@ -9,6 +9,8 @@ use super::{Access, Builder, Op, Port, Space, Symbol, Value, Width};
 
 /// How far into two words their common shape is followed.
 const MAX_DEPTH: u32 = 6;
+/// No GPU gives a thread more stack.
+const MAX_FRAME_BYTES: i64 = 1 << 20;
 
 impl Builder {
     /// The low and the high word of a 64-bit value.
@@ -80,7 +82,14 @@ impl Builder {
             _ if self[word].width == Width::W64 => word,
             Some(number) => self.constant(Width::W64, if signed { Width::W32.signed(number) as u64 } else { number }),
             None if signed => self.intern(Op::SignExtend(word), Width::W64),
-            None => self.frame_address(word, 0).unwrap_or_else(|| self.intern(Op::ZeroExtend(word), Width::W64)),
+            None => {
+                // Nothing that is this near to the frame wraps around.
+                let (base, offset) = self.base_and_offset(word);
+                let is_near = base.is_some_and(|base| matches!(self[base].op, Op::Low(_)))
+                    && Width::W32.signed(offset).abs() < MAX_FRAME_BYTES;
+                let whole = is_near.then(|| self.frame_address(word, 0));
+                whole.flatten().unwrap_or_else(|| self.intern(Op::ZeroExtend(word), Width::W64))
+            }
         }
     }
 
@@ -88,11 +97,13 @@ impl Builder {
     fn frame_address(&mut self, word: Value, depth: u32) -> Option<Value> {
         match self[word].op {
             Op::Low(whole) if self[whole].op == Op::Address(Symbol::Frame) => Some(whole),
-            Op::Binary(Add, a, b) if depth < MAX_DEPTH => [(a, b), (b, a)].into_iter().find_map(|(base, offset)| {
-                let base = self.frame_address(base, depth + 1)?;
-                let offset = self.extend(offset, true);
-                Some(self.binary(Add, base, offset))
-            }),
+            Op::Binary(Add, a, b) if depth < MAX_DEPTH && self[word].width == Width::W32 => {
+                [(a, b), (b, a)].into_iter().find_map(|(base, offset)| {
+                    let base = self.frame_address(base, depth + 1)?;
+                    let offset = self.extend(offset, true);
+                    Some(self.binary(Add, base, offset))
+                })
+            }
             _ => None,
         }
     }
@@ -103,7 +114,8 @@ impl Builder {
         while let Some(inner) = converted(&self.nodes, base) {
             base = inner;
         }
-        let base = if let Op::Low(whole) = self[base].op { whole } else { self.extend(base, false) };
+        let whole = if let Op::Low(whole) = self[base].op { Some(whole) } else { self.frame_address(base, 0) };
+        let base = whole.unwrap_or_else(|| self.extend(base, false));
         self.binary_with(Add, base, self[address].width.signed(offset) as u64)
     }
 

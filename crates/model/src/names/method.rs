@@ -36,6 +36,14 @@ pub fn is_instance(symbol: &str) -> bool {
     Name::parse(&readable(super::source_symbol(symbol), Detail::Name)).segments.iter().any(|it| it.arguments.is_some())
 }
 
+/// Whether the function itself is one, and not a lambda in one or a namesake of its namespace. The tag that
+/// makes it a constructor is the one that, if changed, makes it a destructor.
+pub fn is_constructor_or_destructor(symbol: &str) -> bool {
+    let tags = ["C1", "C2"].into_iter().flat_map(|tag| symbol.match_indices(tag).take(8));
+    let changed = tags.map(|(at, _)| [&symbol[..at], "D", &symbol[at + 1..]].concat());
+    changed.chain([symbol.into()]).any(|symbol| own_name(&symbol) == "~*")
+}
+
 /// Whether it is the constructor that `using Base::Base` gives a class. It has the name of the base's, which it calls.
 pub fn is_inheriting_constructor(symbol: &str) -> bool {
     twins(symbol, INHERITING).next().is_some()

@@ -61,7 +61,8 @@ fn describe(region: &Region, variable: &Variable) -> Global {
     let is_hidden = (is_numbered && variable.name.starts_with(['$', '_']))
         || ["_ZZ", "_ZT", "__const_"].iter().any(|prefix| symbol.starts_with(prefix));
     let (bytes, is_vtable) = (variable.symbol.size, is_vtable(symbol));
-    let host_can_write = !is_hidden || region.bank.is_some();
+    // Which of its words can start a pointer is not known of a variable that is aligned for none, so it is not followed.
+    let host_can_write = !is_hidden || region.bank.is_some() || !variable.symbol.value.is_multiple_of(8);
     let lists_numbers = !host_can_write && !is_vtable && bytes <= MAX_LISTED_BYTES && bytes.is_multiple_of(4);
     let is_relocated = |offset: i32| region.relocation_at(variable.symbol.value + (offset & !7) as u64).is_some();
     let numbers = (0..).step_by(4).zip(words(if lists_numbers { variable.bytes } else { &[] }));

@@ -85,7 +85,7 @@ impl<'a> CubinLifter<'a> {
 
 impl Lifter for CubinLifter<'_> {
     fn lift(&self, function: FunctionId) -> Option<Body> {
-        let section = self.section_of(function)?;
+        let section = self.section_of(function).filter(|_| !self.cubin.prototypes().moves_parameters)?;
         let symbol = self.symbols[function.index()];
         let extent = section.code.function_around(symbol.value as u32).filter(|extent| extent.id == function)?;
         let convention = (!symbol.is_kernel()).then(|| self.convention(function));
@@ -181,7 +181,8 @@ impl Context for Section<'_, '_> {
 
     fn convention(&self, offset: u32, target: Target) -> Rc<Convention> {
         let callee = match (target, self.relocation_at(offset)) {
-            (Target::Pointer { .. }, _) => return Rc::new(Convention::standard()),
+            (Target::Pointer { .. }, _) if self.code.is_standard_call(offset) => return Rc::new(Convention::standard()),
+            (Target::Pointer { .. }, _) => None,
             (_, Some(relocation)) => self.lifter.ids.get(relocation.symbol).copied().flatten(),
             (Target::Offset(label), None) => self.code.function_around(label).map(|function| function.id),
             (Target::Relocated, None) => None,

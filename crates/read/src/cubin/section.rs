@@ -87,6 +87,11 @@ impl<'c, 'a> CodeSection<'c, 'a> {
         })
     }
 
+    /// Whether the call through a pointer at `offset` keeps to the standard convention, which `#pragma nv_abi` changes.
+    pub fn is_standard_call(&self, offset: u32) -> bool {
+        self.code.has_standard_return(offset) && !self.cubin.prototypes().moves_parameters
+    }
+
     /// The function that a pointer with this value leads to, in whole-program code.
     pub fn pointee(&self, pointer: u32) -> Option<&Extent> {
         let Some(table) = self.function_table() else { return self.clone_at(pointer) };
@@ -115,11 +120,11 @@ impl SectionContext for CodeSection<'_, '_> {
     fn changed_by_call(&self, offset: u32, target: Target) -> Option<Registers> {
         let around = |label| self.function_around(label).map(|function| function.range.clone());
         *self.changed_by_calls.borrow_mut().entry(offset).or_insert_with(|| match (target, self.relocation(offset)) {
-            (Target::Pointer { .. }, _) => Some(Registers::of_convention()),
+            (Target::Pointer { .. }, _) => self.is_standard_call(offset).then(Registers::of_convention),
             (_, Some((symbol, _))) if self.cubin.symbol_name(symbol).contains("__cuda_") => {
                 Walk::new(self.cubin).of_symbol(self.code, symbol)
             }
-            (_, Some(_)) => Some(Registers::of_convention()),
+            (_, Some(_)) => (!self.cubin.prototypes().moves_parameters).then(Registers::of_convention),
             (Target::Offset(label), None) => {
                 let callee = clobbers::Place { code: self.code, section: self.index, range: around(label)? };
                 Walk::new(self.cubin).of_range(callee, &around)
@@ -152,6 +157,6 @@ impl SectionContext for CodeSection<'_, '_> {
 
     fn is_constructor_or_destructor(&self, symbol: usize) -> bool {
         let is_function = self.cubin.elf.symbol(symbol).is_some_and(|symbol| symbol.is_function());
-        is_function && names::twin_symbols(&self.cubin.symbol_name(symbol)).next().is_some()
+        is_function && names::is_constructor_or_destructor(&self.cubin.symbol_name(symbol))
     }
 }

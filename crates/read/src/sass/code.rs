@@ -5,10 +5,10 @@ use std::ops::Range;
 use custack_model::Arch;
 
 use super::filter::{self, Filter};
-use super::instruction::Instruction;
+use super::instruction::{Instruction, Operation, Register};
 use super::{maxwell, volta};
 
-/// How far back a `PRET` is looked for. The compiler puts it right before its call.
+/// How far back the return address of a call is looked for. The compiler sets it up right before.
 const LOOK_BACK: usize = 64;
 
 /// The bytes of a code section, with the architecture that they are for.
@@ -64,6 +64,13 @@ impl<'a> Code<'a> {
         }
         let word = |offset| u64::from_le_bytes(self.bytes_at(offset));
         maxwell::decode(word(offset), offset, self.offsets(0..offset).rev().take(LOOK_BACK).map(word))
+    }
+
+    /// Whether the call at `offset` is given its return address where the standard convention has it, if in any register.
+    pub fn has_standard_return(self, call: u32) -> bool {
+        let before = self.offsets(0..call).rev().take(LOOK_BACK).map(|offset| self.instruction(offset));
+        let mut setup = before.take_while(|it| !matches!(it.operation, Operation::Call(_)));
+        self.has_control_words() || setup.any(|it| it.result.is_some_and(|(first, _)| first == Register::LINK))
     }
 
     /// The fields of the instruction at `offset`. `None` before sm_70.

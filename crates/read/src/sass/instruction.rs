@@ -8,6 +8,8 @@ impl Register {
     pub const STACK_POINTER: Self = Self(1);
     /// Holds a return address, and serves to park another register for a moment.
     pub const RETURN_ADDRESS: Self = Self(255);
+    /// The first of the two in which the standard convention passes the return address.
+    pub const LINK: Self = Self(20);
     pub const UNIFORM: u16 = 256;
 
     /// Whether the calling convention has a callee leave it as it was.

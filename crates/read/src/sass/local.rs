@@ -12,7 +12,7 @@ use super::instruction::{Access, Operand, Operation, Register, Space};
 use super::{Code, SectionContext};
 
 /// The registers that a call's return address is passed in.
-const RETURN_ADDRESS: Range<u16> = 20..22;
+const RETURN_ADDRESS: Range<u16> = Register::LINK.0..Register::LINK.0 + 2;
 
 /// The bytes that ptxas counts as the spill stores and loads of the function in `range`: its marked spills, and its
 /// saves. `spills` is sorted, and `None` where the toolkit didn't mark them.

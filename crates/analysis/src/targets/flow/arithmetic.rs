@@ -33,8 +33,8 @@ impl Run<'_, '_> {
             Shl | Mul if is_wide => {
                 let both = self.variable(other, 0, Change::Mangle);
                 let low = self.apply(self.low(one), Change::Mangle);
-                let high =
-                    if shape::is_narrow(self.body, value) { Set::INTEGER } else { self.mangled(&[one, other], both) };
+                let is_integer = shape::is_narrow(self.body, value) && !shape::joins_bytes(self.body, value, 0);
+                let high = if is_integer { Set::INTEGER } else { self.mangled(&[one, other], both) };
                 [self.union(low, both), high]
             }
             _ => {

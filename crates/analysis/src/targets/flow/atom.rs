@@ -67,10 +67,10 @@ impl Atom {
         matches!(self, Self::Number(..NULL_PAGE) | Self::Small | Self::Datum | Self::Function(_) | Self::Method(..))
     }
 
-    /// Whether it is a number that can't be part of a function's address.
+    /// Whether it is a number that can't hold a function's address, in whichever of its bytes.
     fn is_plain(self) -> bool {
         match self {
-            Self::Number(number) => number == 0 || number % POINTER_BYTES != 0,
+            Self::Number(number) => number < POINTER_BYTES,
             _ => matches!(self, Self::Integer | Self::Datum),
         }
     }
@@ -90,7 +90,7 @@ impl Atom {
             (Change::TakeTop, _) if is_object => Self::Integer,
             (Change::Displace(_) | Change::Index, Self::Number(..NULL_PAGE) | Self::Small) => Self::Small,
             // The constant may be the address of a function.
-            (Change::Displace(bytes), Self::Datum) if !Self::Number(bytes as u32).is_plain() => Self::Small,
+            (Change::Displace(bytes), Self::Datum) if bytes > 0 && bytes % POINTER_BYTES as i32 == 0 => Self::Small,
             (Change::Displace(_) | Change::SetBits(_) | Change::Index | Change::Narrow, Self::Datum) => self,
             (Change::Narrow, _) if is_object => self,
             (Change::Narrow, _) => Self::Integer,
@@ -177,11 +177,8 @@ impl Sets {
     pub fn collect(&mut self, mut atoms: Vec<Atom>) -> Set {
         atoms.sort_unstable();
         atoms.dedup();
-        let is_plain_number = |atom: &Atom| matches!(atom, Atom::Number(_)) && atom.is_plain();
-        if (atoms.len() > MAX_ATOMS || atoms.contains(&Atom::Integer)) && atoms.iter().any(is_plain_number) {
-            atoms.retain(|atom| !is_plain_number(atom));
-            atoms.push(Atom::Integer);
-            return self.collect(atoms);
+        if atoms.contains(&Atom::Integer) {
+            atoms.retain(|atom| !matches!(atom, Atom::Number(..POINTER_BYTES)));
         }
         let same_base =
             |one: &Atom, next: &Atom| matches!((one, next), (Atom::Pointer(a, _), Atom::Pointer(b, _)) if a == b);

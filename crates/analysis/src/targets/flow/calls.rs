@@ -80,7 +80,8 @@ impl Solver<'_> {
                 Atom::Pointer(Base::Object(id), _) => self.memory.kind(id) == Kind::Open,
                 _ => matches!(object, Atom::Pointer(..)),
             };
-            let [vtables, _] = self.memory.load_at(caller, object, 8);
+            let words = self.memory.load_at(caller, object, 8);
+            let vtables = self.memory.address(words);
             for &vtable in self.memory.sets.atoms(vtables).iter() {
                 let entry = match vtable {
                     Atom::Pointer(base @ Base::Object(_), at) => {
@@ -92,7 +93,7 @@ impl Solver<'_> {
                         continue;
                     }
                 };
-                let [targets, _] = self.memory.load_at(caller, entry, 8);
+                let [targets, _] = self.memory.load_at(caller, entry, dispatch.bytes);
                 for &target in self.memory.sets.atoms(targets).iter() {
                     self.call_atom(call, target, matches!(target, Atom::Method(..)).then_some((dispatch, object)))?;
                 }

@@ -96,12 +96,8 @@ impl<'r, 'm> Run<'r, 'm> {
         self.values[value.index()][0]
     }
 
-    /// Where a 64-bit value may lead. In shared memory the low word is a mere number, and the high word comes from outside.
     fn address(&mut self, value: Value) -> Set {
-        let ([low, high], sets) = (self.values[value.index()], &self.solver.memory.sets);
-        let is_outside = sets.any(high, |atom| matches!(atom, Atom::Pointer(Base::Outside, _)))
-            && sets.any(low, |atom| matches!(atom, Atom::Small | Atom::Integer | Atom::Datum));
-        self.union(low, if is_outside { Set::ANYWHERE } else { Set::EMPTY })
+        self.solver.memory.address(self.values[value.index()])
     }
 
     fn of(&mut self, atom: Atom) -> Set {

@@ -117,6 +117,13 @@ impl Memory {
         }
     }
 
+    /// Where a 64-bit value may lead. In shared memory the low word is a mere number, and the high word comes from outside.
+    pub fn address(&mut self, [low, high]: Words) -> Set {
+        let is_outside = self.sets.any(high, |atom| matches!(atom, Atom::Pointer(Base::Outside, _)))
+            && self.sets.any(low, |atom| matches!(atom, Atom::Small | Atom::Integer | Atom::Datum));
+        self.sets.union(low, if is_outside { Set::ANYWHERE } else { Set::EMPTY })
+    }
+
     /// What `reader` may get from a load of `bytes` at `address`.
     pub fn load(&mut self, reader: InstanceId, address: Set, bytes: u8) -> Words {
         self.note_address(address);

@@ -60,7 +60,7 @@ pub fn is_frame(body: &Body, value: Value) -> bool {
 /// Whether a value is a byte or more that was moved up, or a sum with such a term. Compilers join bytes by adding them.
 pub fn joins_bytes(body: &Body, value: Value, depth: u32) -> bool {
     match body[value].op {
-        Op::Binary(Binary::Shl, _, count) => body.constant(count).is_some_and(|count| count % 8 == 0),
+        Op::Binary(Binary::Shl, _, count) => body.constant(count).is_none_or(|count| count % 8 == 0),
         Op::Binary(Binary::Add, one, other) => {
             depth < MAX_DEPTH / 4 && [one, other].iter().any(|&term| joins_bytes(body, term, depth + 1))
         }
@@ -75,23 +75,28 @@ pub struct Dispatch {
     pub port: Port,
     /// The distance, in bytes.
     pub slot: i32,
+    /// How many bytes of the pointer are read. Whole-program code needs only the low word.
+    pub bytes: u8,
 }
 
 /// Also gives the object.
 pub fn dispatch(body: &Body, call: &CallSite) -> Option<(Dispatch, Value)> {
-    let loaded_from = |value| match body[root(body, value)].op {
-        Op::Load(access) if access.bytes >= 4 && access.space != Space::Shared => Some(access.address),
+    let load = |value| match body[root(body, value)].op {
+        Op::Load(access) if access.bytes >= 4 && access.space != Space::Shared => Some(access),
         _ => None,
     };
-    let (vtable, slot) = split(body, loaded_from(call.target)?);
-    let object = loaded_from(vtable)?;
+    let entry = load(call.target)?;
+    let (vtable, slot) = split(body, entry.address);
+    // The object must give both words of the pointer, as they lie.
+    let is_whole = matches!(body[vtable].op, Op::Load(_));
+    let object = load(vtable).filter(|access| is_whole && access.bytes == 8)?.address;
     let is_object =
         |&(_, width, value): &(Port, Width, Value)| width == Width::W64 && is_reload(body, value, object, 0);
     // A register that is no argument may hold the object too, and comes later. The place for a result comes just before.
     let mut ports = call.arguments.iter().filter(is_object);
     let (port, _, value) = ports.next()?;
     let may_be_result = ports.next().is_some_and(|(next, _, other)| next.0 == port.0 + 2 && other != value);
-    (value == object || !may_be_result).then_some((Dispatch { port, slot }, object))
+    (value == object || !may_be_result).then_some((Dispatch { port, slot, bytes: entry.bytes }, object))
 }
 
 /// Whether two values are one, or are read in the same way. Debug code evaluates the object of a virtual call twice.

@@ -19,9 +19,6 @@ use crate::sass::instruction::{Operand, Register, Space};
 use crate::sass::volta::{INSTRUCTION_BYTES, RET};
 use crate::sass::{Code, Operation, Target};
 
-/// The register that holds it in the standard convention.
-const RETURN_ADDRESS: u64 = 20;
-
 impl Footprint {
     pub fn reading_everything(mut self) -> Self {
         if self.read.len() < PREDICATES.into() {
@@ -97,7 +94,7 @@ impl OwnCode<'_> {
                 }
                 Operation::Leave => {
                     let encoded = self.code.encoded(offset).unwrap_or_default();
-                    if encoded.operation() == RET && encoded.pointer() != Operand::general(RETURN_ADDRESS) {
+                    if encoded.operation() == RET && encoded.pointer() != Operand::Register(Register::LINK) {
                         return false;
                     }
                 }
