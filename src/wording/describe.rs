@@ -104,7 +104,7 @@ pub fn describe_in_build(report: &Report, diagnostic: &Diagnostic) -> Finding {
         }
         _ if is_nested => "CUSTACK_MAX_NESTING(N); in one of these functions",
         Code::Recursion | Code::IndirectRecursion => "CUSTACK_MAX_DEPTH(N); in the function",
-        Code::Alloca => "CUSTACK_MAX_ALLOCA(N); beside the alloca",
+        Code::Alloca => "CUSTACK_MAX_ALLOCA(N); on the line before the alloca",
         Code::FalseAlarm => "CUSTACK_ALLOW(false-alarm); in the kernel",
         Code::StackOverflow => {
             if let Kind::Overflow { kernel, .. } = &diagnostic.kind

@@ -98,7 +98,7 @@ fn why_unused(fate: MarkerFate) -> String {
     match fate {
         MarkerFate::TooFew(allocas) => format!(
             "the function's code has {}, and nothing shows that each has a marker; put one on the line before each and \
-             build with -lineinfo, or state --alloca NAME@compiled",
+             build with -G, or state --alloca NAME@compiled",
             english::count(allocas as usize, "alloca")
         ),
         MarkerFate::Ambiguous => "another linked object has a private function of that name without it".into(),

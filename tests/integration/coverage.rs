@@ -22,7 +22,8 @@ fn each_alloca_needs_the_fact_of_the_function_that_it_was_written_in() {
         let input = cubin(&case("alloca_fact_inlined"), build, flags);
         assert_eq!(bound(&input, "--alloca filter=320"), None, "{build}");
         assert_eq!(bound(&input, "--alloca row=5120"), None, "{build}");
-        assert!(bound(&input, "--alloca filter=320 --alloca row=5120") >= Some(5440), "{build}");
+        let both = bound(&input, "--alloca filter=320 --alloca row=5120");
+        assert!(if build.ends_with("debug") { both >= Some(5440) } else { both.is_none() }, "{build}");
     }
     let input = cubin(&case("alloca_fact_inlined"), "13.0/sm_90/release", &[]);
     assert_eq!(bound(&input, "--alloca filter=320 --alloca row=5120"), None);
@@ -258,7 +259,8 @@ fn a_marker_whose_alloca_is_gone_pays_for_no_other() {
         bound(&built("fixed.cu", &own, "13.0/sm_90/release", &["-DFIRST=64", "-DTRACES=0", "-lineinfo"]), ""),
         None
     );
-    assert!(of("-DFIRST=n -DTRACES=1 -DLAST=0 -lineinfo") >= Some(128));
+    assert_eq!(of("-DFIRST=n -DTRACES=1 -DLAST=0 -lineinfo"), None);
+    assert!(of("-DFIRST=n -DTRACES=1 -DLAST=0 -G") >= Some(128));
 }
 
 #[test]
@@ -274,7 +276,7 @@ fn the_alloca_that_a_template_leaves_is_not_taken_for_the_one_that_it_drops() {
     for kind in ["-DKIND=__noinline__", "-DKIND=__forceinline__"] {
         let of = |flags: &[&str]| built("dropped.cu", text, "13.0/sm_90/release", &[flags, &[kind]].concat());
         assert_eq!(bound(&of(&["-DSMALL=false", "-lineinfo"]), ""), None, "{kind}");
-        let facts = if kind.contains("force") { "--alloca work=256" } else { "" };
+        let facts = if kind.contains("force") { "--alloca probe@compiled=256" } else { "" };
         assert!(bound(&of(&["-DSMALL=true", "-lineinfo"]), facts) >= Some(256), "{kind}");
         assert_eq!(["", "--alloca work=256"].map(|facts| bound(&of(&["-DSMALL=false"]), facts)), [None; 2], "{kind}");
     }
@@ -367,7 +369,7 @@ const ALLOCAS: &str = r#"FN int fill(void *p, int n) { for (int i = 0; i < n; ++
 fn no_statement_pays_for_a_second_alloca() {
     let merged = "if (n < 10) sum += fill(alloca(m), m); else sum *= fill(alloca(m), m - 1);";
     let constants = r#"_Pragma("unroll 1") for (int i = 0; i < m; ++i) { TAKE(p, "n", 64); sum += fill(p, 64); }"#;
-    let marked = "CUSTACK_MAX_ALLOCA(20); int sum = fill(alloca(n), n);\n";
+    let marked = "CUSTACK_MAX_ALLOCA(20);\nint sum = fill(alloca(n), n);\n";
     for (first, second, facts) in [
         (marked, "sum += fill(alloca(m), m);", ""),
         (marked, merged, ""),
@@ -396,5 +398,53 @@ fn a_loop_may_repeat_the_alloca_of_an_inlined_function() {
             let input = built("repeated.cu", &text, "13.0/sm_90/release", flags);
             assert_eq!(["--alloca *=64", "--alloca row=64"].map(|facts| bound(&input, facts)), [None; 2], "{size}");
         }
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_fact_about_several_functions_covers_no_optimised_alloca() {
+    let text = "__device__ __forceinline__ int row(int n) { return fill(alloca(100 * n), 100 * n); }
+        FN int part(int n) { return fill(alloca(n), n); }
+        FN int part(float x) { return row(x) + 1; }
+        FN int run(int n, int m) { return part(n) + part((float)m); }";
+    let input = built("overloads.cu", &format!("{ALLOCAS}{text}"), "13.0/sm_90/release", &[]);
+    assert_eq!(["--alloca part=20", "--alloca par*=20"].map(|facts| bound(&input, facts)), [None; 2]);
+    assert!(bound(&input, "--alloca part(int)=20 --alloca part(float)@compiled=2000") >= Some(2000));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_sole_alloca_is_charged_the_largest_figure_of_any_function() {
+    let text = "FN int run(int n, int m) { return fill(alloca(n), n); }";
+    let input = built("rivals.cu", &format!("{ALLOCAS}{text}"), "13.0/sm_90/release", &["-lineinfo"]);
+    assert!(bound(&input, "--alloca run=64").unwrap() < 200);
+    for rival in ["probe", "gone@compiled"] {
+        assert!(bound(&input, &format!("--alloca run=64 --alloca {rival}=4096")) >= Some(4096), "{rival}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_marker_does_not_cover_an_alloca_on_its_own_line() {
+    let text = "FN int run(int n, int m) {
+          void *p = alloca(100 * n); CUSTACK_MAX_ALLOCA(16);
+          return fill(alloca(16), 16) + fill(p, 100 * n);
+        }";
+    for (build, flags) in WITH_LINES {
+        assert_eq!(bound(&built("before.cu", &format!("{ALLOCAS}{text}"), build, flags), ""), None, "{build}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_constant_table_says_nothing_of_its_other_fields() {
+    let text = "struct Entry { int (*step)(int); void *user; };
+        __device__ Entry entries[2] = {{light, nullptr}, {light, nullptr}};
+        FN int run(int n) { return ((int (*)(int))entries[n & 1].user)(n) + 1; }
+        __global__ void probe(void **user, int *out, int n) { entries[n & 1].user = *user; *out = run(n); }";
+    for build in ["13.0/sm_90/release", "13.0/sm_90/rdc"] {
+        let input = built("other_fields.cu", &format!("{STEPS}{text}"), build, &[]);
+        assert!(bound(&input, "--const-table entries") >= Some(2000), "{build}");
     }
 }

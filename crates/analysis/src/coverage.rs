@@ -2,8 +2,8 @@
 //!
 //! A compiled function also holds the calls and allocas of all that was inlined into it, and a fact about it says
 //! nothing of those. Only a `-G` build proves whose each is. An optimiser merges the calls of two functions, gives the
-//! result any line, and may leave no trace of one of them. So in optimised code a fact covers no call, and it covers
-//! one alloca: where each alloca has a statement of its own, none is left over for a function that has no statement.
+//! result any line, and may leave no trace of one of them. So in optimised code a fact covers no call, and of
+//! allocas only the sole one of the sole function that it is about. There, line information serves only to refuse.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,25 +26,16 @@ impl Owner {
     }
 }
 
-/// What is stated of the allocas that are written in a function.
-#[derive(Clone, Copy)]
-struct Stated<'f> {
-    function: &'f Function<'f>,
-    /// Without one, the bytes are those of its markers.
-    fact: Option<FactId>,
-    bytes: Option<u64>,
-}
-
 pub(super) struct Coverage<'m, 'a> {
     module: &'m Module<'a>,
     facts: &'m Lookup<'m>,
-    /// What the alloca markers of each function of the source add up to, whether or not it has code.
-    marked_bytes: OnceCell<BTreeMap<&'m str, u64>>,
+    /// The most that the facts and markers state for the allocas of any one function.
+    largest_stated: OnceCell<u64>,
 }
 
 impl<'m, 'a> Coverage<'m, 'a> {
     pub fn new(module: &'m Module<'a>, facts: &'m Lookup<'m>) -> Self {
-        Self { module, facts, marked_bytes: OnceCell::new() }
+        Self { module, facts, largest_stated: OnceCell::new() }
     }
 
     fn of_kind(&self, kind: ClaimKind) -> impl Iterator<Item = FactId> {
@@ -100,13 +91,25 @@ impl<'m, 'a> Coverage<'m, 'a> {
     pub fn alloca(&self, function: &Function, alloca: Alloca) -> Option<u64> {
         let marked = self.module.marked_alloca(function);
         let fact = self.facts.find(ClaimKind::Alloca, &function.symbol, marked.is_some());
-        let own = Stated { function, fact, bytes: fact.and_then(|fact| self.bytes(fact)).or(marked) };
+        let own = fact.and_then(|fact| self.bytes(fact)).or(marked);
         if fact.is_some_and(|fact| self.subject(fact).is_as_compiled()) {
-            return own.bytes;
+            return own;
         }
-        let stated = self.stated_alloca(own, alloca);
+        let stated = match self.module.proved_alloca_inlining(function) {
+            Some(sites) => {
+                let owners = sites.into_iter().map(|(_, inlined)| Owner::of(inlined));
+                self.proved_total(function, fact, own, &owners.collect::<Vec<_>>(), alloca)
+            }
+            // No function takes more than the largest figure, and without a loop each alloca stands for one call.
+            None if fact.is_some_and(|fact| self.subject(fact).is_universal()) => {
+                let is_counted = alloca.per_turn.is_none() && alloca.sites > 0;
+                is_counted.then(|| self.largest_stated().saturating_mul(alloca.sites.into()))
+            }
+            None => own.and_then(|bytes| self.assumed_total(function, fact, bytes)),
+        };
         if stated.is_none() {
             self.note(fact, function, Shortfall::Unattributed(alloca.sites.max(1) as usize));
+            self.note_inlined(ClaimKind::Alloca, function, function.alloca_sites.iter().copied());
         } else if alloca.per_turn.is_some() {
             self.note(fact, function, Shortfall::Unrounded);
             return stated.map(|bytes| bytes.saturating_mul(Alloca::GRAIN));
@@ -114,83 +117,69 @@ impl<'m, 'a> Coverage<'m, 'a> {
         stated
     }
 
-    fn stated_alloca(&self, own: Stated, alloca: Alloca) -> Option<u64> {
-        let (module, function) = (self.module, own.function);
-        let owners = |inlining: fn(&Module<'a>, &Function, u64) -> Option<Vec<String>>| {
-            let sites = function.listed_alloca_sites()?.iter();
-            sites.map(|&site| inlining(module, function, site).map(Owner::of)).collect::<Option<Vec<_>>>()
-        };
-        if let Some(owners) = owners(Module::proved_inlining) {
-            return self.sum(own, &owners, alloca, |_| true);
-        }
-        if own.fact.is_some_and(|fact| self.subject(fact).is_universal()) {
-            let largest = self.of_kind(ClaimKind::Alloca).filter_map(|fact| self.bytes(fact));
-            let largest = largest.chain(self.marked_bytes().values().copied()).max()?;
-            return alloca.per_turn.is_none().then(|| largest.saturating_mul(alloca.sites.max(1).into()));
-        }
-        match owners(Module::likely_inlining) {
-            Some(owners) => self.counted(own, &owners, alloca),
-            None => self.unattributed(own, alloca),
-        }
-    }
-
-    /// What is stated of `owners`. The function's own statement counts once, and an inlined one's for each copy.
-    fn sum(&self, own: Stated, owners: &[Owner], alloca: Alloca, is_usable: impl Fn(FactId) -> bool) -> Option<u64> {
-        let mut total = own.bytes.or((!owners.contains(&Owner::Itself)).then_some(0));
+    /// The total where each alloca's owner is proved. The function's `own` bytes count once, and an inlined one's for
+    /// each of its allocas.
+    fn proved_total(
+        &self,
+        function: &Function,
+        fact: Option<FactId>,
+        own: Option<u64>,
+        owners: &[Owner],
+        alloca: Alloca,
+    ) -> Option<u64> {
+        let mut total = own.or((!owners.contains(&Owner::Itself)).then_some(0));
         for owner in owners {
             let Owner::Inlined(symbol) = owner else { continue };
-            let fact = self.of_inlined(ClaimKind::Alloca, symbol, own.function, own.fact);
+            let inlined = self.of_inlined(ClaimKind::Alloca, symbol, function, fact);
             // Each turn of a loop may be another call of an inlined function, and not every compiler frees what that took.
-            let bytes = fact.filter(|&fact| alloca.per_turn.is_none() && is_usable(fact)).and_then(|it| self.bytes(it));
-            self.note(fact.filter(|_| bytes.is_none()), own.function, Shortfall::Unattributed(owners.len()));
+            let bytes = inlined.filter(|_| alloca.per_turn.is_none()).and_then(|it| self.bytes(it));
+            self.note(inlined.filter(|_| bytes.is_none()), function, Shortfall::Unattributed(owners.len()));
             total = total.zip(bytes).map(|(total, bytes)| total.saturating_add(bytes));
         }
         total
     }
 
-    /// The total in optimised code, where a line may have been inherited from the alloca before. So no two allocas may
-    /// rest on one fact, and none on a glob or a zero, which need not be about any alloca.
-    fn counted(&self, own: Stated, owners: &[Owner], alloca: Alloca) -> Option<u64> {
-        // The function's markers have been counted against its allocas already.
-        let by_fact: Vec<_> = owners.iter().filter(|&owner| own.fact.is_some() || *owner != Owner::Itself).collect();
-        let is_distinct = BTreeSet::from_iter(&by_fact).len() == by_fact.len();
-        let is_usable = |fact| is_distinct && !self.subject(fact).is_glob() && self.bytes(fact) > Some(0);
-        let is_sole = owners.len() == 1 && own.bytes > Some(0);
-        let covers_own = !owners.contains(&Owner::Itself) || is_sole || own.fact.is_none_or(is_usable);
-        self.sum(own, owners, alloca, is_usable).filter(|_| covers_own)
-    }
-
-    /// The total where no inlining is recorded. Any other function that has a statement may own an alloca instead.
-    fn unattributed(&self, own: Stated, alloca: Alloca) -> Option<u64> {
-        let function = own.function;
-        let bytes =
-            own.bytes.filter(|&bytes| bytes > 0 && (own.fact.is_none() || function.is_sole_alloca_its_own()))?;
-        let may_be_inlined = |subject: &Pattern| {
-            let mut kernels = self.module.kernels();
-            !subject.is_as_compiled()
-                && (subject.is_glob() || !kernels.any(|kernel| subject.matches(&self.module[kernel].symbol)))
-        };
-        let facts =
-            self.of_kind(ClaimKind::Alloca).filter(|&it| Some(it) != own.fact && may_be_inlined(self.subject(it)));
-        let marked = self.marked_bytes().iter().filter(|(symbol, _)| **symbol != names::original_symbol(function));
-        let rival = facts.filter_map(|fact| self.bytes(fact)).chain(marked.map(|(_, &bytes)| bytes)).max().unwrap_or(0);
-        if rival > bytes {
-            self.note(own.fact, function, Shortfall::Contested);
+    /// The total in optimised code, for a function whose `fact`, or else whose markers, state `bytes`. That it owns its
+    /// sole alloca is assumed. In case another stated function does, the largest figure of any is charged.
+    fn assumed_total(&self, function: &Function, fact: Option<FactId>, bytes: u64) -> Option<u64> {
+        let is_meant = |fact| bytes > 0 && self.module.may_own_alloca(function) && self.is_only_about(fact, function);
+        if !fact.is_none_or(is_meant) {
+            return None;
         }
-        Some(bytes.max(rival).saturating_add(rival.saturating_mul(alloca.sites.saturating_sub(1).into())))
+        if self.largest_stated() > bytes {
+            self.note(fact, function, Shortfall::Contested);
+        }
+        Some(bytes.max(self.largest_stated()))
     }
 
-    /// Kernels are left out, since nothing inlines them.
-    fn marked_bytes(&self) -> &BTreeMap<&'m str, u64> {
-        self.marked_bytes.get_or_init(|| {
+    /// A fact about several functions is true of those that never had an alloca, and so tells nothing of any one.
+    fn is_only_about(&self, fact: FactId, function: &Function) -> bool {
+        let (subject, own) = (self.subject(fact), names::original_symbol(function));
+        let is_copy = |other: &Function| match names::original_symbol(other) {
+            // Private functions of several objects can share a symbol, and only a clone's has a `$`.
+            symbol if symbol == own => {
+                std::ptr::eq(other, function) || [other, function].iter().any(|it| it.symbol.contains('$'))
+            }
+            symbol => names::twin_symbols(own).any(|twin| twin == symbol),
+        };
+        let is_subject = |other: &&Function| {
+            subject.matches(&other.symbol) && self.facts.matching(ClaimKind::Alloca, &other.symbol).any(|it| it == fact)
+        };
+        !subject.is_glob() && self.module.functions.iter().filter(is_subject).all(is_copy)
+    }
+
+    /// The markers of kernels are left out, since nothing inlines those.
+    fn largest_stated(&self) -> u64 {
+        *self.largest_stated.get_or_init(|| {
             let functions = self.module.functions.iter().filter(|function| !function.is_kernel);
             let placed = functions.flat_map(|it| it.markers.iter().map(|&marker| (names::original_symbol(it), marker)));
             let strays = self.module.stray_markers.iter().map(|stray| (&*stray.function, stray.marker));
-            let mut totals = BTreeMap::new();
+            let mut marked = BTreeMap::<_, u64>::new();
             for (symbol, marker) in placed.chain(strays).collect::<BTreeSet<_>>() {
-                *totals.entry(symbol).or_default() += marker.alloca_bytes().unwrap_or(0);
+                *marked.entry(symbol).or_default() += marker.alloca_bytes().unwrap_or(0);
             }
-            totals
+            let facts = self.of_kind(ClaimKind::Alloca).filter_map(|fact| self.bytes(fact));
+            facts.chain(marked.into_values()).max().unwrap_or(0)
         })
     }
 

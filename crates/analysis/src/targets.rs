@@ -42,6 +42,8 @@ enum Group<'m> {
     Initialiser(&'m str),
     /// What it holds at one offset, or with `None` at offsets that are not known.
     Field(&'m str, Option<u64>),
+    /// The same as `Initialiser` for a variable that holds other words too, and empty for any other.
+    Mixed(&'m str),
 }
 
 pub(super) fn call_graph(module: &Module, facts: &Lookup, narrowing: Narrowing) -> CallGraph {
@@ -111,6 +113,9 @@ fn groups<'m>(module: &'m Module) -> Groups<'m> {
                 None => {
                     add(table.scope, Group::Initialiser(&table.symbol), entry.function);
                     add(table.scope, Group::Field(&table.symbol, entry.offset), entry.function);
+                    if !table.is_full {
+                        add(table.scope, Group::Mixed(&table.symbol), entry.function);
+                    }
                 }
             }
         }
@@ -151,7 +156,7 @@ impl<'m> Builder<'m, '_> {
             let Some(taken) = &self.module[*member].address_taken else { return true };
             let (own, is_virtual) = (taken.prototype.as_deref(), taken.only_in_vtables);
             let may_be_cast = |own| match group {
-                Group::Initialiser(_) | Group::Field(..) => true,
+                Group::Initialiser(_) | Group::Field(..) | Group::Mixed(_) => true,
                 // There is no other use for the address of a function whose own type is never called.
                 Group::AddressTaken | Group::OutsideVtables => !self.called.contains(own) && !is_virtual,
                 Group::Slot(_) => false,
@@ -183,7 +188,7 @@ impl<'m> Builder<'m, '_> {
                     };
                     initial.retain(|&group| self.members(call.scope, group).next().is_some());
                     groups.extend(initial.iter().map(|&group| (group, Evidence::Initialiser(index))));
-                    if initial.is_empty() {
+                    if !self.reads_initial_pointer(call.scope, name, *offset) {
                         groups.push((Group::OutsideVtables, Evidence::AddressTaken));
                     } else if !self.facts.is_const_table(name) {
                         groups.push((Group::OutsideVtables, Evidence::Rewritten(index)));
@@ -199,13 +204,23 @@ impl<'m> Builder<'m, '_> {
         targets
     }
 
+    /// Whether a load from this variable is sure to read a word that starts out as a function's address. Any other
+    /// field may be written although the variable's function pointers are not, and may hold a cast one.
+    fn reads_initial_pointer(&self, scope: Scope, name: &'m str, offset: Option<u64>) -> bool {
+        let has = |group| self.members(scope, group).next().is_some();
+        (offset.is_some() && has(Group::Field(name, offset)))
+            || (has(Group::Initialiser(name)) && !has(Group::Mixed(name)))
+    }
+
     /// Whether another object could give the call a target besides `targets`.
-    fn is_open(&self, callee: &Callee, targets: &[(Node, Evidence)]) -> bool {
+    fn is_open(&self, callee: &'m Callee, targets: &[(Node, Evidence)]) -> bool {
         let Some(call) = callee.pointer() else { return false };
-        let is_closed = |(index, source): (usize, &PointerSource)| match source {
+        let is_closed = |(index, source): (usize, &'m PointerSource)| match source {
             PointerSource::Function(_) => true,
-            PointerSource::Variable(name, _) => {
-                targets.iter().any(|&(_, why)| why == Evidence::Initialiser(index)) && self.facts.is_const_table(name)
+            PointerSource::Variable(name, offset) => {
+                targets.iter().any(|&(_, why)| why == Evidence::Initialiser(index))
+                    && self.reads_initial_pointer(call.scope, name, *offset)
+                    && self.facts.is_const_table(name)
             }
             PointerSource::Slot(_) | PointerSource::Unknown => false,
         };

@@ -100,6 +100,8 @@ pub struct Table<'a> {
     pub scope: Scope,
     /// The functions in it.
     pub entries: Vec<TableEntry>,
+    /// Whether each of its words starts out as one of them.
+    pub is_full: bool,
 }
 
 /// A function in a table.

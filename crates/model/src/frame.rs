@@ -46,7 +46,7 @@ pub struct Alloca {
     pub address: u64,
     /// What the stack pointer is then rounded to.
     pub alignment: u64,
-    /// Fixed bytes below it: arguments passed on the stack, and the rounding of further allocas.
+    /// Fixed bytes below it: arguments passed on the stack, and each rounding that `alignment` does not stand for.
     pub extra: u64,
     /// Present where its allocations pile up in a loop: what it reserves besides on each turn.
     pub per_turn: Option<u64>,

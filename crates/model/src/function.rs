@@ -45,12 +45,6 @@ impl Function<'_> {
         self.markers.iter().filter_map(depth).max()
     }
 
-    /// Whether it has one alloca, which without line information is taken for the one in its source. In a template's
-    /// instance it is not: that one is too often compiled out, and an inlined one left.
-    pub fn is_sole_alloca_its_own(&self) -> bool {
-        self.frame.layout().alloca.is_some_and(|alloca| alloca.sites <= 1) && !names::is_instance(&self.symbol)
-    }
-
     /// The address of each of its allocas, unless some are missing.
     pub fn listed_alloca_sites(&self) -> Option<&[u64]> {
         let sites = self.frame.layout().alloca?.sites.max(1) as usize;

@@ -1,8 +1,9 @@
 //! What a function's source states with the macros of `custack.h`.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{Code, Function, Module};
+use super::{Code, Function, Module, names};
 
 /// One use of a macro.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,6 +55,26 @@ impl Marker {
 }
 
 impl Module<'_> {
+    /// The address of each alloca of `function` with the functions that were inlined there, if all that is proved.
+    pub fn proved_alloca_inlining(&self, function: &Function) -> Option<Vec<(u64, Vec<String>)>> {
+        let sites = function.listed_alloca_sites()?.iter();
+        sites.map(|&site| Some((site, self.proved_inlining(function, site)?))).collect()
+    }
+
+    /// Whether an optimised function has one alloca, and nothing speaks against its being the one in its source. A
+    /// template's is too often compiled out, and an inlined one left, so there inlining must be recorded.
+    pub fn may_own_alloca(&self, function: &Function) -> bool {
+        self.sole_alloca(function).is_some_and(|(_, is_recorded)| is_recorded || !names::is_instance(&function.symbol))
+    }
+
+    /// The address of the only alloca of `function`, unless it is marked as inlined, and whether it would be.
+    fn sole_alloca(&self, function: &Function) -> Option<(u64, bool)> {
+        let alloca = function.frame.layout().alloca.filter(|alloca| alloca.sites == 1)?;
+        let site = function.alloca_sites.first().copied().unwrap_or(alloca.address);
+        let inlined = self.likely_inlining(function, site);
+        inlined.as_ref().is_none_or(Vec::is_empty).then_some((site, inlined.is_some()))
+    }
+
     /// The bytes that the markers of `function` let its own allocas take in one call, if they are shown to cover them.
     ///
     /// A marker's alloca may have been compiled out or become part of the frame, and an unmarked one inlined. So it is not
@@ -61,28 +82,19 @@ impl Module<'_> {
     pub fn marked_alloca(&self, function: &Function) -> Option<u64> {
         let markers = || function.markers.iter().filter_map(|marker| Some((marker.line, marker.alloca_bytes()?)));
         let total = markers().map(|(_, bytes)| bytes).reduce(u64::saturating_add)?;
-        let own_lines = function.listed_alloca_sites().and_then(|sites| {
-            let map = self.source_maps.get(function.object)?;
-            let own = sites.iter().filter(|&&site| map.inlined_functions(site).is_none_or(|it| it.is_empty()));
-            own.map(|&site| Some(map.locate(site).first()?.line)).collect::<Option<Vec<_>>>()
-        });
-        let is_covered = match own_lines {
-            Some(lines) => has_marker_each(lines, markers().map(|(line, _)| line.into()).collect()),
-            None => {
-                function.is_sole_alloca_its_own()
-                    && markers().any(|(_, bytes)| bytes > function.frame.layout().fixed_bytes())
-            }
+        let line = |site| Some(self.source_maps.get(function.object)?.locate(site).first()?.line);
+        // An alloca on a marker's own line may stand before it, so only the next line counts.
+        let mut marked_lines: BTreeSet<_> = markers().map(|(line, _)| u64::from(line) + 1).collect();
+        let is_covered = if let Some(sites) = self.proved_alloca_inlining(function) {
+            let mut own = sites.into_iter().filter(|(_, inlined)| inlined.is_empty());
+            own.all(|(site, _)| line(site).is_some_and(|line| marked_lines.remove(&line)))
+        } else if let Some(line) = line(self.sole_alloca(function)?.0) {
+            marked_lines.contains(&line)
+        } else {
+            self.may_own_alloca(function) && markers().any(|(_, bytes)| bytes > function.frame.layout().fixed_bytes())
         };
         is_covered.then_some(total)
     }
-}
-
-/// Whether each of the lines of `allocas` has one of `markers` to itself, on that line or the one before.
-fn has_marker_each(mut allocas: Vec<u64>, mut markers: Vec<u64>) -> bool {
-    allocas.sort_unstable();
-    markers.sort_unstable();
-    let mut markers = markers.into_iter();
-    allocas.into_iter().all(|line| markers.find(|marker| marker + 1 >= line).is_some_and(|marker| marker <= line))
 }
 
 impl fmt::Display for Statement {

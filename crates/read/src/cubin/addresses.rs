@@ -154,6 +154,8 @@ impl<'d, 'a> AddressTakenSet<'d, 'a> {
     fn record(mut self, cubin: &Cubin, module: &mut Module<'a>) {
         for PointerTable { region, variable, entries: found } in self.tables.into_values() {
             let vtable = vtable_of(cubin, region, variable);
+            let offsets: FxHashSet<_> = found.iter().map(|&(offset, _)| offset).collect();
+            let is_full = offsets.len() as u64 >= variable.symbol.size.div_ceil(8);
             let mut entries = Vec::new();
             // A kernel's address serves to launch it, which starts a stack of its own.
             for (offset, function) in found.into_iter().filter(|&(_, function)| !module[function].is_kernel) {
@@ -168,7 +170,7 @@ impl<'d, 'a> AddressTakenSet<'d, 'a> {
                     self.only_in_vtables.insert(function, false);
                 }
             }
-            module.tables.push(Table { symbol: variable.name.clone(), scope: self.scope, entries });
+            module.tables.push(Table { symbol: variable.name.clone(), scope: self.scope, entries, is_full });
         }
         for (function, only_in_vtables) in self.only_in_vtables {
             let function = &mut module.functions[function.index()];

@@ -64,7 +64,9 @@ impl<'a> Reader<'a> {
             || functions.iter().map(|&function| TableEntry { function, offset: None, slot: None }).collect();
         let mut entries = slots.unwrap_or_else(unslotted);
         entries.dedup();
-        self.module.tables.push(Table { symbol: name.into(), scope: Scope::Module, entries });
+        // In an array of bytes, an address is named once for each of its own.
+        let is_full = (functions.len() as u64).saturating_mul(variable.element_bytes()) >= variable.bytes();
+        self.module.tables.push(Table { symbol: name.into(), scope: Scope::Module, entries, is_full });
     }
 
     /// The slots in `= {0, 0, f, g}`, unless some function has none.

@@ -32,6 +32,11 @@ impl StackOffset {
         self.after_unknown.is_some()
     }
 
+    /// Whether the last of its moves is by an unknown amount.
+    pub fn ends_in_unknown(self) -> bool {
+        self.after_unknown == Some(0)
+    }
+
     /// The address `bytes` higher.
     pub fn plus(mut self, bytes: i64) -> Self {
         let last_move = match &mut self.after_unknown {

@@ -12,12 +12,19 @@ use super::value::{Value, alignment_of};
 #[derive(Default)]
 pub struct FrameBuilder {
     deepest: Option<StackOffset>,
-    alloca: Option<Alloca>,
+    /// The first instruction that leaves the stack pointer at a variable depth.
+    first_dynamic: Option<u32>,
+    /// The multiples that it is rounded to at such a depth.
+    roundings: Vec<u64>,
+    /// Whether a fixed move may come between a variable one and its rounding.
+    rounds_late: bool,
     /// The instructions that move the stack pointer by a variable amount.
     variable_moves: Vec<u32>,
-    /// Those in a loop that take a constant off a stack pointer which an alloca has moved, each with that constant.
+    /// Those in a loop that take a constant off a stack pointer which an alloca has moved.
     /// Room for arguments is given back and struck off, so what is left are allocas of a constant size.
-    constant_moves: Vec<(u32, i32)>,
+    constant_moves: Vec<u32>,
+    /// The constant of the last of those, while neither a branch nor another move has followed it.
+    last_taken: Option<i32>,
     /// Whether a variable move in a loop starts from where an earlier one left the stack pointer.
     piles_up: bool,
     /// The first instruction that makes the stack pointer unknown.
@@ -38,14 +45,25 @@ impl FrameBuilder {
                 _ => {}
             }
         }
+        if matches!(instruction.operation, Operation::Branch(_) | Operation::Switch | Operation::Resume(_)) {
+            self.last_taken = None;
+        }
+        if !instruction.writes(Register::STACK_POINTER) {
+            return;
+        }
+        let last_taken = self.last_taken.take();
         match after {
-            _ if !instruction.writes(Register::STACK_POINTER) => {}
             Value::Stack(depth) => {
                 let repeats = in_loop && matches!(before, Value::Stack(depth) if depth.is_dynamic());
                 self.piles_up |= repeats && adds_variable(instruction.operation);
                 match added_constant(instruction.operation).filter(|_| !adds_variable(instruction.operation)) {
-                    Some(bytes @ ..0) if repeats => self.constant_moves.push((offset, bytes)),
-                    Some(bytes @ 0..) if repeats => _ = self.constant_moves.pop_if(|(_, taken)| *taken == -bytes),
+                    Some(bytes @ ..0) if repeats => {
+                        self.constant_moves.push(offset);
+                        self.last_taken = Some(bytes);
+                    }
+                    Some(bytes @ 0..) if last_taken == Some(-bytes) && !instruction.conditional => {
+                        self.constant_moves.pop();
+                    }
                     _ => {}
                 }
                 self.reach(offset, instruction.operation, *depth);
@@ -62,27 +80,39 @@ impl FrameBuilder {
         if !depth.is_dynamic() {
             return;
         }
-        let alloca = self.alloca.get_or_insert(Alloca { address: offset.into(), ..Alloca::default() });
+        self.first_dynamic.get_or_insert(offset);
         self.variable_moves.extend(adds_variable(operation).then_some(offset));
         if let Operation::And(_, mask) = operation {
-            // The user states one total, and each alloca is rounded on its own.
-            let alignment = alignment_of(mask).unwrap_or(0).into();
-            alloca.extra += alloca.alignment.min(alignment);
-            alloca.alignment = alloca.alignment.max(alignment);
+            self.roundings.extend(alignment_of(mask).map(u64::from));
+            self.rounds_late |= !depth.ends_in_unknown();
         }
     }
 
     /// The instruction of each alloca, but for those that take a constant once.
     pub fn alloca_sites(&self) -> Vec<u32> {
-        self.variable_moves.iter().copied().chain(self.constant_moves.iter().map(|&(offset, _)| offset)).collect()
+        [&self.variable_moves[..], &self.constant_moves].concat()
+    }
+
+    /// The allocas, without the fixed moves that follow them.
+    ///
+    /// The user states one total. Rounding that total once is right only for a sole alloca that is rounded at once.
+    /// Otherwise each rounding is charged its whole multiple, which it can't exceed wherever it comes.
+    fn alloca(&self) -> Alloca {
+        let sites = self.alloca_sites().len() as u32;
+        let (alignment, extra) = match self.roundings[..] {
+            [alignment] if sites == 1 && !self.rounds_late => (alignment, 0),
+            _ => (Alloca::GRAIN, self.roundings.iter().sum()),
+        };
+        Alloca { address: self.first_dynamic.unwrap_or(0).into(), alignment, extra, per_turn: None, sites }
     }
 
     pub fn frame(&self) -> Frame {
-        let alloca = Alloca { sites: self.alloca_sites().len() as u32, ..self.alloca.unwrap_or_default() };
-        let mut moves = self.deepest.unwrap_or(StackOffset::ENTRY).layout(alloca);
+        let own = self.alloca();
+        let mut moves = self.deepest.unwrap_or(StackOffset::ENTRY).layout(own);
         let piles_up = self.piles_up || !self.constant_moves.is_empty();
-        if let (Some(alloca), Some(own)) = (moves.alloca.as_mut().filter(|_| piles_up), self.alloca) {
-            alloca.per_turn = Some(alloca.extra - own.extra + alloca.alignment.saturating_sub(Alloca::GRAIN));
+        if let Some(alloca) = moves.alloca.as_mut().filter(|_| piles_up) {
+            let rounding = self.roundings.iter().max().map_or(0, |largest| largest.saturating_sub(Alloca::GRAIN));
+            alloca.per_turn = Some(alloca.extra - own.extra + rounding);
         }
         let saves_stack_pointer = moves.alignment > 1 || moves.alloca.is_some();
         let is_harmless = !self.is_used_unknown
@@ -118,5 +148,70 @@ fn only_restores(operation: Operation) -> bool {
             matches!(terms.iter().filter(|term| !is_release(term)).collect::<Vec<_>>()[..], [Operand::Register(_)])
         }
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[derive(Clone, Copy, Debug)]
+    enum Move {
+        Variable(u64),
+        Fixed(i32),
+        Round(u32),
+        Branch,
+    }
+
+    fn frame_of(moves: &[Move], in_loop: bool) -> custack_model::FrameLayout {
+        let (mut builder, mut before) = (FrameBuilder::default(), Value::Stack(StackOffset::ENTRY));
+        let stack = Operand::Register(Register::STACK_POINTER);
+        let sum = |term| Operation::Sum([stack, term, Operand::ZERO]);
+        for (offset, &step) in (0..).zip(moves) {
+            let (operation, after) = match step {
+                Move::Variable(_) => (sum(Operand::Unknown), before.plus(&Value::Unknown)),
+                Move::Fixed(bytes) => (sum(Operand::Immediate(-bytes as u32)), before.plus_constant(-bytes)),
+                Move::Round(to) => (Operation::And(stack, to.wrapping_neg()), before.masked(to.wrapping_neg())),
+                Move::Branch => (Operation::Branch(0), before.clone()),
+            };
+            let result = (!matches!(step, Move::Branch)).then_some((Register::STACK_POINTER, 1));
+            builder.observe(offset, Instruction { operation, result, conditional: false }, in_loop, [&before, &after]);
+            before = after;
+        }
+        builder.frame().layout()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 4000, ..ProptestConfig::default() })]
+
+        #[test]
+        fn no_order_of_moves_goes_deeper_than_the_frame(start in 0..2000u64, moves in prop::collection::vec(prop_oneof![
+            (0..1100u64).prop_map(Move::Variable),
+            (0..140).prop_map(|words| Move::Fixed(8 * words)),
+            (3..11).prop_map(|bits| Move::Round(1 << bits)),
+        ], 1..8)) {
+            let (mut depth, mut total) = (start, 0);
+            for &step in &moves {
+                match step {
+                    Move::Variable(bytes) => (depth, total) = (depth + bytes, total + bytes),
+                    Move::Fixed(bytes) => depth += bytes as u64,
+                    Move::Round(to) => depth = depth.next_multiple_of(to.into()),
+                    Move::Branch => {}
+                }
+            }
+            prop_assert!(frame_of(&moves, false).stack_after(start, total) >= depth);
+        }
+    }
+
+    #[test]
+    fn only_a_constant_that_is_surely_given_back_is_no_alloca() {
+        let sites = |rest: &[Move]| frame_of(&[&[Move::Variable(0)], rest].concat(), true).alloca.unwrap().sites;
+        let (take, release) = (Move::Fixed(256), Move::Fixed(-256));
+        assert_eq!(sites(&[take, release]), 1);
+        assert_eq!(sites(&[take, take, release, release]), 2);
+        assert_eq!(sites(&[take, Move::Branch, release]), 2);
     }
 }

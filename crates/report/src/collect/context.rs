@@ -98,20 +98,15 @@ impl<'c> Context<'c> {
         let as_compiled_if = |is_needed, name: String| if is_needed { name + Pattern::AS_COMPILED } else { name };
         let outlasts_source = function.is_deleting_destructor()
             && self.deletions.get_or_init(|| PlainDeletions::new(&module.functions)).excludes(function);
-        match (cause.kind, function.frame.layout().alloca) {
+        match cause.kind {
             _ if cause.nested.binary_search(&id).is_ok() => {
                 (ClaimKind::Nesting, as_compiled_if(outlasts_source, names::own_name(&function.symbol)))
             }
-            (CauseKind::Recursion | CauseKind::IndirectRecursion, _) => {
+            CauseKind::Recursion | CauseKind::IndirectRecursion => {
                 (ClaimKind::Depth, as_compiled_if(outlasts_source, name))
             }
-            (CauseKind::Alloca, Some(alloca)) => {
-                // A fact about the source is sure to cover only a sole alloca that was not inlined and is in no loop.
-                let is_inlined = module.locate(id, alloca.address).len() > 1;
-                let is_plain = function.is_sole_alloca_its_own() && alloca.per_turn.is_none() && !is_inlined;
-                (ClaimKind::Alloca, as_compiled_if(!is_plain, name))
-            }
-            (CauseKind::NoTarget, _) => (ClaimKind::Calls, name + Pattern::AS_COMPILED),
+            CauseKind::Alloca => (ClaimKind::Alloca, name + Pattern::AS_COMPILED),
+            CauseKind::NoTarget => (ClaimKind::Calls, name + Pattern::AS_COMPILED),
             _ => (ClaimKind::Frame, name),
         }
     }
