@@ -3,7 +3,7 @@
 // Put a marker inside the body of the function that it is about:
 //
 //   CUSTACK_MAX_DEPTH(32);      this function is on the stack at most 32 times at once
-//   CUSTACK_MAX_NESTING(6);     the virtual methods of this signature, even of unrelated classes, nest at most 6 deep
+//   CUSTACK_MAX_NESTING(6);     this function and the virtual methods of its signature, in any class, nest at most 6 deep
 //   CUSTACK_MAX_ALLOCA(4096);   the alloca on the next line takes at most 4096 bytes in one call; each alloca needs one
 //   CUSTACK_ALLOW(recursion);   accept this finding here: recursion, indirect-recursion, alloca,
 //                               unresolved-call, stack-overflow or false-alarm

@@ -63,6 +63,19 @@ fn what_is_written_keeps_a_fact_from_a_namesake_even_where_its_own_function_was_
         ("escape", "_Z6escapei", "julia_escape_256"),
         ("fold", "fold", "fold_2_gpu"),
         ("walk", "_Z4walk9buf_2_gpu", "walk_2_gpu"),
+        ("walk(int)", "_Z4walki", "_Z4walkILi3EEvi"),
+        ("walk<...>(int)", "_Z4walkILi3EEvi", "_Z4walki"),
+        ("int walk(int)", "_Z4walki", "_Z4walkILi3EEii"),
+        ("int walk<int>()", "_Z4walkIiEiv", "_Z4walkIiEjv"),
+        ("run(int)::W::go", "_ZZ3runiEN1W2goEi", "_ZZ3runEN1W2goEi"),
+        ("run(int)::{target region at line 7}", "__omp_offloading_8_5__Z3runi_l7", "__omp_offloading_8_5__Z3runl_l7"),
+        ("non-virtual thunk to B::hit()", "_ZThn8_N1B3hitEv", "_ZN1B3hitEv"),
+        ("walk[abi:a][abi:z]", "_Z4walkB1aB1zi", "_Z4walkB1bB1zi"),
+        ("walk(S::{unnamed type#1})", "_Z4walkN1SUt_E", "_Z4walkN1SUt0_E"),
+        ("walk(S::{unnamed type#2})", "_Z4walkN1SUt0_E", "_Z4walkN1SUt1_E"),
+        ("S::walk", "_ZN1S4walkEi", "_ZZN1S4walkEiEd_NKUliE_clEi"),
+        ("*::walk(int)", "_ZN1S4walkEi", "_ZNK1S4walkEi"),
+        ("*::walk(int) const", "_ZNK1S4walkEi", "_ZN1S4walkEi"),
         ("_*", "_Z5_stepi", "_Z4walki"),
     ] {
         assert!(is_about(name, &[meant]) && !is_about(name, &[other]), "{name}: {other}");
@@ -71,15 +84,13 @@ fn what_is_written_keeps_a_fact_from_a_namesake_even_where_its_own_function_was_
 }
 
 #[test]
-fn an_exact_fit_shuts_out_a_loose_one_for_which_another_name_is_offered() {
+fn a_namesake_in_a_hidden_namespace_is_covered_but_asked_about_beside_an_exact_fit() {
     for (name, exact, loose) in [
         ("::walk", "_Z4walki", "_ZN12_GLOBAL__N_14walkEi"),
         ("mg::walk", "_ZN2mg4walkEi", "_ZN2mg12_GLOBAL__N_14walkEi"),
         ("mg::walk", "_ZN2mg4walkEi", "_ZN2mg3__24walkEi"),
         ("mg::__1::walk", "_ZN2mg3__14walkEi", "_ZN2mg3__24walkEi"),
         ("walk<Tag>", "_Z4walkI3TagEvv", "_Z4walkIN12_GLOBAL__N_13TagEEvv"),
-        ("walk(int)", "_Z4walki", "_Z4walkILi3EEvi"),
-        ("long walk<int>()", "_Z4walkIiElv", "_Z4walkIiEiv"),
     ] {
         assert!(is_about(name, &[loose]) && is_about(name, &[exact, loose]), "{name}");
         assert!(!is_about(name, &[loose, exact]), "{name}");
@@ -113,6 +124,7 @@ fn a_name_that_a_compiler_did_make_is_unwrapped() {
 
 #[test]
 fn a_target_matches_all_that_it_may_mean() {
+    let invoker = format!("_ZZ1kvENUlP40{}E_4_FUNES0_", "N".repeat(40));
     let unreadable = format!("_ZN5scene3hitI{}i{}EEvv", "1AI".repeat(5000), "E".repeat(5000));
     for (name, symbol) in [
         ("mg::*", "_ZN2mg8restrictEi"),
@@ -127,6 +139,17 @@ fn a_target_matches_all_that_it_may_mean() {
         ("walk$2", "$k$walk$2"),
         ("walk", "$my$kernel$walk"),
         ("scene::hit", &unreadable),
+        ("_ZN4Mesh*", "$k$_ZThn16_N4Mesh4areaEi"),
+        ("_ZN4Mesh*Ei", "_ZN4Mesh4areaEi.isra.0"),
+        ("_ZThn8_N4Mesh4areaEi", "_ZThn16_N4Mesh4areaEi"),
+        ("_ZN4MeshD2Ev", "_ZThn8_N4MeshD0Ev"),
+        ("$k$_ZN4Mesh4areaEi", "$k$_ZThn8_N4Mesh4areaEi"),
+        ("_ZN4MeshD2*", "_ZN4MeshD0Ev"),
+        ("operator()(…) const", &invoker),
+        ("_ZZ1kvENKUl*", &invoker),
+        (&invoker.replace("ENUl", "ENKUl").replace("4_FUN", "cl"), &invoker),
+        ("_ZZ1kvENKUlT_E_clIiEEDaS_", "_ZZ1kvENUlT_E_4_FUNIiEEiS_"),
+        ("k::$_0::operator()(int) const", "_ZZ1kvEN3$_08__invokeEi"),
     ] {
         assert!(pattern(name).may_match(symbol) && !pattern("other").may_match(symbol), "{name}");
     }
@@ -139,10 +162,27 @@ fn only_the_symbols_of_one_function_share_a_source_function() {
         ("_ZN1AD0Ev", "_ZThn8_N1AD1Ev", true),
         ("_ZN1AC1Ei", "$k$_ZN1AC2Ei", true),
         ("_ZN1B3hitEv$1", "_ZThn8_N1B3hitEv", true),
+        ("_ZZN1AC1EvEN1WD0Ev", "_ZZN1AC2EvEN1WD2Ev", true),
+        ("_ZZ4makeiEN3JobD0Ev", "_ZZ4makeiEN3JobD1E_0v", false),
+        ("_ZN3AD0D1Ev", "_ZN3AD1D1Ev", false),
         ("_Z4walki", "_ZN12_GLOBAL__N_14walkEi", false),
         ("_ZZ5twiceiEN1W2goEi", "_ZZ5twiceiEN1W2goE_0i", false),
     ] {
         assert_eq!(names::source_function(one) == names::source_function(other), is_same, "{one}");
+    }
+}
+
+#[test]
+fn types_that_only_print_alike_make_two_signatures() {
+    for (one, other, is_same) in [
+        ("_ZN1A4evalEPZ4tagsvE3Tag", "_ZThn8_N1B4evalEPZ4tagsvE3Tag", true),
+        ("_ZN1A4evalEPZ4tagsvE3Tag", "_ZN1B4evalEPZ4tagsvE3Tag_0", false),
+        ("_ZZ4makeiEN3Job4evalE_0i", "_ZN1B4evalEi", true),
+        ("_ZN1A4evalEN1SUt_E", "_ZN1B4evalEN1SUt0_E", false),
+        ("_ZN13_GLOBAL__N__a1A4evalENS_3TagE", "_ZN1B4evalEN13_GLOBAL__N__a3TagE", true),
+        ("_ZN1A4evalEN13_GLOBAL__N__a3TagE", "_ZN1B4evalEN13_GLOBAL__N__b3TagE", false),
+    ] {
+        assert_eq!(names::signature(one) == names::signature(other), is_same, "{other}");
     }
 }
 
@@ -202,6 +242,19 @@ fn a_c_function_that_is_named_like_a_clone_needs_a_fact_of_its_own() {
         assert!(stdout(&mut custack([&input])).contains("--depth 'walk$2=N'"), "{build}");
         assert_eq!(bound(&input, &["--depth", "walk=10", "--depth", "*=2"]), None, "{build}");
     }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_fact_about_an_inlined_function_does_not_fall_to_a_template() {
+    let text = r#"#include "case.cuh"
+        __device__ __forceinline__ int walk(int d) { return d + 1; }
+        template <int N> FN int walk(int d) { SCRATCH(60, d); return d ? walk<N>(d - 1) + scratch[d] : 0; }
+        __global__ void probe(int *out, int n) { *out = walk(n) + walk<3>(n); }"#;
+    let input = cubin(&source("inlined_namesake.cu", text), "13.0/sm_90/release", &[]);
+    assert_eq!(bound(&input, &["--depth", "walk(int)=1"]), None);
+    assert_eq!(bound(&input, &["--depth", "walk(int)=10", "--depth", "*=2"]), None);
+    assert!(bound(&input, &["--depth", "walk<...>(int)=10"]) > Some(2400));
 }
 
 #[test]

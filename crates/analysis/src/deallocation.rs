@@ -3,7 +3,7 @@
 //! The destructor that `delete` calls stays on the stack during `operator delete`, after that of the source has returned.
 //! The operator may have been inlined, and may recurse. A vtable also holds the destructor without it, for comparison.
 
-use custack_model::{Frame, Function, FunctionId, names};
+use custack_model::{Frame, Function, FunctionId, Linkage, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The deleting destructors of a module that make just the calls of the plain one, and free the memory.
@@ -27,17 +27,20 @@ impl PlainDeletions {
             calls.sort_unstable();
             calls
         };
+        // Private classes of two objects can have one symbol.
+        let source =
+            |it: &Function| (names::source_function(&it.symbol), (it.linkage == Linkage::Local).then_some(it.object));
         // For each destructor of the source, the lists of calls that are known to be its own.
         let mut bodies = FxHashMap::<_, FxHashSet<_>>::default();
         for (index, function) in functions.iter().enumerate().filter(|(_, it)| it.is_plain_destructor()) {
-            let known = bodies.entry(names::source_function(&function.symbol)).or_default();
+            let known = bodies.entry(source(function)).or_default();
             known.extend([calls(function), vec![Some(FunctionId::new(index))]]);
         }
         let deleting: Vec<_> = functions.iter().enumerate().filter(|(_, it)| it.is_deleting_destructor()).collect();
         let mut is_plain = FxHashMap::default();
         // The second round finds the thunks that pass the call on.
         for &(index, function) in deleting.iter().chain(&deleting) {
-            let known = bodies.entry(names::source_function(&function.symbol)).or_default();
+            let known = bodies.entry(source(function)).or_default();
             let fits = known.contains(&calls(function));
             known.extend(fits.then(|| vec![Some(FunctionId::new(index))]));
             is_plain.insert(index, fits);

@@ -1,7 +1,7 @@
 //! Decides which functions of a cycle a nesting marker covers.
 //!
-//! Optimised code records no classes, so the marker speaks for the virtual functions of its signature in every class.
-//! Less is taken from it: it covers those that one call can reach together with it, or together with another that it
+//! Optimised code records no classes, so the marker speaks for its own function and for the virtual ones of its signature
+//! in every class. Less is taken from it: it covers those that one call can reach together with it, or together with another that it
 //! covers. Where a `-G` build records their classes, those must also have a base in common.
 
 use std::collections::BTreeMap;
@@ -35,7 +35,7 @@ pub(super) fn marked_totals(
     let classes = classes(module, functions().map(|(_, function)| function));
     for (index, function) in functions() {
         let mut join = |key| families.union(index, *first.entry(key).or_insert(index));
-        let source = names::source_function(&function.symbol);
+        let source = source(function);
         let classes = &classes[&source];
         join((source, None));
         if function.address_taken.as_ref().is_some_and(|taken| taken.only_in_vtables) {
@@ -57,12 +57,18 @@ pub(super) fn marked_totals(
     (0..members.len()).map(of_member).collect()
 }
 
-/// The class and the bases of each of `functions`, by [`names::source_function`], since a thunk has no record of its own.
+/// As [`names::source_function`], but a C function that is only named like a copy is one of its own.
+fn source(function: &Function) -> String {
+    let symbol = names::original_symbol(function);
+    if symbol.starts_with("_Z") { names::source_function(symbol) } else { symbol.into() }
+}
+
+/// The class and the bases of each of `functions`, by [`source`], since a thunk has no record of its own.
 /// In an object that records no types, all have one nameless class.
 fn classes<'f>(module: &Module, functions: impl Iterator<Item = &'f Function<'f>>) -> BTreeMap<String, Vec<String>> {
     let (mut types, mut classes) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
     for function in functions {
-        let known = classes.entry(names::source_function(&function.symbol)).or_default();
+        let known = classes.entry(source(function)).or_default();
         match types.entry(function.object).or_insert_with(|| module.source_maps.get(function.object)?.types()) {
             Some(types) => known
                 .extend(types.classes.get(names::strip_clone_prefix(&function.symbol)).into_iter().flatten().cloned()),

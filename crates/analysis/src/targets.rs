@@ -270,13 +270,7 @@ impl<'m> Builder<'m, '_> {
             Scope::Kernel(_) => self.members(scope, Group::AddressTaken).collect(),
         };
         let matching = |index| {
-            let is_named = |target: &FunctionId| {
-                let (symbol, names) =
-                    (&self.module[*target].symbol, |it: &str| self.facts.is_target(statement, index, it));
-                names(symbol)
-                    || custack_model::names::invoked_lambda(symbol)
-                        .is_some_and(|lambda| lambda.iter().any(|it| names(it)))
-            };
+            let is_named = |target: &FunctionId| self.facts.is_target(statement, index, &self.module[*target].symbol);
             candidates.iter().copied().filter(is_named).collect()
         };
         let found: Vec<Vec<_>> = (0..self.facts.targets(statement).len()).map(matching).collect();

@@ -11,10 +11,14 @@ use super::{MAX_SYMBOL_BYTES, wrappers};
 
 /// Back-references let a short symbol stand for a text of any length.
 const MAX_TEXT_BYTES: usize = 4 << 20;
+/// A real symbol has a few places that look like one tag. Each is tried by demangling the whole.
+const MAX_TAG_PLACES: usize = 256;
 /// The tags of the variants of a constructor or destructor, each with its twin's.
 pub(super) const VARIANTS: &[(&str, &str)] = &[("C1", "C2"), ("D1", "D2"), ("C2", "C1"), ("D2", "D1")];
 /// Those of an inheriting constructor.
 pub(super) const INHERITING: &[(&str, &str)] = &[("CI1", "CI2"), ("CI2", "CI1")];
+/// The node of a name that is declared in a default argument.
+const IN_DEFAULT_ARGUMENT: &str = "Default(";
 
 /// How much of a function's declaration to print.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,10 +41,29 @@ pub fn twin_symbols(symbol: &str) -> impl Iterator<Item = String> {
 /// The symbols that differ from this one in one of these `tags`. The letters may as well be part of a name, and changing
 /// those changes what the symbol demangles to.
 pub(super) fn twins(symbol: &str, tags: &'static [(&str, &str)]) -> impl Iterator<Item = String> {
-    let twins = tags.iter().flat_map(move |&(tag, other)| {
-        symbol.match_indices(tag).take(8).map(move |(at, _)| [&symbol[..at], other, &symbol[at + tag.len()..]].concat())
-    });
+    let twins = tags.iter().flat_map(move |&(tag, other)| with_tag_changed(symbol, tag, other));
     twins.filter(move |twin| full(twin) == full(symbol))
+}
+
+/// The symbol with `other` in one place where `tag` may be that of a constructor or destructor, for each such place.
+pub(super) fn with_tag_changed(symbol: &str, tag: &'static str, other: &'static str) -> impl Iterator<Item = String> {
+    let sides = symbol.match_indices(tag).map(move |(at, _)| (&symbol[..at], &symbol[at + tag.len()..]));
+    // The name ends there, or goes on with an ABI tag, template arguments or the base that it is inherited from.
+    let sides = sides.filter(move |(_, after)| tag.starts_with("CI") || after.starts_with(['E', 'B', 'I']));
+    sides.take(MAX_TAG_PLACES).map(move |(before, after)| [before, other, after].concat())
+}
+
+/// Whether the symbol tells one of its names from a namesake in a way that is not printed, as it does the second local
+/// class `Job` of a function.
+pub(super) fn has_unprinted_scope(symbol: &str) -> bool {
+    let has = |symbol: &str| Some(has_node(&parse(symbol)?, &["Discriminator(", IN_DEFAULT_ARGUMENT]));
+    symbol.get(2..).is_some_and(|rest| rest.contains('Z')) && guarded(symbol, has).unwrap_or(true)
+}
+
+/// The demangler shows its syntax tree only through `Debug`.
+fn has_node(tree: &Symbol<&str>, nodes: &[&str]) -> bool {
+    let tree = format!("{tree:?}");
+    nodes.iter().any(|node| tree.contains(node))
 }
 
 /// Whether a word of some text has the look of a mangled or wrapped symbol. It may still fail to demangle.
@@ -132,10 +155,7 @@ fn cpp(symbol: &str, detail: Detail) -> Option<String> {
 
 fn print_cpp(symbol: &str, detail: Detail) -> Option<String> {
     let (symbol, suffix) = wrappers::split_suffix(symbol);
-    let (thunk, target) = match wrappers::split_thunk(symbol) {
-        Some((thunk, encoding)) => (thunk, Cow::Owned(format!("_Z{encoding}"))),
-        None => ("", Cow::Borrowed(symbol)),
-    };
+    let (thunk, target) = (wrappers::split_thunk(symbol).unwrap_or_default().0, wrappers::without_thunk(symbol));
     if detail == Detail::Name {
         return print(&target, DemangleOptions::new().no_params().no_return_type());
     }
@@ -164,8 +184,31 @@ fn parse(symbol: &str) -> Option<Symbol<&str>> {
 }
 
 fn print(symbol: &str, options: DemangleOptions) -> Option<String> {
-    let mut text = Text(String::with_capacity(symbol.len() * 2));
-    parse(symbol)?.structured_demangle(&mut text, &options.recursion_limit(recursion_limit())).ok()?;
+    let text = print_as_parsed(symbol, options)?;
+    if !text.contains("{unnamed type#") {
+        return Some(text);
+    }
+    // The demangler counts `Ut_` and `Ut0_` both as the first, so each number is raised by one.
+    let raised = |rest: &str| {
+        let (digits, tail) = wrappers::split_digits(rest);
+        let is_number = tail.starts_with('_') && !text.contains(&format!("Ut{digits}_"));
+        digits.parse::<u32>().ok().filter(|_| is_number).map(|number| format!("{}{tail}", u64::from(number) + 1))
+    };
+    let parts: Vec<_> = symbol.split("Ut").map(|part| raised(part).unwrap_or_else(|| part.into())).collect();
+    print_as_parsed(&parts.join("Ut"), options)
+}
+
+fn print_as_parsed(symbol: &str, options: DemangleOptions) -> Option<String> {
+    let (tree, mut text) = (parse(symbol)?, Text(String::with_capacity(symbol.len() * 2)));
+    // A lambda in a default argument would get the very name of the function that has the argument.
+    let is_numbered = |rest| wrappers::split_digits(rest).1.starts_with('_');
+    if symbol.starts_with("_ZZ")
+        && symbol.split("Ed").skip(1).any(is_numbered)
+        && has_node(&tree, &[IN_DEFAULT_ARGUMENT])
+    {
+        return None;
+    }
+    tree.structured_demangle(&mut text, &options.recursion_limit(recursion_limit())).ok()?;
     Some(match text.0.strip_prefix("{vtable(").and_then(|rest| rest.strip_suffix(")}")) {
         Some(class) => format!("vtable for {class}"),
         None => text.0,

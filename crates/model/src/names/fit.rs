@@ -2,15 +2,18 @@
 //!
 //! Matching goes by a tidied name, which functions of different sources can share. A fact that lands on the wrong one
 //! makes a bound too low, so here the NAME is compared again with the name as it stands. All that the user wrote must be
-//! there, and what had to be overlooked counts against the function.
+//! there.
+//!
+//! What a NAME means never depends on the other functions, since an inlined one leaves no trace. They can only keep a
+//! fact from a function that it does mean, which costs a bound and never lowers one.
 
 use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use super::demangle::{full, restore_underscores};
+use super::demangle::{Detail, full, restore_underscores};
 use super::namesakes::is_subsequence;
-use super::outline::{ANONYMOUS, Name, Segment, is_hidden_namespace, is_in_word};
+use super::outline::{ANONYMOUS, Name, Qualifiers, Segment, is_hidden_namespace, is_in_word};
 use super::pattern::{Candidate, Pattern};
 use super::shorten::{short, tidy};
 use super::wrappers::{
@@ -24,11 +27,14 @@ use crate::Function;
 pub enum Fit {
     /// It names another function.
     None,
+    /// It names another function, though the user may have meant this one, as with `walk(int)` for `walk<3>(int)`.
+    Near,
     /// If the ending of this C name is the mark of a copy, as in `walk$2`.
     AsCopy,
     /// If a front end made this name, as Julia does `julia_walk_123`, and no function fits exactly.
     AsGenerated,
-    /// If no function fits exactly: something was overlooked, such as an anonymous namespace.
+    /// It means this function, as a short name does one in an anonymous namespace. Beside one that fits exactly the user
+    /// may have overlooked it, and is asked again.
     Loose,
     /// Nothing was overlooked.
     Exact,
@@ -39,7 +45,7 @@ impl Fit {
     /// `functions` exactly.
     pub fn holds(self, symbol: &str, functions: &[Function], has_exact: impl FnOnce() -> bool) -> bool {
         match self {
-            Self::None => false,
+            Self::None | Self::Near => false,
             Self::AsCopy => {
                 functions.iter().any(|it| it.symbol == symbol && original_symbol(it) == source_symbol(symbol))
             }
@@ -125,26 +131,39 @@ impl Pattern {
     }
 
     fn fit_name(&self, candidate: &Candidate) -> Fit {
-        let Some(Name { segments: mut found, .. }) = candidate.outline(self.detail) else { return Fit::None };
+        let Some(outline) = candidate.outline(self.detail) else { return Fit::None };
         if self.is_glob() {
             let is_by_name = || self.matches_name(&Name::parse(candidate.text(self.detail)).segments);
-            return Fit::None.exact_or(!self.text.starts_with('_') || is_by_name());
+            let lacks_const = self.text.ends_with(')')
+                && self.detail == Detail::Declaration
+                && outline.segments.last().is_some_and(|last| last.qualifiers != Qualifiers::default());
+            let fit = Fit::None.exact_or(!self.text.starts_with('_') || is_by_name());
+            return fit.min(Fit::Near.exact_or(!lacks_const));
         }
-        let wanted = Name::parse_whole(&self.text).segments;
+        let (name, text) = (Name::parse_whole(&self.text), candidate.text(self.detail));
+        let (prefix, own_prefix) = (name.prefix(&self.text), outline.prefix(text));
+        let (wanted, mut found) = (name.segments, outline.segments);
         if wanted.len() == 1 && is_inheriting_constructor(candidate.symbol) {
             return Fit::None;
         }
         let mut fit = fit_segments(&wanted, &found);
-        if found.pop_if(|last| last.name.starts_with("{target region")).is_some() {
+        if found.pop_if(|last| last.is_target_region()).is_some() {
             fit = fit.max(fit_segments(&wanted, &found));
         }
         if self.text.contains('…') {
-            return if fit == Fit::None && self.text == short(candidate.symbol) { Fit::Loose } else { fit };
+            return if fit <= Fit::Near && self.text == short(candidate.symbol) { Fit::Loose } else { fit };
         }
-        // This takes in what no segment holds, such as a return type.
-        let is_all_there =
-            || is_subsequence(&tokens(self.text.trim_start_matches("::")), &tokens(candidate.text(self.detail)));
-        fit.min(Fit::Loose.exact_or(!self.text.contains([' ', '[']) || is_all_there()))
+        // Only the symbol of a template's instance records a return type.
+        let has_return_type =
+            self.detail == Detail::Declaration && found.last().is_some_and(|it| it.arguments.is_some());
+        if prefix.contains("thunk to") || (has_return_type && !prefix.is_empty() && !own_prefix.is_empty()) {
+            fit = fit.min(fit_types(prefix, own_prefix).max(Fit::Near));
+        }
+        let mut tags = self.text.split_inclusive(']').filter_map(|part| part.get(part.rfind('[')?..));
+        let is_missing = |tag: &str| {
+            (tag.starts_with("[abi:") || tag.starts_with("[clone ")) && !full(candidate.symbol).contains(tag)
+        };
+        fit.min(Fit::None.exact_or(!tags.any(is_missing)))
     }
 }
 
@@ -184,8 +203,7 @@ fn fit_segments(wanted: &[Segment], found: &[Segment]) -> Fit {
     let (Some((own, scopes)), Some((last, outer))) = (wanted.split_last(), found.split_last()) else {
         return Fit::None;
     };
-    // With parameters it names one overload, whose own must be known.
-    let mut fit = fit_segment(own, last).min(Fit::None.exact_or(own.parameters.is_none() || last.parameters.is_some()));
+    let mut fit = fit_segment(own, last);
     let mut outer = outer.iter().rev().peekable();
     for scope in scopes.iter().rev() {
         let kind = Hidden::of(scope);
@@ -214,11 +232,12 @@ fn fit_segment(wanted: &Segment, found: &Segment) -> Fit {
         (Some(wanted), Some(found)) => fit_list(&wanted.replace("...", "…"), &found.replace("...", "…")),
         (Some(_), None) => Fit::None,
         // `walk(int)` is the whole declaration of a function that is no template.
-        (None, found) => Fit::Loose.exact_or(found.is_none() || wanted.parameters.is_none()),
+        (None, found) => Fit::Near.exact_or(found.is_none() || wanted.parameters.is_none()),
     };
     let parameters = match (wanted.parameters, found.parameters) {
         (None, _) => Fit::Exact,
-        (Some(_), None) => Fit::Loose,
+        // It names one overload, and an `extern "C"` function may be another.
+        (Some(_), None) => Fit::Near,
         (Some(_), Some(_)) if wanted.qualifiers != found.qualifiers => Fit::None,
         (Some(wanted), Some(found)) => fit_list(wanted, found),
     };

@@ -1,8 +1,8 @@
 //! Which function of the source a symbol is, and what its overrides have in common.
 
-use super::demangle::{Detail, INHERITING, VARIANTS, readable, twins};
-use super::outline::{Name, Segment};
-use super::wrappers::split_thunk;
+use super::demangle::{Detail, INHERITING, has_unprinted_scope, readable, twins, with_tag_changed};
+use super::outline::{ANONYMOUS, Name, Segment};
+use super::wrappers::{split_digits, without_thunk};
 
 /// The name that a method shares with its overrides, without its class. As a pattern it matches them all, so for a
 /// destructor it is `~*`.
@@ -19,11 +19,27 @@ pub fn parameters(symbol: &str) -> String {
     Name::parse(&text).segments.last().and_then(|last| last.parameters).unwrap_or_default().to_owned()
 }
 
-/// What a virtual function shares with its overrides: its own name, its parameters and its qualifiers.
+/// What a virtual function shares with its overrides: its own name, its parameters and its qualifiers. Where the text
+/// can't show which types those are, no other function shares it.
 pub fn signature(symbol: &str) -> String {
-    let text = readable(super::source_symbol(symbol), Detail::Declaration);
+    let symbol = source_function(symbol);
+    let text = readable(&symbol, Detail::Declaration);
     let last = Name::parse(&text).segments.pop().unwrap_or_default();
-    format!("{}({}){}", own_name(symbol), last.parameters.unwrap_or_default(), last.qualifiers)
+    let signature = format!("{}({}){}", own_name(&symbol), last.parameters.unwrap_or_default(), last.qualifiers);
+    if signature.contains("::") && has_unprinted_scope(&symbol) {
+        return symbol;
+    }
+    // Each file has an anonymous namespace of its own.
+    let file = signature.contains(ANONYMOUS).then(|| anonymous_namespace(&symbol).unwrap_or(&symbol));
+    signature + file.unwrap_or_default()
+}
+
+fn anonymous_namespace(symbol: &str) -> Option<&str> {
+    let at = symbol.find("_GLOBAL__N_")?;
+    // The name before may end in a digit, so the shortest length that fits is taken.
+    let digits = |count| Some(split_digits(symbol.get(at.checked_sub(count)?..)?).0).filter(|it| it.len() == count);
+    let mut lengths = [digits(2), digits(3)].into_iter().flatten().filter_map(|it| it.parse::<usize>().ok());
+    symbol[at..].get(..lengths.find(|&length| length > "_GLOBAL__N_".len())?)
 }
 
 /// Whether the function is a lambda, or is declared in one.
@@ -39,8 +55,7 @@ pub fn is_instance(symbol: &str) -> bool {
 /// Whether the function itself is one, and not a lambda in one or a namesake of its namespace. The tag that
 /// makes it a constructor is the one that, if changed, makes it a destructor.
 pub fn is_constructor_or_destructor(symbol: &str) -> bool {
-    let tags = ["C1", "C2"].into_iter().flat_map(|tag| symbol.match_indices(tag).take(8));
-    let changed = tags.map(|(at, _)| [&symbol[..at], "D", &symbol[at + 1..]].concat());
+    let changed = ["C1", "C2"].into_iter().flat_map(|tag| with_tag_changed(symbol, tag, "D1"));
     changed.chain([symbol.into()]).any(|symbol| own_name(&symbol) == "~*")
 }
 
@@ -49,22 +64,23 @@ pub fn is_inheriting_constructor(symbol: &str) -> bool {
     twins(symbol, INHERITING).next().is_some()
 }
 
-/// For the function that a pointer to a lambda leads to, the symbols that the lambda's `operator()` can have.
-pub fn invoked_lambda(symbol: &str) -> Option<[String; 2]> {
-    let (scope, rest) = symbol.rsplit_once("4_FUN").or_else(|| symbol.rsplit_once("8__invoke"))?;
-    let mutable = format!("{scope}cl{rest}");
-    // Any `N` may open the name of the lambda's class, and only the right one leaves the rest as it was.
-    let wanted = format!("{} const", super::full(&mutable));
-    let mut constant =
-        scope.rmatch_indices('N').take(16).map(|(at, _)| format!("{}K{}", &mutable[..=at], &mutable[at + 1..]));
-    Some([constant.find(|symbol| super::full(symbol) == wanted).unwrap_or_default(), mutable])
+/// For the function that a pointer to a lambda leads to, the symbol of the lambda's `operator()` if that is not `const`.
+/// Another name may have the same letters, so there is one for each place that has them.
+pub(super) fn invoked_lambdas(symbol: &str) -> impl Iterator<Item = String> {
+    let symbol = super::source_symbol(symbol);
+    let places = ["4_FUN", "8__invoke"].into_iter().flat_map(|invoker| symbol.match_indices(invoker));
+    let sides = places.map(|(at, invoker)| (&symbol[..at], &symbol[at + invoker.len()..]));
+    sides.filter(|(_, rest)| rest.starts_with(['E', 'B', 'I'])).map(|(scope, rest)| format!("{scope}cl{rest}"))
 }
 
-/// The same for all the symbols that one function of the source was compiled to: its thunks, its clones, and the
-/// variants of a constructor or a destructor. Overloads, template instances and namesakes differ in it.
+/// One symbol for all that one function of the source was compiled to: its thunks, its clones, and the variants of a
+/// constructor or a destructor. Overloads, template instances and namesakes differ in it, even where they print alike.
 pub fn source_function(symbol: &str) -> String {
-    let symbol = super::source_symbol(symbol);
-    let target = split_thunk(symbol).map_or(symbol.into(), |(_, encoding)| format!("_Z{encoding}"));
-    let has_variants = [VARIANTS, INHERITING, &[("D0", "D1")]].iter().any(|tags| twins(&target, tags).next().is_some());
-    if has_variants { super::full(&target) } else { target }
+    const TO_FIRST: &[(&str, &str)] = &[("C2", "C1"), ("CI2", "CI1"), ("D0", "D1"), ("D2", "D1")];
+    let mut symbol = without_thunk(super::source_symbol(symbol)).into_owned();
+    // A class that is local to a constructor has two such tags.
+    while let Some(twin) = { twins(&symbol, TO_FIRST).next() } {
+        symbol = twin;
+    }
+    symbol
 }

@@ -93,6 +93,12 @@ impl<'a> Name<'a> {
         Self { segments, has_prefix, is_open }
     }
 
+    /// The words that were passed over in `text`, which it was parsed from.
+    pub fn prefix(&self, text: &'a str) -> &'a str {
+        let first = self.segments.first().filter(|_| self.has_prefix);
+        first.map_or("", |first| &text[..first.name.as_ptr().addr() - text.as_ptr().addr()])
+    }
+
     pub fn root(&self) -> &'a str {
         self.segments.first().map_or("", |root| root.name)
     }
@@ -110,6 +116,10 @@ impl Segment<'_> {
             None if self.name.starts_with(['{', '(', '<']) => self.name.into(),
             None => split_suffix(self.name).0.into(),
         }
+    }
+
+    pub fn is_target_region(&self) -> bool {
+        self.name.starts_with("{target region")
     }
 
     pub fn is_lambda(&self) -> bool {

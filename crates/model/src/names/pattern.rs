@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::OnceLock;
 
 use globset::GlobMatcher;
 
@@ -15,8 +16,8 @@ use super::namesakes::Qualifier;
 use super::outline::{Name, Qualifiers, Segment};
 use super::shorten::{qualified_name, short, tidy, with_arguments};
 use super::wrappers::{
-    is_cpp_or_rust, ptx_symbol, split_nvhpc, split_suffix, split_thunk, strip_clone_prefix, without_module,
-    without_serial,
+    is_cpp_or_rust, ptx_symbol, split_nvhpc, split_suffix, strip_clone_prefix, without_module, without_serial,
+    without_thunk,
 };
 
 /// Words that a demangled name can hold although its symbol doesn't.
@@ -24,6 +25,8 @@ const UNSPELLED: &str = "std allocator basic_string basic_istream basic_ostream 
     new delete lambda anonymous namespace unnamed type target region at line void bool char short int long unsigned \
     signed float double wchar_t __int128 const volatile restrict true false decltype nullptr auto closure as \
     char8_t char16_t char32_t nullptr_t __float128 _Float16 co_await";
+/// A glob is tried on this many endings of a qualified name.
+pub(super) const MAX_ENDINGS: usize = 64;
 const MAX_SUGGESTIONS: usize = 3;
 
 /// A mangled symbol, a glob, or the end of a qualified name. It also matches clones and thunks.
@@ -39,6 +42,8 @@ pub struct Pattern {
     pub(super) detail: Detail,
     qualifier: Option<Qualifier>,
     is_as_compiled: bool,
+    /// For a symbol, its [`source_function`](super::source_function).
+    pub(super) source: OnceLock<String>,
 }
 
 /// A symbol that is demangled at most once, however many patterns it is tried against.
@@ -80,7 +85,8 @@ impl FromStr for Pattern {
             return Err(format!("the name is longer than {MAX_SYMBOL_BYTES} bytes"));
         }
         let segments = Name::parse(text).segments;
-        let has_parameters = segments.last().is_some_and(|last| last.parameters.is_some());
+        let function = segments.iter().rfind(|segment| !segment.is_target_region());
+        let has_parameters = function.is_some_and(|function| function.parameters.is_some());
         // A shortened name may hold pointer types, and is no glob for that. One that was cut off is.
         let glob = match text.strip_suffix('…') {
             Some(start) if !start.is_empty() && !start.contains(['<', '(', '…']) => glob(&format!("{start}*"))?,
@@ -99,6 +105,7 @@ impl FromStr for Pattern {
             detail,
             qualifier,
             is_as_compiled: stem.is_some(),
+            source: OnceLock::new(),
         })
     }
 }
@@ -161,16 +168,7 @@ impl Pattern {
         self.matches_unqualified(candidate) && self.qualifier.as_ref().is_none_or(|it| it.matches(candidate.symbol))
     }
 
-    /// Whether it matches, or the symbol has all its words and can't be read well enough to say that it doesn't.
-    pub fn may_match(&self, symbol: &str) -> bool {
-        let candidate = Candidate::new(symbol);
-        // In `$KERNEL$CALLEE` either name may hold a `$`.
-        self.matches_candidate(&candidate)
-            || symbol.strip_suffix(&self.text).is_some_and(|kernel| kernel.starts_with('$') && kernel.ends_with('$'))
-            || (self.has_words(symbol) && candidate.outline(self.detail).is_none())
-    }
-
-    fn has_words(&self, symbol: &str) -> bool {
+    pub(super) fn has_words(&self, symbol: &str) -> bool {
         let own = ptx_symbol(symbol);
         self.required.iter().all(|word| own.contains(word))
     }
@@ -185,7 +183,7 @@ impl Pattern {
         }
         let mut segments = Name::parse(candidate.text(self.detail)).segments;
         // A target region has no name but its function's.
-        let is_region = segments.last().is_some_and(|last| last.name.starts_with("{target region"));
+        let is_region = segments.last().is_some_and(Segment::is_target_region);
         self.matches_name(&segments)
             || (is_region && segments.pop().is_some() && self.matches_name(&segments))
             || (self.text.contains('…') && self.text == short(symbol))
@@ -206,10 +204,11 @@ impl Pattern {
         match &self.glob {
             _ if self.spells(symbol) => true,
             // Any other glob would also match the types of the parameters.
-            Some(glob) => text.starts_with('_') && glob.is_match(bare),
+            Some(glob) => {
+                text.starts_with('_') && [bare, plain, &without_thunk(plain)].iter().any(|it| glob.is_match(it))
+            }
             None => {
-                [bare, plain, &restore_underscores(bare)].contains(&text)
-                    || split_thunk(plain).is_some_and(|(_, target)| text.strip_prefix("_Z") == Some(target))
+                [bare, plain, &restore_underscores(bare), &without_thunk(plain)].contains(&text)
                     || split_nvhpc(plain).is_some_and(|(routine, _)| routine == self.text)
                     || without_serial(plain).is_some_and(|name| name == self.text)
             }
@@ -233,8 +232,11 @@ impl Pattern {
         };
         let parameters = segments.last().and_then(|last| last.parameters).filter(|_| self.detail != Detail::Name);
         let parameters = parameters.map(|list| format!("({})", tidy(list))).unwrap_or_default();
+        let qualified = segments.last().map(|last| format!("{parameters}{}", last.qualifiers));
+        let tails = [qualified.filter(|it| !parameters.is_empty() && *it != parameters), Some(parameters)];
         let any_ending = |parts: Vec<String>| {
-            (0..parts.len()).rev().take(64).any(|start| glob.is_match(parts[start..].join("::") + &parameters))
+            let mut endings = (0..parts.len()).rev().take(MAX_ENDINGS).map(|start| parts[start..].join("::"));
+            endings.any(|ending| tails.iter().flatten().any(|tail| glob.is_match(format!("{ending}{tail}"))))
         };
         any_ending(segments.iter().map(Segment::label).collect()) || any_ending(segments.iter().map(spell).collect())
     }

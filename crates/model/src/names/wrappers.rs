@@ -1,5 +1,7 @@
 //! What compilers put around a function's own symbol.
 
+use std::borrow::Cow;
+
 use crate::{Function, Linkage};
 
 const STATIC_PREFIX: &str = "__nv_static_";
@@ -93,6 +95,11 @@ fn exported_at(symbol: &str) -> Option<usize> {
     let is_hash = |hash: &str| hash.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'_');
     let find = |mark: &str| symbol.rfind(mark).filter(|at| symbol[at + mark.len()..].get(..8).is_some_and(is_hash));
     find("__intern__").or_else(|| find("__static__"))
+}
+
+/// For a thunk, the symbol of its target.
+pub(super) fn without_thunk(symbol: &str) -> Cow<'_, str> {
+    split_thunk(symbol).map_or(symbol.into(), |(_, encoding)| format!("_Z{encoding}").into())
 }
 
 /// For a thunk, its description and the encoding of its target (a symbol less its `_Z`).

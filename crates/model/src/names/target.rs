@@ -1,0 +1,64 @@
+//! Decides whether a target of `--calls` names a function.
+//!
+//! A target that is missed makes a bound too low. So it names every symbol through which its function of the source can
+//! be entered, and every symbol of which that can't be worked out.
+
+use super::demangle::full;
+use super::method::{invoked_lambdas, source_function};
+use super::pattern::{Candidate, MAX_ENDINGS, Pattern};
+use super::shorten::short;
+use super::wrappers::source_symbol;
+
+/// A symbol that could be read in more ways than this is kept untried.
+const MAX_READINGS: usize = 1024;
+
+impl Pattern {
+    /// Whether a call of a function that it names may enter `symbol`.
+    pub fn may_match(&self, symbol: &str) -> bool {
+        self.may_name(symbol)
+            || invoked_lambdas(symbol).enumerate().any(|(at, call)| at == MAX_READINGS || self.may_name_lambda(&call))
+    }
+
+    fn may_name(&self, symbol: &str) -> bool {
+        let candidate = Candidate::new(symbol);
+        let is_unread = || candidate.outline(self.detail).is_none_or(|name| name.segments.len() > MAX_ENDINGS);
+        self.matches_candidate(&candidate)
+            // In `$KERNEL$CALLEE` either name may hold a `$`.
+            || symbol.strip_suffix(&self.text).is_some_and(|kernel| kernel.starts_with('$') && kernel.ends_with('$'))
+            || (self.has_words(symbol) && is_unread())
+            || (self.is_mangled() && self.names_variant(symbol))
+    }
+
+    fn is_mangled(&self) -> bool {
+        source_symbol(&self.text).starts_with("_Z")
+    }
+
+    /// Whether it is the symbol of a thunk to the same function, or of another variant of the same destructor.
+    fn names_variant(&self, symbol: &str) -> bool {
+        let own = source_function(symbol);
+        match &self.glob {
+            Some(glob) => ["D0", "D1", "D2"].into_iter().any(|tag| {
+                own.rmatch_indices("D1").take(MAX_READINGS).any(|(at, _)| {
+                    let variant = [&own[..at], tag, &own[at + 2..]].concat();
+                    glob.is_match(&variant) && source_function(&variant) == own
+                })
+            }),
+            None => self.source.get_or_init(|| source_function(&self.text)) == &own,
+        }
+    }
+
+    /// `call` is the symbol of a lambda's `operator()`, but for its `const` and perhaps its return type.
+    fn may_name_lambda(&self, call: &str) -> bool {
+        if !self.is_mangled() {
+            return self.may_name(call) || self.matches(&format!("{} const", full(call)));
+        }
+        let Some(glob) = &self.glob else {
+            let own = source_symbol(&self.text);
+            return short(call) == short(own) || own.replace("NK", "N") == call.replace("NK", "N");
+        };
+        // Any `N` may open the name of the lambda's class.
+        let mut constant =
+            call.match_indices('N').map(|(at, _)| [&call[..=at], "K", &call[at + 1..]].concat()).enumerate();
+        glob.is_match(call) || constant.any(|(at, symbol)| at == MAX_READINGS || glob.is_match(symbol))
+    }
+}
