@@ -29,7 +29,7 @@ fn graphs(acyclic: bool) -> impl Strategy<Value = Vec<Shape>> {
         let moves = (0..30_u64, prop::sample::select(&[0, 0, 16, 64][..]), prop::bool::weighted(0.1)).prop_map(
             |(words, alignment, has_alloca)| FrameLayout {
                 alignment,
-                alloca: has_alloca.then_some(Alloca { alignment: 16, ..Alloca::default() }),
+                alloca: has_alloca.then_some(Alloca { alignment: 16, sites: 1, ..Alloca::default() }),
                 ..FrameLayout::fixed(words * 8)
             },
         );

@@ -65,7 +65,9 @@ impl<'a> Reader<'a> {
         let mut entries = slots.unwrap_or_else(unslotted);
         entries.dedup();
         // In an array of bytes, an address is named once for each of its own.
-        let is_full = (functions.len() as u64).saturating_mul(variable.element_bytes()) >= variable.bytes();
+        let values = initialiser.split(|token| *token == b",").count();
+        let is_full = functions.len() >= values
+            && (functions.len() as u64).saturating_mul(variable.element_bytes()) >= variable.bytes();
         self.module.tables.push(Table { symbol: name.into(), scope: Scope::Module, entries, is_full });
     }
 

@@ -18,7 +18,7 @@ pub struct FrameBuilder {
     roundings: Vec<u64>,
     /// Whether a fixed move may come between a variable one and its rounding.
     rounds_late: bool,
-    /// The instructions that move the stack pointer by a variable amount.
+    /// The instructions that move the stack pointer by a variable amount, once for each amount.
     variable_moves: Vec<u32>,
     /// Those in a loop that take a constant off a stack pointer which an alloca has moved.
     /// Room for arguments is given back and struck off, so what is left are allocas of a constant size.
@@ -55,8 +55,9 @@ impl FrameBuilder {
         match after {
             Value::Stack(depth) => {
                 let repeats = in_loop && matches!(before, Value::Stack(depth) if depth.is_dynamic());
-                self.piles_up |= repeats && adds_variable(instruction.operation);
-                match added_constant(instruction.operation).filter(|_| !adds_variable(instruction.operation)) {
+                let is_variable = added_variables(instruction.operation) > 0;
+                self.piles_up |= repeats && is_variable;
+                match added_constant(instruction.operation).filter(|_| !is_variable) {
                     Some(bytes @ ..0) if repeats => {
                         self.constant_moves.push(offset);
                         self.last_taken = Some(bytes);
@@ -81,7 +82,7 @@ impl FrameBuilder {
             return;
         }
         self.first_dynamic.get_or_insert(offset);
-        self.variable_moves.extend(adds_variable(operation).then_some(offset));
+        self.variable_moves.extend(std::iter::repeat_n(offset, added_variables(operation)));
         if let Operation::And(_, mask) = operation {
             self.roundings.extend(alignment_of(mask).map(u64::from));
             self.rounds_late |= !depth.ends_in_unknown();
@@ -128,9 +129,10 @@ impl FrameBuilder {
     }
 }
 
-fn adds_variable(operation: Operation) -> bool {
-    let is_variable = |term: &&Operand| !matches!(term, Operand::Immediate(_));
-    matches!(operation, Operation::Sum(terms) if terms.iter().filter(is_variable).count() > 1)
+/// How many variable amounts it adds to a register.
+fn added_variables(operation: Operation) -> usize {
+    let Operation::Sum(terms) = operation else { return 0 };
+    terms.iter().filter(|term| !matches!(term, Operand::Immediate(_))).count().saturating_sub(1)
 }
 
 fn added_constant(operation: Operation) -> Option<i32> {
@@ -191,7 +193,7 @@ mod tests {
         fn no_order_of_moves_goes_deeper_than_the_frame(start in 0..2000u64, moves in prop::collection::vec(prop_oneof![
             (0..1100u64).prop_map(Move::Variable),
             (0..140).prop_map(|words| Move::Fixed(8 * words)),
-            (3..11).prop_map(|bits| Move::Round(1 << bits)),
+            (3..11u32).prop_map(|bits| Move::Round(1u32 << bits)),
         ], 1..8)) {
             let (mut depth, mut total) = (start, 0);
             for &step in &moves {
