@@ -289,7 +289,29 @@ fn a_pointer_that_travels_in_pieces_is_not_lost() {
           spell(text, (Wide)&one); set(n < 99 ? text : nullptr, &other);
           *out = run(one, n);
         }";
-    for text in [at_an_odd_word, with_an_offset, shuffled, as_text] {
+    let summed = "FN void cut(unsigned *words, int i, Step *steps) { words[i] = (Wide)(steps + i); }
+        FN void patch(unsigned *words, int i, Step *other) { *(Step *)((Wide)other >> 32 << 32 | words[i]) = large; }
+        __global__ void probe(int *out, int n) {
+          Step *steps = (Step *)malloc(16), *volatile *box = (Step **)out; unsigned words[2];
+          steps[0] = steps[1] = small; *box = steps;
+          cut(words, n & 1, *box); patch(words, n & 1, steps);
+          *out = run(steps[n & 1], n);
+        }";
+    let by_its_page = "FN void name(unsigned short *page, void *place) { *page = unsigned((Wide)place) >> 16; }
+        FN void patch(unsigned short *page, unsigned high) { *(Step *)((Wide)high << 32 | unsigned(*page) << 16) = large; }
+        __global__ void probe(int *out, int n) {
+          Step *step = (Step *)((Wide)malloc(70000) + 0xffff & ~0xffffull); unsigned short page;
+          *step = small; name(&page, step); patch(&page, (Wide)step >> 32);
+          *out = run(*step, n);
+        }";
+    let masked = "FN Wide gate(long long mask) { return (Wide)large & mask; }
+        FN int front(unsigned *words, int n) { return (*(Step *)words)(n); }
+        __global__ void probe(int *out, int n) {
+          alignas(8) unsigned words[4];
+          put(words, words + 1, 0, (Wide)small); put(words, words + 1, n > 99, gate((long long)threadIdx.x - 1 >> 63));
+          *out = front(words, n);
+        }";
+    for text in [at_an_odd_word, with_an_offset, shuffled, as_text, summed, by_its_page, masked] {
         let source = source("pieces.cu", &format!("{common}{text}"));
         for build in BUILDS {
             let bound = bounds(&cubin(&source, build, &[]))["probe"];

@@ -108,6 +108,11 @@ impl Builder {
         self.fresh(Op::Unknown(operands.to_vec()), width)
     }
 
+    /// Bits that nothing depends on.
+    pub fn undefined(&mut self, width: Width) -> Value {
+        self.intern(Op::Undefined, width)
+    }
+
     /// What a register holds.
     pub fn get(&mut self, register: Register, width: Width) -> Value {
         self.read(self.state[register.0 as usize], width)
@@ -117,7 +122,7 @@ impl Builder {
         match held {
             Some(value) if self[value].width == width => value,
             Some(other) => self.unknown(width, &[other]),
-            None => self.intern(Op::Undefined, width),
+            None => self.undefined(width),
         }
     }
 

@@ -23,6 +23,11 @@ impl<'a> Cubin<'a> {
         self.data.get_or_init(|| Data::read(&self.elf))
     }
 
+    /// Whether any of its code was built with `-G`.
+    pub fn is_debug(&self) -> bool {
+        self.elf.section_named(".nv_debug_info_reg_type").is_some()
+    }
+
     pub fn prototypes(&self) -> &Prototypes<'a> {
         self.prototypes.get_or_init(|| Prototypes::read(&self.elf))
     }

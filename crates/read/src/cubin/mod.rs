@@ -69,7 +69,7 @@ pub fn read(bytes: &[u8], arch: Option<Arch>) -> Result<Module<'_>, Error> {
     }
     cubin.read_figures(&ids, &mut module);
     module.toolkit = cubin.toolkit(&symbols);
-    module.is_debug = cubin.elf.section_named(".nv_debug_info_reg_type").is_some();
+    module.is_debug = cubin.is_debug();
     if kind != ModuleKind::Undecoded {
         cubin.read_code(arch, &symbols, &ids, &mut module)?;
     }

@@ -5,7 +5,7 @@
 
 use custack_model::body::{Binary, Value, Width};
 
-use super::atom::{Atom, Change, Set};
+use super::atom::{Atom, Change, Set, may_be_function};
 use super::evaluate::Run;
 use super::memory::Words;
 use super::shape;
@@ -27,15 +27,12 @@ impl Run<'_, '_> {
             }
             MinU | MinS | MaxU | MaxS => self.join(self.values[one.index()], other),
             And | Or | Xor => [0, 1].map(|half| self.bitwise(operator, one, other, half)),
-            ShrU if !is_wide && self.body.constant(other) == Some(16) => {
-                [self.apply(self.low(one), Change::TakeTop); 2]
-            }
             Shl | Mul if is_wide => {
-                let both = self.variable(other, 0, Change::Mangle);
-                let low = self.apply(self.low(one), Change::Mangle);
+                let factor = self.body.constant(other).map_or(self.low(other), |_| Set::EMPTY);
+                let lows = self.union(self.low(one), factor);
                 let is_integer = shape::is_narrow(self.body, value) && !shape::joins_bytes(self.body, value, 0);
-                let high = if is_integer { Set::INTEGER } else { self.mangled(&[one, other], both) };
-                [self.union(low, both), high]
+                let high = if is_integer { Set::INTEGER } else { self.mangled(&[one, other], Set::EMPTY) };
+                [self.apply(lows, Change::Mangle), high]
             }
             _ => {
                 let count = self.body.constant(other);
@@ -55,12 +52,6 @@ impl Run<'_, '_> {
         })
     }
 
-    /// Half of an operand, unless that is a constant.
-    fn variable(&mut self, operand: Value, half: usize, change: Change) -> Set {
-        let word = self.body.constant(operand).map_or(self.values[operand.index()][half], |_| Set::EMPTY);
-        self.apply(word, change)
-    }
-
     fn bitwise(&mut self, operator: Binary, one: Value, other: Value, half: usize) -> Set {
         let mask = self.body.constant(other).map(|mask| (mask >> (32 * half)) as u32);
         let change = match (operator, mask) {
@@ -69,7 +60,9 @@ impl Run<'_, '_> {
             (Binary::Or, Some(bits @ ..8)) => Change::SetBits(bits as i32),
             _ => Change::Mangle,
         };
-        let (one, other) = (self.apply(self.values[one.index()][half], change), self.variable(other, half, change));
+        let is_plain_mask = mask.is_some_and(|mask| !may_be_function(mask as i32));
+        let other = if is_plain_mask { Set::EMPTY } else { self.values[other.index()][half] };
+        let [one, other] = [self.values[one.index()][half], other].map(|word| self.apply(word, change));
         self.union(one, other)
     }
 

@@ -18,6 +18,11 @@ const NULL_PAGE: u32 = 1024;
 /// In whole-program code, a function pointer is an offset in a table of these, or in the code.
 const POINTER_BYTES: u32 = 8;
 
+/// Whether a constant of the code may be a function pointer.
+pub fn may_be_function(constant: i32) -> bool {
+    constant > 0 && constant % POINTER_BYTES as i32 == 0
+}
+
 /// A frame, a block of the heap, or a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId(pub u32);
@@ -45,8 +50,11 @@ pub enum Atom {
     /// A result of 32-bit arithmetic, or what the hardware gave. Used as a pointer, it can be anything.
     Integer,
     /// A number that is no low word of an address: a high word, or an [`Atom::Integer`] that was stored in an array. The
-    /// ends of an array are not known, so without this each store to one would spoil all the pointers beside it.
+    /// ends of an array are not known, so without this each store to one would spoil all the pointers beside it. Read as
+    /// 32 bits, it is an integer again.
     Datum,
+    /// What a 32-bit load from outside memory gives. It may be half of any outside pointer, at any offset.
+    Word,
     Function(FunctionId),
     /// A word that was read from this vtable.
     Method(ObjectId, Offset),
@@ -60,6 +68,11 @@ impl Atom {
 
     pub fn object(object: ObjectId, offset: Offset) -> Self {
         Self::Pointer(Base::Object(object), offset)
+    }
+
+    /// Whether it may have been read from outside memory.
+    pub fn is_outside(self) -> bool {
+        matches!(self, Self::Word | Self::Pointer(Base::Outside, _))
     }
 
     /// Whether no load or store can go through it.
@@ -87,16 +100,15 @@ impl Atom {
             (Change::Index | Change::KeepPointers, Self::Pointer(base, _)) => Self::Pointer(base, None),
             (Change::KeepObjects | Change::Mangle, Self::Pointer(base, _)) if is_object => Self::Pointer(base, None),
             (Change::KeepPointers | Change::KeepObjects, _) => return None,
-            (Change::TakeTop, _) if is_object => Self::Integer,
             (Change::Displace(_) | Change::Index, Self::Number(..NULL_PAGE) | Self::Small) => Self::Small,
-            // The constant may be the address of a function.
-            (Change::Displace(bytes), Self::Datum) if bytes > 0 && bytes % POINTER_BYTES as i32 == 0 => Self::Small,
+            (Change::Displace(bytes), Self::Datum) if may_be_function(bytes) => Self::Small,
             (Change::Displace(_) | Change::SetBits(_) | Change::Index | Change::Narrow, Self::Datum) => self,
             (Change::Narrow, _) if is_object => self,
             (Change::Narrow, _) => Self::Integer,
             (Change::ReadElement, _) if is_object => Self::OUTSIDE,
             (Change::WriteElement, Self::Integer) => Self::Datum,
-            (Change::ReadElement | Change::WriteElement, _) => self,
+            (Change::ReadWord, Self::Datum) => Self::Integer,
+            (Change::ReadElement | Change::WriteElement | Change::ReadWord, _) => self,
             (_, _) if self.is_plain() => Self::Integer,
             _ => Self::ANYWHERE,
         })
@@ -118,15 +130,14 @@ pub enum Change {
     KeepObjects,
     /// Anything else. A pointer escapes. It is also kept, in case it comes to serve as the distance to its object.
     Mangle,
-    /// Leaves no more than its upper half. No address can be rebuilt from that without the rest, so none escapes. Debug
-    /// code keeps a 16-bit value below whatever its register held before.
-    TakeTop,
     /// Makes it an operand of 32-bit arithmetic, in which only known objects, such as frames, have addresses.
     Narrow,
     /// Reads it from an array of up to 32-bit elements. A pointer escapes, since it more likely lies beside the array.
     ReadElement,
     /// Writes it to an array of 32-bit elements.
     WriteElement,
+    /// Reads it as 32 bits, other than to call it.
+    ReadWord,
 }
 
 /// A set of atoms in [`Sets`]. Equal sets are one.

@@ -12,14 +12,14 @@ impl Memory {
     /// Notes that the host can read `value`, in a place where an object may lie if `may_be_object`.
     pub fn publish(&mut self, value: Set, may_be_object: bool) {
         for &atom in self.sets.atoms(value).iter() {
-            self.copies_objects |= may_be_object && matches!(atom, Atom::Pointer(Base::Outside, _));
+            self.copies_objects |= may_be_object && atom.is_outside();
             self.escape(atom);
         }
     }
 
     /// An integer beside a pointer comes from a word that holds either at different times.
     pub fn note_address(&mut self, address: Set) {
-        let is_pointer = |atom| matches!(atom, Atom::Pointer(..));
+        let is_pointer = |atom| matches!(atom, Atom::Pointer(..) | Atom::Word);
         if self.sets.any(address, |atom| atom == Atom::Integer) && !self.sets.any(address, is_pointer) {
             self.has_changed |= !std::mem::replace(&mut self.forges_pointers, true);
         }
@@ -82,7 +82,7 @@ impl Memory {
             }
             if self.kind(id) == Kind::Heap {
                 let first = self.word(id, 0);
-                self.copies_objects |= self.sets.any(first, |atom| matches!(atom, Atom::Pointer(Base::Outside, _)));
+                self.copies_objects |= self.sets.any(first, Atom::is_outside);
             }
             let starts = if is_open { BTreeSet::new() } else { self.object(id).escaped_at.clone() };
             for start in starts {

@@ -2,6 +2,7 @@
 
 use custack_model::Body;
 use custack_model::body::{Access, Effect, Op, Passed, Space, Terminator, Value, Width};
+use rustc_hash::FxHashSet;
 
 use super::atom::{Atom, Base, Change, Set};
 use super::instance::{InstanceId, Ports, Site};
@@ -16,6 +17,8 @@ pub struct Run<'r, 'm> {
     pub body: &'r Body,
     pub values: Vec<Words>,
     buffers: Vec<u32>,
+    /// The words that are called as they are.
+    called: FxHashSet<Value>,
 }
 
 impl<'r, 'm> Run<'r, 'm> {
@@ -28,7 +31,14 @@ impl<'r, 'm> Run<'r, 'm> {
             buffers.extend(body.parameters.iter().zip(declared).filter_map(|(&at, is_data)| is_data.then_some(at)));
         }
         let values = vec![Words::default(); body.nodes.len()];
-        Self { solver, instance, body, values, buffers }
+        let called = body
+            .calls
+            .iter()
+            .map(|call| &body[call.target].op)
+            .filter(|op| matches!(op, Op::ZeroExtend(_)))
+            .flat_map(Op::operands)
+            .collect();
+        Self { solver, instance, body, values, buffers, called }
     }
 
     pub fn run(mut self) -> Option<()> {
@@ -131,10 +141,14 @@ impl<'r, 'm> Run<'r, 'm> {
             }
             Op::Parameter(_) => [Set::OUTSIDE; 2],
             Op::Phi(_, ref inputs) => inputs.iter().fold(self.values[value.index()], |all, &it| self.join(all, it)),
-            Op::Load(Access { space: Space::Shared, .. }) => [Set::OUTSIDE; 2],
-            Op::Load(access) => {
-                let address = self.address(access.address);
-                self.solver.memory.load(self.instance, address, access.bytes)
+            Op::Load(Access { space, address, bytes }) => {
+                let address = if space == Space::Shared { Set::ANYWHERE } else { self.address(address) };
+                let [low, high] = self.solver.memory.load(self.instance, address, bytes);
+                // Whole-program code reads only the low word of a function pointer.
+                [
+                    if bytes == 4 && !self.called.contains(&value) { self.apply(low, Change::ReadWord) } else { low },
+                    high,
+                ]
             }
             _ if let Some(address) = self.body.converted(value) => [self.low(address), Set::DATUM],
             Op::Binary(operator, one, other) => self.binary(value, operator, one, other),

@@ -119,7 +119,7 @@ impl Memory {
 
     /// Where a 64-bit value may lead. In shared memory the low word is a mere number, and the high word comes from outside.
     pub fn address(&mut self, [low, high]: Words) -> Set {
-        let is_outside = self.sets.any(high, |atom| matches!(atom, Atom::Pointer(Base::Outside, _)))
+        let is_outside = self.sets.any(high, Atom::is_outside)
             && self.sets.any(low, |atom| matches!(atom, Atom::Small | Atom::Integer | Atom::Datum));
         self.sets.union(low, if is_outside { Set::ANYWHERE } else { Set::EMPTY })
     }
@@ -153,6 +153,7 @@ impl Memory {
                     }
                 }
             }
+            _ if bytes == 4 => [self.sets.of(Atom::Word); 2],
             _ => [Set::OUTSIDE; 2],
         };
         match bytes {
@@ -215,7 +216,7 @@ impl Memory {
             _ => low,
         };
         // An integer of another width may be an address, or a byte of one.
-        let is_integer = self.sets.any(low, |atom| atom == Atom::Integer);
+        let is_integer = self.sets.any(low, |atom| matches!(atom, Atom::Integer | Atom::Word));
         let low = self.sets.union(low, if is_integer { Set::ANYWHERE } else { Set::EMPTY });
         [low, if bytes == 8 { high } else { low }]
     }
