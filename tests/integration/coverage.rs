@@ -419,7 +419,7 @@ fn a_sole_alloca_is_charged_the_largest_figure_of_any_function() {
     let text = "FN int run(int n, int m) { return fill(alloca(n), n); }";
     let input = built("rivals.cu", &format!("{ALLOCAS}{text}"), "13.0/sm_90/release", &["-lineinfo"]);
     assert!(bound(&input, "--alloca run=64").unwrap() < 200);
-    for rival in ["probe", "gone@compiled"] {
+    for rival in ["pro*", "gone@compiled"] {
         assert!(bound(&input, &format!("--alloca run=64 --alloca {rival}=4096")) >= Some(4096), "{rival}");
     }
 }
@@ -447,4 +447,14 @@ fn a_constant_table_says_nothing_of_its_other_fields() {
         let input = built("other_fields.cu", &format!("{STEPS}{text}"), build, &[]);
         assert!(bound(&input, "--const-table entries") >= Some(2000), "{build}");
     }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_callee_is_not_charged_for_the_alloca_of_its_kernel() {
+    let text = "FN int fill(void *p, int n) { for (int i = 0; i < n; ++i) ((volatile char *)p)[i] = 1; return n; }
+        FN int row(int n) { return fill(alloca(n), n); }
+        __global__ void probe(int *out, int n) { *out = fill(alloca(n * 64), n) + row(n); }";
+    let bytes = bound(&built("two_owners.cu", text, "13.0/sm_90/release", &[]), "--alloca probe=4096 --alloca row=64");
+    assert!((Some(4160)..Some(4400)).contains(&bytes), "{bytes:?}");
 }

@@ -168,7 +168,7 @@ impl<'m, 'a> Coverage<'m, 'a> {
         !subject.is_glob() && self.module.functions.iter().filter(is_subject).all(is_copy)
     }
 
-    /// The markers of kernels are left out, since nothing inlines those.
+    /// What is stated of kernels alone is left out, since nothing inlines those.
     fn largest_stated(&self) -> u64 {
         *self.largest_stated.get_or_init(|| {
             let functions = self.module.functions.iter().filter(|function| !function.is_kernel);
@@ -178,7 +178,12 @@ impl<'m, 'a> Coverage<'m, 'a> {
             for (symbol, marker) in placed.chain(strays).collect::<BTreeSet<_>>() {
                 *marked.entry(symbol).or_default() += marker.alloca_bytes().unwrap_or(0);
             }
-            let facts = self.of_kind(ClaimKind::Alloca).filter_map(|fact| self.bytes(fact));
+            let is_of_kernels = |subject: &Pattern| {
+                let mut named = self.module.functions.iter().filter(|it| subject.matches(&it.symbol)).peekable();
+                !subject.is_glob() && named.peek().is_some() && named.all(|function| function.is_kernel)
+            };
+            let facts = self.of_kind(ClaimKind::Alloca).filter(|&fact| !is_of_kernels(self.subject(fact)));
+            let facts = facts.filter_map(|fact| self.bytes(fact));
             facts.chain(marked.into_values()).max().unwrap_or(0)
         })
     }
