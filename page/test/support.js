@@ -16,6 +16,8 @@ import { chromium } from "playwright-core";
 export const inputs = JSON.parse(process.env.CUSTACK_PAGE_INPUTS ?? assert.fail("run scripts/check-page"));
 
 const folder = mkdtempSync(join(tmpdir(), "custack-page-"));
+/** Only source below the working folder is quoted for a binary that records no times. */
+const cwd = new URL("../..", import.meta.url);
 /** With a ptxas on the path, PTX would be assembled. */
 const env = { PATH: "" };
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
@@ -34,7 +36,7 @@ after(async () => {
 
 /** @param {string[]} args */
 export function json(args) {
-  return JSON.parse(execFileSync(inputs.custack, [...args, "--format=json"], { cwd: folder, env, encoding: "utf8" }));
+  return JSON.parse(execFileSync(inputs.custack, [...args, "--format=json"], { cwd, env, encoding: "utf8" }));
 }
 
 /**
@@ -43,7 +45,7 @@ export function json(args) {
  * @param {{status?: number, colorScheme?: "light" | "dark", width?: number}} options
  */
 export async function open(args, { status = 0, colorScheme = "light", width = 1280 } = {}) {
-  const run = spawnSync(inputs.custack, [...args, "--format=html"], { cwd: folder, env, maxBuffer: 2 ** 28 });
+  const run = spawnSync(inputs.custack, [...args, "--format=html"], { cwd, env, maxBuffer: 2 ** 28 });
   assert.equal(run.status, status, String(run.stderr));
   const url = pathToFileURL(join(folder, "report.html"));
   writeFileSync(url, run.stdout);

@@ -108,7 +108,8 @@ pub fn nvcc(toolkit: &str, flags: &[&str], source: &Path, extension: &str) -> Pa
     require_full_tier();
     let name = format!("{}.{extension}", source.file_stem().unwrap().to_str().unwrap());
     let headers = [repo("tests/fixtures/cases/case.cuh"), repo("include/custack.h")];
-    let place = source.strip_prefix(repo("")).unwrap_or(source);
+    // Line information records where the source is, and when it was written.
+    let place = (source, source.metadata().unwrap().modified().unwrap());
     let key = (toolkit, flags, place, fs::read(source).unwrap(), headers.each_ref().map(|path| fs::read(path).ok()));
     cached(&name, key, |path| {
         let includes = headers.iter().map(|header| format!("-I{}", header.parent().unwrap().display()));
