@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::support::project::assert_has;
-use crate::support::{case, cubin, custack, json, source, stdout, tool};
+use crate::support::{case, cubin, custack, json, nvcc, source, stdout, tool};
 
 /// Builds with each kind of line information.
 const WITH_LINES: [(&str, &[&str]); 3] =
@@ -457,4 +457,59 @@ fn a_callee_is_not_charged_for_the_alloca_of_its_kernel() {
         __global__ void probe(int *out, int n) { *out = fill(alloca(n * 64), n) + row(n); }";
     let bytes = bound(&built("two_owners.cu", text, "13.0/sm_90/release", &[]), "--alloca probe=4096 --alloca row=64");
     assert!((Some(4160)..Some(4400)).contains(&bytes), "{bytes:?}");
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn stated_targets_leave_the_calls_that_build_and_destroy_an_array() {
+    for members in ["FN Cell() { HEAVY }", "FN Cell(int = 1) { HEAVY }", "FN ~Cell() { HEAVY }"] {
+        let text = "struct Cell { int value; MEMBERS };
+            FN void touch(Cell *cell) { cell->value = 1; }
+            __device__ void (*volatile hook)(Cell *) = touch;
+            FN int run(int n) { Cell cells[40]; hook(cells + n); return cells[n].value; }
+            __global__ void probe(int *out, int n) { *out = run(n); }";
+        let text = text.replace("MEMBERS", members).replace("HEAVY", "SCRATCH(500, 1); value = scratch[threadIdx.x];");
+        let input = built("array.cu", &text, "12.4/sm_90/debug", &[]);
+        for fact in ["run@compiled=touch", "*="] {
+            assert!(bound(&input, &format!("--calls {fact}")) >= Some(2000), "{fact}: {members}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_marker_does_not_cover_the_same_line_of_another_file() {
+    let text = "FN int run(int n, int m) {
+        #line 100 \"grammar.y\"
+          CUSTACK_MAX_ALLOCA(16);
+          int sum = fill(alloca(16), 16);
+        #line 101 \"actions.inc\"
+          return sum + fill(alloca(100 * n), 100 * n);
+        }";
+    for (build, flags) in WITH_LINES {
+        assert_eq!(bound(&built("generated.cu", &format!("{ALLOCAS}{text}"), build, flags), ""), None, "{build}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn the_description_of_a_replaced_weak_function_proves_nothing() {
+    let strong = "__device__ __forceinline__ int rest(int n) { return steps[n > 2](n); }
+        FN int run(int n) { return steps[n > 99](n) + rest(n); }
+        __global__ void probe(int *out, int n) { *out = run(n); }";
+    let weak = "extern __device__ int (*steps[2])(int);
+        #define TWICE(call) call; call
+        __attribute__((nv_weak)) FN int run(int n) { TWICE(TWICE(TWICE(n = steps[0](n)))); return n; }";
+    let objects = [format!("{STEPS}{strong}"), weak.into()].map(|text| {
+        nvcc(
+            "13.0",
+            &["-arch=sm_90", "-cubin", "-G", "-rdc=true"],
+            &source("part.cu", &format!("{LEVEL}{text}")),
+            "cubin",
+        )
+    });
+    let folder = tempfile::tempdir().unwrap();
+    let linked = folder.path().join("linked.cubin");
+    stdout(Command::new(tool("13.0", "nvlink")).arg("-arch=sm_90").args(objects).arg("-o").arg(&linked));
+    assert!(bound(&linked, "--calls run=light") >= Some(2000));
 }

@@ -311,7 +311,28 @@ fn a_pointer_that_travels_in_pieces_is_not_lost() {
           put(words, words + 1, 0, (Wide)small); put(words, words + 1, n > 99, gate((long long)threadIdx.x - 1 >> 63));
           *out = front(words, n);
         }";
-    for text in [at_an_odd_word, with_an_offset, shuffled, as_text, summed, by_its_page, masked] {
+    let rounded_down = "struct alignas(256) Block { Step head, rest[31]; };
+        FN void to_head(Step **cursor) { *(unsigned char *)cursor = 0; }
+        __global__ void probe(int *out, int n) {
+          static Block block; block.head = large; block.rest[2] = small;
+          Step *cursor = &block.rest[2]; to_head(&cursor);
+          *out = run(*cursor, n);
+        }";
+    let compressed = "FN Step *expand(Wide cage, unsigned handle) { return (Step *)(cage + (Wide)handle * 8); }
+        __global__ void probe(int *out, int n) {
+          __shared__ volatile unsigned handle;
+          Step *step = new Step(small); handle = (Wide)step >> 3 & MASK >> 3;
+          *expand((Wide)step & ~MASK, handle) = large;
+          *out = run(*step, n);
+        }";
+    let [in_4_gib, in_32_gib] = ["0xffffffffull", "0x7ffffffffull"].map(|mask| compressed.replace("MASK", mask));
+    let in_a_sum = "FN long long pack(int n) { return ((long long)large << 32) + 8 + (long long)n; }
+        __global__ void probe(int *out, int n) {
+          Step step = n > 0 ? (Step)((Wide)large & ~0xffffffffull | (Wide)pack(n) >> 32) : small;
+          *out = run(step, n);
+        }";
+    let pieces = [at_an_odd_word, with_an_offset, shuffled, as_text, summed, by_its_page, masked];
+    for text in pieces.into_iter().chain([rounded_down, &in_4_gib, &in_32_gib, in_a_sum]) {
         let source = source("pieces.cu", &format!("{common}{text}"));
         for build in BUILDS {
             let bound = bounds(&cubin(&source, build, &[]))["probe"];

@@ -34,6 +34,7 @@ mod names;
 mod occupancy;
 mod packages;
 mod pointers;
+mod precedence;
 mod ptx;
 mod ptx_reader;
 mod quoting;
@@ -42,6 +43,7 @@ mod resources;
 mod run;
 mod shell;
 mod soundness;
+mod stack_arguments;
 mod subjects;
 mod support;
 #[cfg(unix)]

@@ -56,7 +56,7 @@ impl<'m, 'a> Coverage<'m, 'a> {
 
     /// The fact about a function that was inlined into `host`.
     fn of_inlined(&self, kind: ClaimKind, symbol: &str, host: &Function, own: Option<FactId>) -> Option<FactId> {
-        let fact = self.facts.find(kind, symbol, false);
+        let fact = self.facts.find(kind, symbol);
         if fact.is_none() {
             self.note(own, host, Shortfall::Inlined(symbol.into()));
         }
@@ -69,7 +69,7 @@ impl<'m, 'a> Coverage<'m, 'a> {
         if sites == 0 || self.of_kind(ClaimKind::Calls).next().is_none() {
             return Vec::new();
         }
-        let own = self.facts.find(ClaimKind::Calls, &function.symbol, false);
+        let own = self.facts.find(ClaimKind::Calls, &function.symbol);
         // `*` is about whatever was inlined too, unless another fact takes its place for that.
         let covers_all = own.map(|own| self.subject(own)).is_some_and(|subject| {
             subject.is_as_compiled() || (subject.is_universal() && self.of_kind(ClaimKind::Calls).nth(1).is_none())
@@ -90,7 +90,7 @@ impl<'m, 'a> Coverage<'m, 'a> {
     /// The bytes that the allocas of one call of `function` take, each rounded up, if facts and markers cover them all.
     pub fn alloca(&self, function: &Function, alloca: Alloca) -> Option<u64> {
         let marked = self.module.marked_alloca(function);
-        let fact = self.facts.find(ClaimKind::Alloca, &function.symbol, marked.is_some());
+        let fact = self.facts.find(ClaimKind::Alloca, &function.symbol);
         let own = fact.and_then(|fact| self.bytes(fact)).or(marked);
         if fact.is_some_and(|fact| self.subject(fact).is_as_compiled()) {
             return own;

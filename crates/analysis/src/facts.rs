@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
 use custack_model::names::{self, Fit, Pattern, PatternSet};
-use custack_model::{ClaimKind, Fact, Function, Module, Table};
+use custack_model::{ClaimKind, Fact, Function, Module, StrayMarker, Table};
 
 use super::deallocation::PlainDeletions;
 
@@ -102,6 +102,9 @@ pub(super) struct Lookup<'f> {
     usage: RefCell<FactUse>,
     functions: &'f [Function<'f>],
     tables: &'f [Table<'f>],
+    stray_markers: &'f [StrayMarker],
+    /// The functions of the source that have a marker, by its kind.
+    marked: OnceCell<BTreeSet<(ClaimKind, String)>>,
     /// Whether one of those is exactly what a fact names.
     has_exact_subject: RefCell<BTreeMap<FactId, bool>>,
     deletions: OnceCell<PlainDeletions>,
@@ -114,6 +117,8 @@ impl<'f> Lookup<'f> {
             usage: RefCell::default(),
             functions: &[],
             tables: &[],
+            stray_markers: &[],
+            marked: OnceCell::new(),
             has_exact_subject: RefCell::default(),
             deletions: OnceCell::new(),
         }
@@ -121,7 +126,7 @@ impl<'f> Lookup<'f> {
 
     /// Keeps a fact that exactly names a function of `module` from the namesakes that it also matches.
     pub fn in_module(self, module: &'f Module) -> Self {
-        Self { functions: &module.functions, tables: &module.tables, ..self }
+        Self { functions: &module.functions, tables: &module.tables, stray_markers: &module.stray_markers, ..self }
     }
 
     fn is_about(&self, fact: FactId, symbol: &str, fit: Fit) -> bool {
@@ -139,16 +144,16 @@ impl<'f> Lookup<'f> {
         self.usage.into_inner()
     }
 
-    /// The fact of this kind that holds for `symbol`. A marker names its function exactly, so it too outranks a glob.
-    pub fn find(&self, kind: ClaimKind, symbol: &str, is_marked: bool) -> Option<FactId> {
-        self.choose(self.matching(kind, symbol), symbol, is_marked)
+    /// The fact of this kind that holds for `symbol`.
+    pub fn find(&self, kind: ClaimKind, symbol: &str) -> Option<FactId> {
+        self.choose(self.matching(kind, symbol), symbol, false)
     }
 
     /// The fact or the number of a marker, `marked`, that limits the depth or the nesting of `function`.
     pub fn limit<T>(&self, kind: ClaimKind, function: &Function, marked: Option<T>) -> (Option<FactId>, Option<T>) {
         let symbol = &function.symbol;
         if !self.may_outlast_source(function) {
-            return (self.find(kind, symbol, marked.is_some()), marked);
+            return (self.choose(self.matching(kind, symbol), symbol, marked.is_some()), marked);
         }
         let compiled = self.matching(kind, symbol).filter(|&id| self.facts[id].subject.is_as_compiled());
         (self.choose(compiled, symbol, false), None)
@@ -160,33 +165,62 @@ impl<'f> Lookup<'f> {
             && self.deletions.get_or_init(|| PlainDeletions::new(self.functions)).excludes(function)
     }
 
+    /// A marker names its function exactly, so it too outranks a glob. `is_marked` is for one in another function.
     fn choose(&self, matching: impl Iterator<Item = FactId>, symbol: &str, is_marked: bool) -> Option<FactId> {
         if self.facts.list.is_empty() {
             return None;
         }
         let matching: Vec<_> = matching.collect();
-        let is_exact = |id: FactId| !self.facts[id].subject.is_glob();
-        let rank = |&id: &FactId| (is_exact(id), self.facts[id].subject.is_as_compiled(), id);
-        let best = matching.iter().copied().max_by_key(rank).filter(|&id| is_exact(id) || !is_marked);
-        // A fact that was set aside for a namesake may still have been meant to overrule a wider one, such as `*`.
-        let is_in_doubt = |best: &FactId| {
-            let (claim, fitting) = (&self.facts[*best].claim, self.facts.subjects.fitting(symbol));
-            fitting.into_iter().filter(|&(_, fit)| fit != Fit::None).any(|(at, fit)| {
-                let other = &self.facts.list[at].claim;
-                let is_within = other == claim || other.number().is_some_and(|it| Some(it) <= claim.number());
-                other.kind() == claim.kind()
-                    && rank(&FactId(at)) > rank(best)
-                    && !is_within
-                    && !self.is_about(FactId(at), symbol, fit)
-            })
-        };
-        let best = best.filter(|best| !is_in_doubt(best));
+        let best = matching.iter().copied().max_by_key(|&id| self.rank(id)).map(|last| {
+            // A fact about the compiled function says more than one about its source, unless that contradicts it.
+            let says_more = |&id: &FactId| {
+                let Fact { subject, claim, .. } = &self.facts[id];
+                subject.is_as_compiled()
+                    && self.rank(id).0 == self.rank(last).0
+                    && self.facts[last].claim.is_within(claim)
+            };
+            matching.iter().copied().filter(says_more).max().unwrap_or(last)
+        });
+        let best = best.filter(|&id| {
+            let Fact { subject, claim, .. } = &self.facts[id];
+            !(self.is_in_doubt(id, symbol) || subject.is_glob() && (is_marked || self.has_marker(claim.kind(), symbol)))
+        });
 
         let mut usage = self.usage.borrow_mut();
         usage.tried(symbol);
         usage.applied.extend(best);
         usage.overridden.extend(matching.into_iter().filter(|&id| Some(id) != best));
         best
+    }
+
+    /// Whether it is no glob, and then its place.
+    fn rank(&self, fact: FactId) -> (bool, FactId) {
+        (!self.facts[fact].subject.is_glob(), fact)
+    }
+
+    /// Whether a fact that is not about `symbol` may still have been meant to overrule `best` for it: one that was set
+    /// aside for a namesake, or one about the function that `symbol` only passes its calls on to.
+    fn is_in_doubt(&self, best: FactId, symbol: &str) -> bool {
+        let claim = &self.facts[best].claim;
+        self.facts.iter().any(|(id, other)| {
+            other.claim.kind() == claim.kind()
+                && self.rank(id) > self.rank(best)
+                && !other.claim.is_within(claim)
+                && other.subject.may_match(symbol)
+                && !self.is_about(id, symbol, other.subject.fit(symbol))
+        })
+    }
+
+    /// Whether the function of the source that `symbol` enters has a marker of this kind, even one that bounds nothing.
+    fn has_marker(&self, kind: ClaimKind, symbol: &str) -> bool {
+        let marked = self.marked.get_or_init(|| {
+            let placed =
+                self.functions.iter().flat_map(|it| it.markers.iter().map(move |marker| (&*it.symbol, marker)));
+            let all = placed.chain(self.stray_markers.iter().map(|stray| (&*stray.function, &stray.marker)));
+            all.filter_map(|(symbol, marker)| Some((marker.statement.kind()?, names::entered_function(symbol))))
+                .collect()
+        });
+        !marked.is_empty() && marked.contains(&(kind, names::entered_function(symbol)))
     }
 
     pub fn depth(&self, function: &Function) -> Option<u64> {
@@ -212,7 +246,7 @@ impl<'f> Lookup<'f> {
     }
 
     pub fn frame(&self, symbol: &str) -> Option<u64> {
-        self.facts[self.find(ClaimKind::Frame, symbol, false)?].claim.number()
+        self.facts[self.find(ClaimKind::Frame, symbol)?].claim.number()
     }
 
     pub fn targets(&self, calls: FactId) -> &'f [Pattern] {
@@ -231,6 +265,6 @@ impl<'f> Lookup<'f> {
     }
 
     pub fn is_const_table(&self, symbol: &str) -> bool {
-        self.find(ClaimKind::ConstTable, symbol, false).is_some()
+        self.find(ClaimKind::ConstTable, symbol).is_some()
     }
 }

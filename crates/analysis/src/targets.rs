@@ -14,7 +14,7 @@ mod flow;
 
 use std::collections::BTreeSet;
 
-use custack_model::{Callee, FunctionId, IndirectCall, Module, PointerSource, Scope};
+use custack_model::{Callee, FunctionId, IndirectCall, Module, PointerSource, Scope, names};
 use petgraph::graph::DiGraph;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -37,6 +37,8 @@ enum Group<'m> {
     AddressTaken,
     /// What a variable or a struct can hold. C++ gives no way to put a virtual function there.
     OutsideVtables,
+    /// Those of them that a call may reach which the source does not show, and no fact speaks of.
+    Implicit,
     Slot(i64),
     /// All that a variable starts out holding.
     Initialiser(&'m str),
@@ -73,10 +75,7 @@ pub(super) fn call_graph(module: &Module, facts: &Lookup, narrowing: Narrowing) 
                 Callee::Unresolved => Vec::new(),
             };
             let targets = match covering.get(index) {
-                Some(&Some(fact)) => {
-                    let scope = call.callee.pointer().map_or(Scope::Module, |pointer| pointer.scope);
-                    builder.apply_fact(fact, scope, shown, &function.symbol)
-                }
+                Some(&Some(fact)) => builder.apply_fact(fact, call.callee.pointer(), shown, &function.symbol),
                 _ => shown,
             };
             if targets.is_empty() || (module.is_partial && builder.is_open(&call.callee, &targets)) {
@@ -103,6 +102,9 @@ fn groups<'m>(module: &'m Module) -> Groups<'m> {
             add(taken.scope, Group::AddressTaken, id);
             if !taken.only_in_vtables {
                 add(taken.scope, Group::OutsideVtables, id);
+                if taken.prototype.is_some() && names::is_called_implicitly(&function.symbol) {
+                    add(taken.scope, Group::Implicit, id);
+                }
             }
         }
     }
@@ -159,7 +161,7 @@ impl<'m> Builder<'m, '_> {
                 Group::Initialiser(_) | Group::Field(..) | Group::Mixed(_) => true,
                 // There is no other use for the address of a function whose own type is never called.
                 Group::AddressTaken | Group::OutsideVtables => !self.called.contains(own) && !is_virtual,
-                Group::Slot(_) => false,
+                Group::Slot(_) | Group::Implicit => false,
             };
             own.zip(prototype).is_none_or(|(own, called)| own == called || may_be_cast(own))
         };
@@ -231,16 +233,20 @@ impl<'m> Builder<'m, '_> {
     fn apply_fact(
         &mut self,
         fact: FactId,
-        scope: Scope,
+        call: Option<&'m IndirectCall>,
         shown: Vec<(Node, Evidence)>,
         caller: &str,
     ) -> Vec<(Node, Evidence)> {
+        let scope = call.map_or(Scope::Module, |call| call.scope);
         let Some(stated) = self.stated_set(fact, scope) else { return shown };
         let is_meant = self.facts.facts[fact].subject.is_as_compiled()
             || shown.is_empty()
             || self.facts.targets(fact).is_empty()
             || shown.iter().any(|&(target, _)| self.overlap(stated, target));
         let mut targets = vec![(stated, Evidence::Stated)];
+        for prototype in call.into_iter().flat_map(|call| &call.prototypes) {
+            targets.extend(self.set(scope, Group::Implicit, Some(prototype)).map(|set| (set, Evidence::Stated)));
+        }
         if !is_meant {
             self.facts.note_shortfall(fact, caller, Shortfall::OtherCall);
             targets.extend(shown);

@@ -99,6 +99,11 @@ impl Claim {
         }
     }
 
+    /// Whether `other`, which is of the same kind, allows all that this one does.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.number() <= other.number() && self.targets().iter().all(|target| other.targets().contains(target))
+    }
+
     /// The targets that it states.
     pub fn targets(&self) -> &[Pattern] {
         if let Self::Calls(targets) = self { targets } else { &[] }

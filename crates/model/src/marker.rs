@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{Code, Function, Module, names};
+use super::{ClaimKind, Code, Function, Module, SourceLine, names};
 
 /// One use of a macro.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,6 +47,18 @@ pub enum Unplaced {
     Ambiguous,
 }
 
+impl Statement {
+    /// The kind of fact that says the same.
+    pub fn kind(self) -> Option<ClaimKind> {
+        match self {
+            Self::MaxDepth(_) => Some(ClaimKind::Depth),
+            Self::MaxNesting(_) => Some(ClaimKind::Nesting),
+            Self::MaxAlloca(_) => Some(ClaimKind::Alloca),
+            Self::Allow(_) => None,
+        }
+    }
+}
+
 impl Marker {
     /// The bytes that it states, if it is about an alloca.
     pub fn alloca_bytes(self) -> Option<u64> {
@@ -82,7 +94,10 @@ impl Module<'_> {
     pub fn marked_alloca(&self, function: &Function) -> Option<u64> {
         let markers = || function.markers.iter().filter_map(|marker| Some((marker.line, marker.alloca_bytes()?)));
         let total = markers().map(|(_, bytes)| bytes).reduce(u64::saturating_add)?;
-        let line = |site| Some(self.source_maps.get(function.object)?.locate(site).first()?.line);
+        let place = |site| self.source_maps.get(function.object)?.locate(site).into_iter().next();
+        // A marker records no file, so no line of another file is taken for its own.
+        let is_at_home = |site: &SourceLine| place(function.address).is_none_or(|start| start.file == site.file);
+        let line = |site| place(site).map(|site| if is_at_home(&site) { site.line } else { 0 });
         // An alloca on a marker's own line may stand before it, so only the next line counts.
         let mut marked_lines: BTreeSet<_> = markers().map(|(line, _)| u64::from(line) + 1).collect();
         let is_covered = if let Some(sites) = self.proved_alloca_inlining(function) {

@@ -113,7 +113,12 @@ impl Lifted {
         let mut offset = 0_i32;
         loop {
             address = match self.body[address].op {
-                Op::Address(Symbol::Frame) => return Some((Base::Frame, offset)),
+                Op::Address(Symbol::Frame) => {
+                    let beyond = self.body.stack_arguments.filter(|it| offset >= it.offset);
+                    return Some(
+                        beyond.map_or((Base::Frame, offset), |it| (Base::Argument(it.port), offset - it.offset)),
+                    );
+                }
                 Op::Argument(port) => return Some((Base::Argument(port), offset)),
                 Op::Low(inner) | Op::ZeroExtend(inner) => inner,
                 _ if let Some(inner) = self.body.converted(address) => inner,
@@ -129,7 +134,10 @@ impl Lifted {
 
     /// Whether an address is always the function's own frame plus some offset.
     pub fn is_in_frame(&self, address: Value) -> bool {
-        self.starts_at(|symbol| *symbol == Symbol::Frame, address, &mut Vec::new(), &mut 64)
+        match self.body.stack_arguments {
+            Some(_) => matches!(self.locate(address), Some((Base::Frame, _))),
+            None => self.starts_at(|symbol| *symbol == Symbol::Frame, address, &mut Vec::new(), &mut 64),
+        }
     }
 
     pub fn can_reach_frame(&self, access: Access) -> bool {

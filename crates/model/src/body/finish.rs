@@ -87,7 +87,7 @@ pub fn sweep(builder: Builder, mut blocks: Vec<Block>) -> Body {
         });
     }
     let low_sums = low_sums.into_iter().map(|low| renamed[low.index()]).collect();
-    Body { nodes: kept, blocks, calls, parameters: Vec::new(), low_sums }
+    Body { nodes: kept, blocks, calls, low_sums, ..Body::default() }
 }
 
 fn roots<'b>(blocks: &'b mut [Block], calls: &'b mut [CallSite]) -> Vec<&'b mut Value> {

@@ -40,8 +40,19 @@ pub struct Body {
     pub calls: Vec<CallSite>,
     /// For a kernel, the offset of each of its parameters, in the terms of [`Op::Parameter`].
     pub parameters: Vec<u32>,
+    /// Present where some of the function's arguments may lie in its caller's frame.
+    pub stack_arguments: Option<StackArguments>,
     /// The 32-bit sums that are the low word of a 64-bit one.
     pub low_sums: BTreeSet<Value>,
+}
+
+/// Machine code reaches these from its own frame, so an index into that may lead to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StackArguments {
+    /// Where the caller passes their address.
+    pub port: Port,
+    /// How far above the start of the function's own frame that is.
+    pub offset: i32,
 }
 
 /// A block's place in [`Body::blocks`]. An edge to a block that is no later than its source closes a loop.

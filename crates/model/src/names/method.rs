@@ -1,7 +1,7 @@
 //! Which function of the source a symbol is, and what its overrides have in common.
 
 use super::demangle::{Detail, INHERITING, has_unprinted_scope, readable, twins, with_tag_changed};
-use super::outline::{ANONYMOUS, Name, Segment};
+use super::outline::{ANONYMOUS, Name, Segment, items};
 use super::wrappers::{split_digits, without_thunk};
 
 /// The name that a method shares with its overrides, without its class. As a pattern it matches them all, so for a
@@ -17,6 +17,30 @@ pub fn own_name(symbol: &str) -> String {
 pub fn parameters(symbol: &str) -> String {
     let text = readable(super::source_symbol(symbol), Detail::Declaration);
     Name::parse(&text).segments.last().and_then(|last| last.parameters).unwrap_or_default().to_owned()
+}
+
+/// How many parameters a function has, if its symbol shows that each is a pointer or a number of up to 64 bits.
+pub fn scalar_parameters(symbol: &str) -> Option<usize> {
+    const NUMBERS: &str = "bool char short int long float double";
+    let text = readable(super::source_symbol(symbol), Detail::Declaration);
+    let list = items(Name::parse(&text).segments.last()?.parameters?);
+    let is_scalar = |item: &&str| {
+        let last = item.rsplit(' ').next().unwrap_or(item);
+        item.is_empty()
+            || last.ends_with(['*', '&'])
+            || (item.contains("(*)") && item.ends_with(')'))
+            || NUMBERS.split(' ').any(|it| it == last)
+    };
+    list.iter().all(is_scalar).then_some(list.len())
+}
+
+/// Whether nvcc may call the function through a pointer that the source does not have, as `-G` code does to build or
+/// destroy an array.
+pub fn is_called_implicitly(symbol: &str) -> bool {
+    let name = own_name(symbol);
+    ["__unnamed_", "operator new", "operator delete"].iter().any(|start| name.starts_with(start))
+        || is_inheriting_constructor(symbol)
+        || is_constructor_or_destructor(symbol)
 }
 
 /// What a virtual function shares with its overrides: its own name, its parameters and its qualifiers. Where the text
@@ -71,6 +95,13 @@ pub(super) fn invoked_lambdas(symbol: &str) -> impl Iterator<Item = String> {
     let places = ["4_FUN", "8__invoke"].into_iter().flat_map(|invoker| symbol.match_indices(invoker));
     let sides = places.map(|(at, invoker)| (&symbol[..at], &symbol[at + invoker.len()..]));
     sides.filter(|(_, rest)| rest.starts_with(['E', 'B', 'I'])).map(|(scope, rest)| format!("{scope}cl{rest}"))
+}
+
+/// One text for a function of the source and for each symbol that only passes calls on to it, a lambda's invoker among
+/// them. Lambdas whose names print alike share it.
+pub fn entered_function(symbol: &str) -> String {
+    let symbol = invoked_lambdas(symbol).next().unwrap_or_else(|| source_function(symbol));
+    if is_in_lambda(&symbol) { super::qualified_name(&symbol) } else { symbol }
 }
 
 /// One symbol for all that one function of the source was compiled to: its thunks, its clones, and the variants of a

@@ -23,8 +23,8 @@ pub use demangle::{full, is_mangled, leading_scopes, restore_underscores, twin_s
 pub use fit::{Fit, SubjectNames};
 pub use frontend::{FrontEnd, front_end};
 pub use method::{
-    is_constructor_or_destructor, is_in_lambda, is_inheriting_constructor, is_instance, own_name, parameters,
-    signature, source_function,
+    entered_function, is_called_implicitly, is_constructor_or_destructor, is_in_lambda, is_inheriting_constructor,
+    is_instance, own_name, parameters, scalar_parameters, signature, source_function,
 };
 pub use namesakes::{digest_suffixes, distinct_names, family};
 pub use pattern::{Pattern, nearest};

@@ -17,6 +17,7 @@ pub struct InlinedRanges {
     functions: Vec<Subprogram>,
 }
 
+#[derive(PartialEq)]
 struct Subprogram {
     code: Range<u64>,
     /// Each with the symbol of the inlined function, outermost first.
@@ -63,6 +64,11 @@ impl InlinedRanges {
             }
         }
         functions.sort_by_key(|function| function.code.start);
+        // The description of a weak function that was replaced is given the address of its replacement.
+        for alike in functions.chunk_by_mut(|one, next| one.code.start == next.code.start) {
+            let do_agree = alike.iter().all(|function| *function == alike[0]);
+            alike.iter_mut().for_each(|function| function.is_complete &= do_agree);
+        }
         distrust_weak_functions(elf, &mut functions);
         Some(Self { functions })
     }

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use custack_model::body::{Binary, Builder, Global, Lifter, Symbol, Value, Width};
-use custack_model::{Arch, Body, FunctionId};
+use custack_model::{Arch, Body, FunctionId, names};
 use rustc_hash::FxHashMap;
 
 use super::data::USER_BANK;
@@ -102,6 +102,9 @@ impl Lifter for CubinLifter<'_> {
         if symbol.is_kernel() {
             body.parameters = attributes::parameter_offsets(self.cubin.elf.attributes(symbol.section));
         }
+        // Each parameter may take two registers, and so may `this` and the place for the result.
+        let fits = |count: usize| 2 * (count + 2) <= lift::PASSED.len();
+        body.stack_arguments.take_if(|_| names::scalar_parameters(&self.cubin.elf.name(symbol)).is_some_and(fits));
         Some(body)
     }
 

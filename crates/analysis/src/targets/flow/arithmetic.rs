@@ -10,8 +10,6 @@ use super::evaluate::Run;
 use super::memory::Words;
 use super::shape;
 
-/// The port at which machine code passes its stack pointer.
-const STACK_POINTER: u16 = 1;
 /// A mask that clears more low bits than this does more than align.
 const MAX_ALIGNMENT: u32 = 1 << 16;
 
@@ -62,7 +60,10 @@ impl Run<'_, '_> {
         };
         let is_plain_mask = mask.is_some_and(|mask| !may_be_function(mask as i32));
         let other = if is_plain_mask { Set::EMPTY } else { self.values[other.index()][half] };
-        let [one, other] = [self.values[one.index()][half], other].map(|word| self.apply(word, change));
+        // A datum that is masked may become a part of an address.
+        let read = if change == Change::Index { Change::ReadWord } else { Change::Displace(0) };
+        let one = self.apply(self.values[one.index()][half], read);
+        let [one, other] = [one, other].map(|word| self.apply(word, change));
         self.union(one, other)
     }
 
@@ -75,9 +76,19 @@ impl Run<'_, '_> {
             terms = terms.map(|term| term.map(|word| self.apply(word, Change::Narrow)));
         }
         if let Some(bytes) = self.body.constant(other) {
-            return [self.displaced(one, terms[0][0], bytes as i32), self.apply(terms[0][1], Change::Index)];
+            let added = if may_be_function((bytes >> 32) as i32) { terms[1][1] } else { Set::EMPTY };
+            let high = self.union(terms[0][1], added);
+            return [self.apply(terms[0][0], Change::Displace(bytes as i32)), self.apply(high, Change::Index)];
         }
-        let highs = self.union(terms[0][1], terms[1][1]);
+        // An index of 32-bit numbers leaves the high word what it was, so a null pointer stays one.
+        let highs = [(one, terms[0][1]), (other, terms[1][1])];
+        let [ours, theirs] =
+            highs.map(
+                |(term, high)| {
+                    if shape::is_narrow(self.body, term) && high == Set::INTEGER { Set::DATUM } else { high }
+                },
+            );
+        let highs = self.union(ours, theirs);
         let high = self.apply(highs, Change::Index);
         let is_index = [one, other].map(|term| self.body[term].width == Width::W64 && shape::is_index(self.body, term));
         let low = match is_index {
@@ -105,17 +116,5 @@ impl Run<'_, '_> {
         let (base, carried) = (self.apply(base, Change::Index), self.apply(index, Change::KeepObjects));
         let known = self.union(base, carried);
         self.union(known, if may_be_pointer { Set::ANYWHERE } else { Set::EMPTY })
-    }
-
-    /// `low` is the low word of `base`. Beyond a frame lie the arguments in the caller's.
-    fn displaced(&mut self, base: Value, low: Set, bytes: i32) -> Set {
-        let own = self.apply(low, Change::Displace(bytes));
-        let beyond = i64::from(bytes) - self.solver.frame_bytes(self.instance) as i64;
-        if beyond < 0 || !shape::is_frame(self.body, shape::without_index(self.body, base)) {
-            return own;
-        }
-        let change = if shape::is_frame(self.body, base) { Change::Displace(beyond as i32) } else { Change::Index };
-        let callers = self.apply(self.solver.argument(self.instance, STACK_POINTER), change);
-        self.union(own, callers)
     }
 }

@@ -1,7 +1,7 @@
 //! Works out what the values of one instance of a function may be, and carries out its stores, calls and returns.
 
 use custack_model::Body;
-use custack_model::body::{Access, Effect, Op, Passed, Space, Terminator, Value, Width};
+use custack_model::body::{Access, Effect, Op, Passed, Space, StackArguments, Terminator, Value, Width};
 use rustc_hash::FxHashSet;
 
 use super::atom::{Atom, Base, Change, Set};
@@ -75,6 +75,9 @@ impl<'r, 'm> Run<'r, 'm> {
             Effect::Store(Access { space, address, bytes }, value) => {
                 let address = self.address(address);
                 self.solver.memory.store(address, Store { space, bytes, value: self.values[value.index()] });
+                if bytes < 4 {
+                    self.solver.memory.patch(self.instance, address);
+                }
             }
             Effect::Call(id) => {
                 let call = &self.body[id];
@@ -126,6 +129,27 @@ impl<'r, 'm> Run<'r, 'm> {
         [0, 1].map(|half| self.union(one[half], self.values[other.index()][half]))
     }
 
+    /// Adds the places in the caller's frame to which pointers into the function's own may lead.
+    fn with_stack_arguments(&mut self, set: Set) -> Set {
+        let Some((StackArguments { port, offset }, frame)) =
+            self.body.stack_arguments.zip(self.solver[self.instance].object)
+        else {
+            return set;
+        };
+        let callers = self.solver.argument(self.instance, port.0);
+        self.solver.memory.sets.atoms(set).iter().fold(set, |all, &atom| {
+            let change = match atom {
+                Atom::Pointer(base, None) if base == Base::Object(frame) => Change::Index,
+                Atom::Pointer(base, Some(at)) if base == Base::Object(frame) && at >= offset => {
+                    Change::Displace(at - offset)
+                }
+                _ => return all,
+            };
+            let beyond = self.apply(callers, change);
+            self.union(all, beyond)
+        })
+    }
+
     fn evaluate(&mut self, value: Value) -> Option<Words> {
         let node = &self.body[value];
         if node.width == Width::Bit {
@@ -155,12 +179,19 @@ impl<'r, 'm> Run<'r, 'm> {
             Op::Select(_, one, other) => self.join(self.values[one.index()], other),
             Op::Low(whole) => self.values[whole.index()],
             Op::High(whole) => [self.values[whole.index()][1]; 2],
+            // An address that has lost its low word is no null pointer: an offset may restore it.
+            Op::Pair(low, high)
+                if self.body.constant(low) == Some(0)
+                    && self.solver.memory.sets.any(self.low(high), |it| it == Atom::Datum) =>
+            {
+                [Set::INTEGER, self.low(high)]
+            }
             Op::Pair(low, high) => [self.low(low), self.low(high)],
             Op::ZeroExtend(low) => [self.low(low), self.of(Atom::Number(0))],
             Op::SignExtend(low) => [self.low(low), Set::DATUM],
             Op::Unknown(ref inputs) => [self.mangled(inputs, Set::INTEGER); 2],
             Op::Compare(..) | Op::Undefined => Words::default(),
         };
-        Some([low, if node.width == Width::W64 { high } else { Set::EMPTY }])
+        Some([self.with_stack_arguments(low), if node.width == Width::W64 { high } else { Set::EMPTY }])
     }
 }

@@ -117,9 +117,10 @@ impl Memory {
         }
     }
 
-    /// Where a 64-bit value may lead. In shared memory the low word is a mere number, and the high word comes from outside.
+    /// Where a 64-bit value may lead. Its low word may be a mere number while the high word comes from outside, as in
+    /// shared memory, or was computed.
     pub fn address(&mut self, [low, high]: Words) -> Set {
-        let is_outside = self.sets.any(high, Atom::is_outside)
+        let is_outside = self.sets.any(high, |atom| atom.is_outside() || atom == Atom::Integer)
             && self.sets.any(low, |atom| matches!(atom, Atom::Small | Atom::Integer | Atom::Datum));
         self.sets.union(low, if is_outside { Set::ANYWHERE } else { Set::EMPTY })
     }
@@ -204,6 +205,18 @@ impl Memory {
                 Atom::Pointer(base, at) => self.store_at(base, at, store),
                 _ => self.store_at(Base::Outside, None, store),
             }
+        }
+    }
+
+    /// A store of less than a word moves the pointer that it may hit. No program does that to a vtable's.
+    pub fn patch(&mut self, writer: InstanceId, address: Set) {
+        for &place in self.sets.atoms(address).iter() {
+            let Atom::Pointer(Base::Object(id), at) = place else { continue };
+            let [word, _] = self.load_at(writer, place, 8);
+            let pointers = self.sets.apply(word, Change::KeepPointers);
+            let moved = self.sets.atoms(pointers).iter().copied().filter(|&it| self.as_vtable(it).is_none()).collect();
+            let moved = self.sets.collect(moved);
+            self.write(id, at, 0, moved);
         }
     }
 

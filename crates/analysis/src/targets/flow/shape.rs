@@ -53,10 +53,6 @@ pub fn without_index(body: &Body, value: Value) -> Value {
     }
 }
 
-pub fn is_frame(body: &Body, value: Value) -> bool {
-    body[root(body, value)].op == Op::Address(Symbol::Frame)
-}
-
 /// Whether a value is a byte or more that was moved up, or a sum with such a term. Compilers join bytes by adding them.
 pub fn joins_bytes(body: &Body, value: Value, depth: u32) -> bool {
     match body[value].op {

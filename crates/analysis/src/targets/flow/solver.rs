@@ -81,10 +81,6 @@ impl Solver<'_> {
         }
     }
 
-    pub fn frame_bytes(&self, instance: InstanceId) -> u64 {
-        self.function_of(instance).map_or(0, |function| self.module[function].frame.layout().fixed_bytes())
-    }
-
     pub fn own_object(&mut self, instance: InstanceId, kind: Kind) -> Set {
         let object = *self.instances[instance.0].object.get_or_insert_with(|| self.memory.add(kind));
         self.memory.sets.of(Atom::object(object, Some(0)))

@@ -23,15 +23,16 @@ use std::ops::Range;
 
 use blocks::End;
 pub use context::{Context, Part};
-pub use convention::Convention;
+pub use convention::{Convention, PASSED};
 use custack_model::Body;
-use custack_model::body::{self, Terminator};
+use custack_model::body::{self, Port, StackArguments, Terminator};
 use machine::Machine;
 use notes::Notes;
 pub use own_code::{OwnCode, changed_registers};
 use registers::REGISTERS;
 
 use super::Code;
+use super::instruction::Register;
 
 /// Lifts the function in `range`, which [`Code::holds`]. A kernel has no `convention`.
 ///
@@ -40,7 +41,7 @@ pub fn lift(code: Code, range: Range<u32>, convention: Option<&Convention>, cont
     code.encoded(range.start)?;
     let (blocks, successors) = blocks::split(code, range, context)?;
     let mut notes = Notes::default();
-    body::build(&successors, REGISTERS, |builder, index| {
+    let body = body::build(&successors, REGISTERS, |builder, index| {
         let block = &blocks[index];
         if index == 0 {
             notes = Notes::default();
@@ -59,5 +60,8 @@ pub fn lift(code: Code, range: Range<u32>, convention: Option<&Convention>, cont
             End::Return => machine.leave(convention),
             End::Exit => Terminator::Exit,
         }
-    })
+    })?;
+    let port = Port(Register::STACK_POINTER.0);
+    let stack_arguments = notes.frame_bytes.map(|bytes| StackArguments { port, offset: bytes as i32 });
+    Some(Body { stack_arguments: stack_arguments.filter(|_| convention.is_some()), ..body })
 }
