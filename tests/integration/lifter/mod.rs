@@ -32,3 +32,28 @@ fn bodies_compute_what_a_gpu_did_on_every_architecture() {
         assert!(known * 10 >= all * 8, "{build}: only {known} of {all} results are known");
     });
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn no_depth_is_proved_from_what_a_register_held_before() {
+    let merge = r#"asm("prmt.b32 %0, %1, %0, 0x7610;" : "+r"(X) : "r"(n));"#;
+    let halves = format!("at += 0x10000; {} {}", merge.replace('X', "end"), merge.replace('X', "at"));
+    // Each goes 11 deep.
+    for (test, step) in [("__syncthreads_or(at < 10)", "++at;"), ("at >> 16 != end >> 16", &halves)] {
+        let text = format!(
+            "#include \"case.cuh\"
+             FN int walk(unsigned at, unsigned end, int n) {{
+               SCRATCH(64, n);
+               int r = 0;
+               if ({test}) {{ {step} r = walk(at, end, n); }}
+               return r + scratch[(r + n) & 63];
+             }}
+             __global__ void probe(int *out, int n) {{ *out = walk(0, 10 << 16, n); }}"
+        );
+        for build in ["13.0/sm_90/release", "12.4/sm_90/debug", "13.0/sm_90/debug", "13.5/sm_120/rdc"] {
+            let cubin = support::cubin(&support::source("stale.cu", &text), build, &[]);
+            let bound = support::json(&["explain", "--all"], &cubin)["kernels"][0]["stack_bytes"].as_u64();
+            assert!(bound.is_none_or(|bytes| bytes >= 11 * 256), "{build}: {bound:?} for {test}");
+        }
+    }
+}

@@ -12,15 +12,23 @@ use crate::support;
 
 const NOP: u128 = 0xfc0 << 104 | 0x7918;
 
-/// Every opcode in every form and size. The destinations are R8, P1 and P2, or their uniform twins; no source is.
-fn instructions() -> Vec<u128> {
-    let fields =
-        7 << 12 | 8 << 16 | 16 << 24 | 24 << 32 | 35 << 64 | 3 << 68 | 1 << 81 | 2 << 84 | 3 << 87 | 0xfc0 << 104;
-    let modifiers = [0, 5 << 73, 6 << 73, 1 << 80 | 0xf << 72];
-    let each = |opcode: u128| {
-        modifiers.into_iter().flat_map(move |bits| [0, 1 << 91].map(|uniform| fields | opcode | bits | uniform))
+/// The destinations are R8, P1 and P2, or their uniform twins; no source is.
+const OPERANDS: u128 =
+    7 << 12 | 8 << 16 | 16 << 24 | 24 << 32 | 35 << 64 | 3 << 68 | 1 << 81 | 2 << 84 | 3 << 87 | 0xfc0 << 104;
+
+/// Every opcode in every form that is valid and that the lifter follows, with every value of each four adjacent bits of
+/// modifiers, and with each bit beyond the operands.
+fn listing(sm: u16) -> Vec<(u128, String)> {
+    let with = |forms: &BTreeSet<u128>, modifiers: &BTreeSet<u128>| {
+        let all = forms.iter().flat_map(|form| modifiers.iter().map(move |bits| (OPERANDS | form) ^ bits));
+        let followed = all.filter(|bits| changed_registers(&bits.to_le_bytes(), Arch::new(sm)).is_some());
+        disassemble(sm, followed.collect())
     };
-    (1 << 9..1 << 12).flat_map(each).collect()
+    let forms = (1 << 9..1 << 12).flat_map(|opcode| [opcode, opcode | 1 << 91]).collect();
+    let common = BTreeSet::from([0, 1 << 65, 5 << 73, 6 << 73, 1 << 80 | 0xf << 72]);
+    let valid = with(&forms, &common).iter().map(|(bits, _)| bits & (0xfff | 1 << 91)).collect();
+    let fields = (72..78).flat_map(|first| (0..16).map(move |value| value << first));
+    with(&valid, &fields.chain((90..104).map(|bit| 1 << bit)).chain(common).collect())
 }
 
 /// The text of each instruction that is valid.
@@ -37,6 +45,7 @@ fn disassemble(sm: u16, mut instructions: Vec<u128>) -> Vec<(u128, String)> {
             let lines = listing.lines().filter_map(|line| line.trim().strip_prefix("/*")?.split_once("*/"));
             return lines
                 .filter_map(|(offset, text)| Some((instructions[index(offset)?], text.trim().to_owned())))
+                .filter(|(bits, text)| *bits != NOP && !text.contains("INVALID"))
                 .collect();
         }
         let errors = support::stderr(&output);
@@ -77,9 +86,7 @@ fn every_opcode_of_every_architecture_forgets_what_it_writes() {
     let all = support::architectures().into_keys().filter_map(|name| name.strip_prefix("sm_")?.parse::<u16>().ok());
     let missed = all.filter(|&sm| sm >= 70).collect::<Vec<_>>().into_par_iter().flat_map_iter(|sm| {
         let (mut understood, mut missed) = (0, BTreeSet::new());
-        for (bits, text) in
-            disassemble(sm, instructions()).into_iter().filter(|(bits, text)| *bits != NOP && !text.contains("INVALID"))
-        {
+        for (bits, text) in listing(sm) {
             let Some(changed) = changed_registers(&bits.to_le_bytes(), Arch::new(sm)) else { continue };
             understood += 1;
             if destinations(&text).iter().any(|register| !changed.contains(register)) {

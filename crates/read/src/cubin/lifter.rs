@@ -20,7 +20,6 @@ const MAX_NESTING: usize = 32;
 pub struct CubinLifter<'a> {
     cubin: Cubin<'a>,
     arch: Arch,
-    is_debug: bool,
     /// The symbol of each function. They are sorted by section and offset.
     symbols: Vec<elf::Symbol<'a>>,
     /// The function of each symbol.
@@ -31,15 +30,7 @@ pub struct CubinLifter<'a> {
 
 impl<'a> CubinLifter<'a> {
     pub fn new(cubin: Cubin<'a>, arch: Arch, symbols: Vec<elf::Symbol<'a>>, ids: Vec<Option<FunctionId>>) -> Self {
-        Self {
-            is_debug: cubin.is_debug(),
-            cubin,
-            arch,
-            symbols,
-            ids,
-            conventions: RefCell::default(),
-            nesting: Cell::new(0),
-        }
+        Self { cubin, arch, symbols, ids, conventions: RefCell::default(), nesting: Cell::new(0) }
     }
 
     /// The section that holds a function. The reader has checked its symbols by now.
@@ -200,10 +191,6 @@ impl Context for Section<'_, '_> {
             (Target::Relocated, None) => None,
         };
         callee.map_or_else(|| Rc::new(Convention::unknown()), |callee| self.lifter.convention(callee))
-    }
-
-    fn is_debug(&self) -> bool {
-        self.lifter.is_debug
     }
 
     fn address(&self, offset: u32) -> u64 {

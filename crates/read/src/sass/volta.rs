@@ -67,7 +67,11 @@ pub fn decode(bytes: [u8; 16], offset: u32, sm: u16) -> Instruction {
             conditional: guarded,
         };
     }
-    let (operation, written) = encoded.arithmetic().or_else(|| encoded.memory()).unwrap_or_else(|| encoded.other());
+    let (operation, written) = if encoded.is_other_instruction() {
+        (Operation::Unknown, 1)
+    } else {
+        encoded.arithmetic().or_else(|| encoded.memory()).unwrap_or_else(|| encoded.other())
+    };
     let first = if written == 0 { Operand::ZERO } else { encoded.register(16) };
     Instruction { operation, result: result(first, written), conditional: guarded }
 }
@@ -164,6 +168,20 @@ impl Encoded {
             operand.negated_if(self.is_negated(field))
         };
         [source(0), source(1), source(2)]
+    }
+
+    /// Whether a modifier makes it compute or write something else than the tables have for its operation.
+    pub fn is_other_instruction(&self) -> bool {
+        match self.operation() {
+            // IADD.XOR, IMUL.XOR, SHF.XOR
+            0x010 | 0x024 | 0x025 => self.sm >= 100 && self.bits.flag(76),
+            0x019 => self.sm >= 100 && self.bits.flag(77),
+            // FMNMX.IS_A and its kin, which also say which operand they chose
+            0x009 | 0x040 | 0x050 => self.sm >= 90 && self.bits.flag(65),
+            // LDCU of 256 bits, or one that unpacks a texture's handle
+            0x1ac => self.form() < 3 || self.bits.field(80, 2) != 0,
+            _ => false,
+        }
     }
 
     /// Whether a `SEL` or `USEL` chooses between pairs of registers.

@@ -138,9 +138,6 @@ impl Machine<'_> {
     fn permute(&mut self) -> Option<Value> {
         let [first, selector, second] = self.sources(Width::W32);
         let selector = self.build[selector].constant()? as u32;
-        // Debug code moves a 16-bit value so, and leaves the other half of its register as it was. No one reads that.
-        let is_move = selector == 0x7610 && self.at.register(self.at.source_field(2)) == self.at.register(16);
-        let second = if is_move && self.context.is_debug() { self.build.undefined(Width::W32) } else { second };
         let digit = |byte: u32| if byte < 4 { selector >> (4 * byte) & 15 } else { u32::MAX };
         let (mut result, mut byte) = (self.word(0), 0);
         while byte < 4 {

@@ -23,8 +23,6 @@ pub trait Context {
     fn function_at(&self, builder: &mut Builder, offset: u32) -> Option<Value>;
     /// How the call at `offset` uses the registers.
     fn convention(&self, offset: u32, target: Target) -> Rc<Convention>;
-    /// Whether the code was not optimised.
-    fn is_debug(&self) -> bool;
     /// The model's address for an offset.
     fn address(&self, offset: u32) -> u64;
 }

@@ -58,12 +58,13 @@ impl<'m> Machine<'m> {
         if self.build[guard].constant() == Some(0) && self.notes.footprint.is_none() {
             return;
         }
-        let instruction = self.code.instruction(offset);
+        let (instruction, is_other) = (self.code.instruction(offset), self.at.is_other_instruction());
         if let Operation::Call(target) = instruction.operation {
             self.call(offset, target);
         } else {
-            let is_modelled = self.sum().or_else(|| self.bitwise()).or_else(|| self.comparison());
-            if is_modelled.or_else(|| self.memory()).is_none() {
+            let mut model =
+                || self.sum().or_else(|| self.bitwise()).or_else(|| self.comparison()).or_else(|| self.memory());
+            if is_other || model().is_none() {
                 self.results.clear();
                 self.opaque(instruction);
             }

@@ -15,7 +15,7 @@ pub fn may_write_memory(encoded: &Encoded, operation: Operation) -> bool {
         || has_odd_results(encoded.operation())
         || matches!(
             encoded.operation(),
-            0x044 | 0x17f | 0x185..=0x188 | 0x18a..=0x18e | 0x1a2..=0x1a9 | 0x1ae | 0x1b0..=0x1b7 | 0x1ba | 0x1bd
+            0x044 | 0x17f | 0x185..=0x188 | 0x18a..=0x18e | 0x1a2..=0x1a9 | 0x1ae | 0x1b0..=0x1b7 | 0x1ba..=0x1bd
         )
 }
 
@@ -138,6 +138,8 @@ impl Machine<'_> {
             }
             0x0bc | 0x0bd | 0x0ca | 0x100 | 0x102 | 0x160..=0x168 | 0x16c..=0x16e | 0x181 | 0x189..=0x18b => &[81],
             0x1a1..=0x1a3 | 0x1a8..=0x1aa | 0x1c2 => &[81],
+            // B2R.RESULT, which gives the vote of a barrier
+            0x11c if self.field(78, 2) != 0 => &[81],
             _ => &[],
         };
         // VOTEU is guarded by a thread's own predicate, and writes a uniform one.

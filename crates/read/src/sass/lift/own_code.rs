@@ -150,10 +150,6 @@ impl Context for Nowhere {
         Rc::default()
     }
 
-    fn is_debug(&self) -> bool {
-        false
-    }
-
     fn address(&self, offset: u32) -> u64 {
         offset.into()
     }
