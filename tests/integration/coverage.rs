@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::support::project::assert_has;
-use crate::support::{case, cubin, custack, json, nvcc, source, stdout, tool};
+use crate::support::{case, cubin, custack, json, nvcc, repo, source, stdout, tool};
 
 /// Builds with each kind of line information.
 const WITH_LINES: [(&str, &[&str]); 3] =
@@ -462,7 +462,8 @@ fn a_callee_is_not_charged_for_the_alloca_of_its_kernel() {
 #[test]
 #[ignore = "needs CUDA"]
 fn stated_targets_leave_the_calls_that_build_and_destroy_an_array() {
-    for members in ["FN Cell() { HEAVY }", "FN Cell(int = 1) { HEAVY }", "FN ~Cell() { HEAVY }"] {
+    for member in ["Cell()", "Cell(int = 1)", "Cell(...)", "~Cell()"] {
+        let members = &format!("FN {member} {{ HEAVY }}");
         let text = "struct Cell { int value; MEMBERS };
             FN void touch(Cell *cell) { cell->value = 1; }
             __device__ void (*volatile hook)(Cell *) = touch;
@@ -473,6 +474,40 @@ fn stated_targets_leave_the_calls_that_build_and_destroy_an_array() {
         for fact in ["run@compiled=touch", "*="] {
             assert!(bound(&input, &format!("--calls {fact}")) >= Some(2000), "{fact}: {members}");
         }
+        let unoptimised = built("array.cu", &text, "13.0/sm_90/release", &["-Xcicc=-O0"]);
+        assert!(bound(&unoptimised, "--calls *=touch") >= Some(2000), "{members}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn the_call_in_a_default_argument_is_not_the_callers_own() {
+    let text = "#include \"steps.cuh\"
+        __device__ Step volatile hook = light, source = heavy;
+        FN int scaled(int n, int by = source(1)) { return n * by; }
+        FN int run(int n) { return hook(n) + scaled(n); }
+        __global__ void probe(int *out, int n) { *out = run(n); }";
+    let headers = format!("-I{}", repo("tests/fixtures/tricks").display());
+    let input = built("default_argument.cu", text, "12.4/sm_90/debug", &[&headers]);
+    assert!(bound(&input, "--calls run=light --calls scaled=heavy") >= Some(400));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_target_is_kept_whose_symbol_has_other_scopes_than_its_name() {
+    for (scope, name) in
+        [("inline namespace v2", "ops::step"), ("extern \"C\"", "ops::*"), ("extern \"C\"", "st*(int)")]
+    {
+        let text = format!(
+            "namespace ops {{
+               template <class = int> FN int step(int n) {{ return n + 1; }}
+               {scope} {{ FN int step(int n) {{ SCRATCH(500, n); return scratch[n]; }} }}
+             }}
+             __device__ int (*table[])(int) = {{ops::step<>, ops::step}};
+             __global__ void probe(int *out, int n) {{ *out = table[n](n); }}"
+        );
+        let input = built("scopes.cu", &text, "13.0/sm_90/rdc", &[]);
+        assert!(bound(&input, &format!("--calls probe@compiled={name}")) >= Some(2000), "{scope}: {name}");
     }
 }
 

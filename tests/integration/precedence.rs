@@ -73,3 +73,51 @@ fn a_glob_for_a_class_spares_a_constructor_that_is_inherited_from_it() {
         __global__ void probe(int *out, int n) { *out = Leaf(n).size; }";
     assert_eq!(bounds(text, "--depth Node*=1"), [None; 3]);
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_glob_counts_no_function_that_the_compiler_wrote() {
+    let common = "__device__ volatile int left;
+        #define BUILD(child) SCRATCH(64, n); if (left > 0) { left = left - 1; child; } value = scratch[left & 15]";
+    let array = "struct Node { int value; FN Node(int n = 3) { BUILD(Node children[2]); } };";
+    let inherited = "struct Node { int value; FN Node(int n); };
+        struct Leaf : Node { using Node::Node; };
+        FN Node::Node(int n) { BUILD(Leaf child(n)); }";
+    let delegating = "struct Base { int id = left; };
+        struct Node : virtual Base {
+          int value;
+          FN Node(int n, int m) : value(n * m) {}
+          FN Node(int n) : Node(n, 2) { MARKER; BUILD(Node child(n)); }
+        };";
+    let kernel = "__global__ void probe(int *out, int n) { left = n; *out = Node(n).value; }";
+    for (classes, facts) in [
+        (array, "--depth *=2 --depth Node::Node=21"),
+        (array, "--nesting *=22"),
+        (inherited, "--depth *=2 --depth Node::Node=21"),
+        (&delegating.replace("MARKER", "CUSTACK_MAX_DEPTH(21)"), "--depth *=2"),
+        (&delegating.replace("MARKER", ""), "--nesting *=23"),
+    ] {
+        let bounds = bounds(&format!("{common}\n{classes}{kernel}"), facts);
+        assert!(bounds.iter().all(|&bytes| bytes >= Some(21 * 256)), "{bounds:?} with {facts} for {classes}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_glob_yields_to_a_name_that_spells_the_function_otherwise() {
+    let text = "FORM FN int walk(const int *at) { int n = *at; LEVEL(walk(at + 1)); }
+        __global__ void probe(int *out) { *out = walk(out); }";
+    assert!(bounds(&text.replace("FORM", ""), "--depth *=2 --depth other(int)=21").iter().all(Option::is_some));
+    for (form, name) in [("", "walk(Pointer)"), ("extern \"C\"", "wal*(Pointer)")] {
+        assert_eq!(bounds(&text.replace("FORM", form), &format!("--depth *=2 --depth {name}=21")), [None; 3], "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn the_fact_of_a_kernel_is_also_about_an_inlined_namesake() {
+    let text = "namespace detail { __device__ __forceinline__ int scan(int n) { return fill(alloca(n), n); } }
+        __global__ void probe(int *out, int n) { *out = detail::scan(n) + 1; }
+        __global__ void scan(int *out, int n) { *out = detail::scan(n); }";
+    assert_never_below(4000, text, "--alloca *=64 --alloca scan=4000 --kernel probe");
+}

@@ -75,9 +75,9 @@ impl<'m, 'a> Coverage<'m, 'a> {
             subject.is_as_compiled() || (subject.is_universal() && self.of_kind(ClaimKind::Calls).nth(1).is_none())
         });
         let covering = |address| match self.module.proved_inlining(function, address).map(Owner::of) {
-            Some(Owner::Itself) => own,
+            Some(Owner::Itself) if self.module.is_in_body(function, address) => own,
             Some(Owner::Inlined(symbol)) => self.of_inlined(ClaimKind::Calls, &symbol, function, own),
-            None => {
+            _ => {
                 self.note(own, function, Shortfall::Unattributed(sites));
                 self.note_inlined(ClaimKind::Calls, function, [address]);
                 None
@@ -103,7 +103,8 @@ impl<'m, 'a> Coverage<'m, 'a> {
             // No function takes more than the largest figure, and without a loop each alloca stands for one call.
             None if fact.is_some_and(|fact| self.subject(fact).is_universal()) => {
                 let is_counted = alloca.per_turn.is_none() && alloca.sites > 0;
-                is_counted.then(|| self.largest_stated().saturating_mul(alloca.sites.into()))
+                let of_facts = self.of_kind(ClaimKind::Alloca).filter_map(|fact| self.bytes(fact));
+                is_counted.then(|| of_facts.fold(self.largest_stated(), u64::max).saturating_mul(alloca.sites.into()))
             }
             None => own.and_then(|bytes| self.assumed_total(function, fact, bytes)),
         };
@@ -168,7 +169,7 @@ impl<'m, 'a> Coverage<'m, 'a> {
         !subject.is_glob() && self.module.functions.iter().filter(is_subject).all(is_copy)
     }
 
-    /// What is stated of kernels alone is left out, since nothing inlines those.
+    /// What is stated of kernels alone is left out, since nothing inlines those, though it may their namesakes.
     fn largest_stated(&self) -> u64 {
         *self.largest_stated.get_or_init(|| {
             let functions = self.module.functions.iter().filter(|function| !function.is_kernel);

@@ -131,13 +131,20 @@ impl<'f> Lookup<'f> {
 
     fn is_about(&self, fact: FactId, symbol: &str, fit: Fit) -> bool {
         let Fact { subject, claim, .. } = &self.facts[fact];
-        let find_exact = || match claim.kind() {
+        // Whoever wrote a glob counted the functions of the source.
+        let is_of_source =
+            !subject.is_as_compiled() && !matches!(claim.kind(), ClaimKind::Frame | ClaimKind::ConstTable);
+        fit.holds(symbol, self.functions, || self.has_exact_subject(fact))
+            && !(is_of_source && subject.is_glob() && names::is_made_by_compiler(symbol))
+    }
+
+    fn has_exact_subject(&self, fact: FactId) -> bool {
+        let Fact { subject, claim, .. } = &self.facts[fact];
+        let find = || match claim.kind() {
             ClaimKind::ConstTable => self.tables.iter().any(|table| subject.fit(&table.symbol) == Fit::Exact),
             _ => subject.is_exact_for_any(self.functions),
         };
-        fit.holds(symbol, self.functions, || {
-            *self.has_exact_subject.borrow_mut().entry(fact).or_insert_with(find_exact)
-        })
+        *self.has_exact_subject.borrow_mut().entry(fact).or_insert_with(find)
     }
 
     pub fn into_usage(self) -> FactUse {
@@ -199,14 +206,14 @@ impl<'f> Lookup<'f> {
     }
 
     /// Whether a fact that is not about `symbol` may still have been meant to overrule `best` for it: one that was set
-    /// aside for a namesake, or one about the function that `symbol` only passes its calls on to.
+    /// aside for a namesake, one that spells it otherwise, or one about the function that it only passes its calls on to.
     fn is_in_doubt(&self, best: FactId, symbol: &str) -> bool {
         let claim = &self.facts[best].claim;
         self.facts.iter().any(|(id, other)| {
             other.claim.kind() == claim.kind()
                 && self.rank(id) > self.rank(best)
                 && !other.claim.is_within(claim)
-                && other.subject.may_match(symbol)
+                && (other.subject.may_match(symbol) || other.subject.resembles(symbol) && !self.has_exact_subject(id))
                 && !self.is_about(id, symbol, other.subject.fit(symbol))
         })
     }

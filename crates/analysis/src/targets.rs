@@ -102,7 +102,7 @@ fn groups<'m>(module: &'m Module) -> Groups<'m> {
             add(taken.scope, Group::AddressTaken, id);
             if !taken.only_in_vtables {
                 add(taken.scope, Group::OutsideVtables, id);
-                if taken.prototype.is_some() && names::is_called_implicitly(&function.symbol) {
+                if names::is_called_implicitly(&function.symbol) {
                     add(taken.scope, Group::Implicit, id);
                 }
             }
@@ -244,14 +244,18 @@ impl<'m> Builder<'m, '_> {
             || self.facts.targets(fact).is_empty()
             || shown.iter().any(|&(target, _)| self.overlap(stated, target));
         let mut targets = vec![(stated, Evidence::Stated)];
-        for prototype in call.into_iter().flat_map(|call| &call.prototypes) {
-            targets.extend(self.set(scope, Group::Implicit, Some(prototype)).map(|set| (set, Evidence::Stated)));
-        }
+        targets.extend(self.implicit_set(call).map(|set| (set, Evidence::Stated)));
         if !is_meant {
             self.facts.note_shortfall(fact, caller, Shortfall::OtherCall);
             targets.extend(shown);
         }
         targets
+    }
+
+    /// What the compiler may call there on its own. It passes such a pointer as an argument, and keeps it in no variable.
+    fn implicit_set(&mut self, call: Option<&IndirectCall>) -> Option<Node> {
+        let is_passed = |source: &PointerSource| matches!(source, PointerSource::Unknown | PointerSource::Function(_));
+        self.set(call.filter(|call| call.sources.iter().any(is_passed))?.scope, Group::Implicit, None)
     }
 
     fn overlap(&mut self, stated: Node, target: Node) -> bool {
@@ -280,10 +284,12 @@ impl<'m> Builder<'m, '_> {
             candidates.iter().copied().filter(is_named).collect()
         };
         let found: Vec<Vec<_>> = (0..self.facts.targets(statement).len()).map(matching).collect();
-        let set = found
-            .iter()
-            .all(|named| !named.is_empty())
-            .then(|| self.graph.add_set(found.iter().flatten().copied().collect()));
+        let is_alias = |target: &FunctionId| {
+            self.facts.targets(statement).iter().any(|name| name.may_be_alias(&self.module[*target].symbol))
+        };
+        let members = found.iter().flatten().copied().chain(self.members(scope, Group::AddressTaken).filter(is_alias));
+        let members = members.collect();
+        let set = found.iter().all(|named| !named.is_empty()).then(|| self.graph.add_set(members));
         self.stated_sets.insert((statement, scope), set);
         set
     }

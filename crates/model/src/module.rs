@@ -102,6 +102,13 @@ impl<'a> Module<'a> {
         let is_alone = self.is_debug || function.linkage != Linkage::Weak;
         self.source_maps.get(function.object).filter(|_| is_alone)?.proved_inlining(address)
     }
+
+    /// Whether the line of an address is in the file of `function`, and not before it. A default argument, or a member's
+    /// initialiser, is compiled into the function that uses it, with the line where it was written.
+    pub fn is_in_body(&self, function: &Function, address: u64) -> bool {
+        let place = |address| self.source_maps.get(function.object)?.locate(address).into_iter().next();
+        place(function.address).zip(place(address)).is_some_and(|(start, it)| start.file == it.file && start <= it)
+    }
 }
 
 impl<'a> Index<FunctionId> for Module<'a> {

@@ -13,8 +13,8 @@ use super::{MAX_SYMBOL_BYTES, wrappers};
 const MAX_TEXT_BYTES: usize = 4 << 20;
 /// A real symbol has a few places that look like one tag. Each is tried by demangling the whole.
 const MAX_TAG_PLACES: usize = 256;
-/// The tags of the variants of a constructor or destructor, each with its twin's.
-pub(super) const VARIANTS: &[(&str, &str)] = &[("C1", "C2"), ("D1", "D2"), ("C2", "C1"), ("D2", "D1")];
+/// The tags of the variants of a constructor or destructor, each with a twin's.
+const VARIANTS: &[(&str, &str)] = &[("C1", "C2"), ("C1", "C9"), ("C2", "C1"), ("C2", "C9"), ("D1", "D2"), ("D2", "D1")];
 /// Those of an inheriting constructor.
 pub(super) const INHERITING: &[(&str, &str)] = &[("CI1", "CI2"), ("CI2", "CI1")];
 /// The node of a name that is declared in a default argument.
@@ -33,7 +33,8 @@ pub fn full(symbol: &str) -> String {
     readable(symbol, Detail::Declaration).into_owned()
 }
 
-/// The other symbol of a constructor or destructor: each has one for a whole object and one for a base.
+/// The other symbols of a constructor or destructor: each has one for a whole object and one for a base. For a
+/// constructor that delegates, nvcc may put the body in a third.
 pub fn twin_symbols(symbol: &str) -> impl Iterator<Item = String> {
     twins(symbol, VARIANTS)
 }
@@ -150,7 +151,10 @@ fn rust(symbol: &str) -> Option<String> {
 }
 
 fn cpp(symbol: &str, detail: Detail) -> Option<String> {
-    symbol.starts_with("_Z").then(|| guarded(symbol, move |symbol| print_cpp(symbol, detail)))?
+    let print = |symbol: &str| guarded(symbol, move |symbol| print_cpp(symbol, detail));
+    // The ABI does not have nvcc's third variant of a constructor.
+    let print_variant = || with_tag_changed(symbol, "C9", "C1").find_map(|standard| print(&standard));
+    symbol.starts_with("_Z").then(|| print(symbol).or_else(print_variant))?
 }
 
 fn print_cpp(symbol: &str, detail: Detail) -> Option<String> {

@@ -138,7 +138,7 @@ impl Pattern {
                 && self.detail == Detail::Declaration
                 && outline.segments.last().is_some_and(|last| last.qualifiers != Qualifiers::default());
             let fit = Fit::None.exact_or(!self.text.starts_with('_') || is_by_name());
-            return fit.min(Fit::Near.exact_or(!lacks_const && !is_inheriting_constructor(candidate.symbol)));
+            return fit.min(Fit::Near.exact_or(!lacks_const));
         }
         let (name, text) = (Name::parse_whole(&self.text), candidate.text(self.detail));
         let (prefix, own_prefix) = (name.prefix(&self.text), outline.prefix(text));

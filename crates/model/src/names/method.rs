@@ -2,7 +2,7 @@
 
 use super::demangle::{Detail, INHERITING, has_unprinted_scope, readable, twins, with_tag_changed};
 use super::outline::{ANONYMOUS, Name, Segment, items};
-use super::wrappers::{split_digits, without_thunk};
+use super::wrappers::{is_cpp_or_rust, split_digits, without_thunk};
 
 /// The name that a method shares with its overrides, without its class. As a pattern it matches them all, so for a
 /// destructor it is `~*`.
@@ -34,13 +34,19 @@ pub fn scalar_parameters(symbol: &str) -> Option<usize> {
     list.iter().all(is_scalar).then_some(list.len())
 }
 
-/// Whether nvcc may call the function through a pointer that the source does not have, as `-G` code does to build or
-/// destroy an array.
-pub fn is_called_implicitly(symbol: &str) -> bool {
-    let name = own_name(symbol);
-    ["__unnamed_", "operator new", "operator delete"].iter().any(|start| name.starts_with(start))
+/// Whether no source may have the function, since the compiler wrote it. Its helpers have reserved names.
+pub fn is_made_by_compiler(symbol: &str) -> bool {
+    own_name(symbol).starts_with("__") && !is_cpp_or_rust(super::source_symbol(symbol))
         || is_inheriting_constructor(symbol)
-        || is_constructor_or_destructor(symbol)
+}
+
+/// Whether nvcc may call the function through a pointer that the source does not have, as unoptimised code does to build
+/// or destroy an array. The tags are looked for in the symbol, which may not demangle.
+pub fn is_called_implicitly(symbol: &str) -> bool {
+    let has_tag = |tag| with_tag_changed(super::source_symbol(symbol), tag, tag).next().is_some();
+    ["C1", "C2", "D1", "D2"].into_iter().any(has_tag)
+        || ["operator new", "operator delete"].iter().any(|start| own_name(symbol).starts_with(start))
+        || is_made_by_compiler(symbol)
 }
 
 /// What a virtual function shares with its overrides: its own name, its parameters and its qualifiers. Where the text
@@ -107,7 +113,7 @@ pub fn entered_function(symbol: &str) -> String {
 /// One symbol for all that one function of the source was compiled to: its thunks, its clones, and the variants of a
 /// constructor or a destructor. Overloads, template instances and namesakes differ in it, even where they print alike.
 pub fn source_function(symbol: &str) -> String {
-    const TO_FIRST: &[(&str, &str)] = &[("C2", "C1"), ("CI2", "CI1"), ("D0", "D1"), ("D2", "D1")];
+    const TO_FIRST: &[(&str, &str)] = &[("C2", "C1"), ("C9", "C1"), ("CI2", "CI1"), ("D0", "D1"), ("D2", "D1")];
     let mut symbol = without_thunk(super::source_symbol(symbol)).into_owned();
     // A class that is local to a constructor has two such tags.
     while let Some(twin) = { twins(&symbol, TO_FIRST).next() } {

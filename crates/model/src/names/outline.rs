@@ -168,6 +168,7 @@ fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
             [] => return None,
             [b':', b':', ..] => 2,
             [b'<' | b'(' | b'[' | b'{', ..] => group_length(text),
+            [b'~', b'{', ..] => 1 + group_length(&text[1..]),
             [b' ' | b',' | b'*' | b'&' | b':', ..] => 1,
             _ => word_length(text),
         };

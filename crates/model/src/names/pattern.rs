@@ -44,6 +44,8 @@ pub struct Pattern {
     is_as_compiled: bool,
     /// For a symbol, its [`source_function`](super::source_function).
     pub(super) source: OnceLock<String>,
+    /// It without its lists, and then without its scopes too.
+    pub(super) outlines: OnceLock<Box<[Option<Self>; 2]>>,
 }
 
 /// A symbol that is demangled at most once, however many patterns it is tried against.
@@ -106,6 +108,7 @@ impl FromStr for Pattern {
             qualifier,
             is_as_compiled: stem.is_some(),
             source: OnceLock::new(),
+            outlines: OnceLock::new(),
         })
     }
 }

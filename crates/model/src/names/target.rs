@@ -5,9 +5,10 @@
 
 use super::demangle::full;
 use super::method::{invoked_lambdas, source_function};
+use super::outline::Name;
 use super::pattern::{Candidate, MAX_ENDINGS, Pattern};
-use super::shorten::short;
-use super::wrappers::source_symbol;
+use super::shorten::{qualified_name, short};
+use super::wrappers::{is_cpp_or_rust, source_symbol};
 
 /// A symbol that could be read in more ways than this is kept untried.
 const MAX_READINGS: usize = 1024;
@@ -17,6 +18,38 @@ impl Pattern {
     pub fn may_match(&self, symbol: &str) -> bool {
         self.may_name(symbol)
             || invoked_lambdas(symbol).enumerate().any(|(at, call)| at == MAX_READINGS || self.may_name_lambda(&call))
+    }
+
+    /// Whether the source may know `symbol` by this name although it has other scopes. An inline namespace is mangled
+    /// like any other, and an `extern "C"` function shows neither its namespace nor its parameters.
+    pub fn may_be_alias(&self, symbol: &str) -> bool {
+        if !is_cpp_or_rust(source_symbol(symbol)) {
+            return self.outlines()[1].as_ref().is_some_and(|own| own.matches(symbol));
+        }
+        let candidate = Candidate::new(symbol);
+        let is_alias = || {
+            let scopes = Name::parse(candidate.text(self.detail)).segments;
+            let count = scopes.len().min(MAX_ENDINGS);
+            let mut gaps = (1..count).flat_map(|start| (start + 1..count).map(move |end| (start, end)));
+            gaps.any(|(start, end)| self.matches_name(&[&scopes[..start], &scopes[end..]].concat()))
+        };
+        self.text.contains("::") && self.has_words(symbol) && is_alias()
+    }
+
+    /// Whether it may name `symbol` but for its lists, whose types can be spelled in many ways.
+    pub fn resembles(&self, symbol: &str) -> bool {
+        self.outlines()[0].as_ref().is_some_and(|bare| bare.may_match(symbol) || bare.may_be_alias(symbol))
+    }
+
+    fn outlines(&self) -> &[Option<Self>; 2] {
+        self.outlines.get_or_init(|| {
+            let bare = match self.glob {
+                _ if self.is_mangled() => return Box::default(),
+                Some(_) => self.text.split('(').next().unwrap_or_default().to_owned(),
+                None => qualified_name(&self.text),
+            };
+            Box::new([&*bare, bare.rsplit("::").next().unwrap_or_default()].map(|text| text.parse().ok()))
+        })
     }
 
     fn may_name(&self, symbol: &str) -> bool {
