@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use custack_analysis::{Gpu, MAX_LIMIT, Settings};
-use custack_model::names::Pattern;
+use custack_model::names::{self, Pattern};
 use custack_model::{Arch, Claim, Fact};
 use custack_report::policy::config::Bytes;
 use custack_report::policy::{Config, config};
@@ -163,5 +163,7 @@ fn depth(text: &str) -> Result<(Pattern, u64), String> {
 
 fn targets(text: &str) -> Result<(Pattern, Vec<Pattern>), String> {
     let (caller, targets) = named(text)?;
-    Ok((caller, targets.split_terminator(',').map(pattern).collect::<Result<_, _>>()?))
+    let mut targets = names::items(targets);
+    targets.pop_if(|last| last.is_empty());
+    Ok((caller, targets.into_iter().map(pattern).collect::<Result<_, _>>()?))
 }

@@ -548,3 +548,15 @@ fn the_description_of_a_replaced_weak_function_proves_nothing() {
     stdout(Command::new(tool("13.0", "nvlink")).arg("-arch=sm_90").args(objects).arg("-o").arg(&linked));
     assert!(bound(&linked, "--calls run=light") >= Some(2000));
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_stated_target_may_have_commas() {
+    let text =
+        "template <int words, int step> FN int fill(int n, int m) { SCRATCH(words, n); return scratch[m * step]; }
+        __device__ int (*table[])(int, int) = {fill<4, 1>, fill<100, 2>, fill<1000, 3>};
+        __global__ void probe(int *out, int n) { *out = table[n](n, 1); }";
+    let input = built("commas.cu", text, "13.0/sm_90/rdc", &[]);
+    let bytes = bound(&input, "--calls probe@compiled=fill<4,1>,fill<100,2>(int,int)").unwrap();
+    assert!((400..4000).contains(&bytes), "{bytes}");
+}

@@ -27,6 +27,7 @@ pub use method::{
     is_instance, is_made_by_compiler, own_name, parameters, scalar_parameters, signature, source_function,
 };
 pub use namesakes::{digest_suffixes, distinct_names, family};
+pub use outline::items;
 pub use pattern::{Pattern, nearest};
 pub use pattern_set::PatternSet;
 pub use shorten::{qualified_name, short, user_functor, without_lambda_calls};

@@ -147,8 +147,8 @@ pub(super) fn is_version_namespace(name: &str) -> bool {
     version.is_some_and(|version| split_digits(version).0.len() >= 5)
 }
 
-/// The items of a list of template arguments or parameters.
-pub(super) fn items(list: &str) -> Vec<&str> {
+/// The items of a list of names, template arguments or parameters. A comma within brackets parts nothing.
+pub fn items(list: &str) -> Vec<&str> {
     let (mut items, mut start, mut at) = (Vec::new(), 0, 0);
     for piece in pieces(list) {
         if piece == "," {
@@ -190,7 +190,10 @@ fn word_length(text: &str) -> usize {
 /// The length of the type after the word `operator`, which may have parentheses of its own.
 fn conversion_length(text: &str) -> usize {
     let (mut at, mut after_declarator) = (0, false);
-    while let Some(gap) = text[at..].find(['(', '<']) {
+    while let Some(gap) = text[at..].find(['(', '<', ',']) {
+        if text[at + gap..].starts_with(',') {
+            return at + gap;
+        }
         let group = &text[at + gap..][..group_length(&text[at + gap..])];
         let is_of_type = group.starts_with('<') || group == ANONYMOUS || (after_declarator && gap == 0);
         after_declarator = !is_of_type && is_declarator(group);
