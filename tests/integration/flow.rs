@@ -331,7 +331,16 @@ fn a_pointer_that_travels_in_pieces_is_not_lost() {
           Step step = n > 0 ? (Step)((Wide)large & ~0xffffffffull | (Wide)pack(n) >> 32) : small;
           *out = run(step, n);
         }";
-    let pieces = [at_an_odd_word, with_an_offset, shuffled, as_text, summed, by_its_page, masked];
+    let packed = "#pragma pack(4)
+        struct Entry { int kind; Step step; };
+        FN unsigned handle(Step step) { return (Wide)step >> 3; }
+        FN void set(Entry *entries, int i, unsigned handle) { entries[i].step = (Step)((Wide)handle * 8); }
+        __global__ void probe(int *out, int n) {
+          Entry entries[2] = {{0, small}, {0, small}};
+          set(entries, n & 1, handle(large));
+          *out = entries[n & 1].step(n);
+        }";
+    let pieces = [at_an_odd_word, with_an_offset, shuffled, as_text, summed, by_its_page, masked, packed];
     for text in pieces.into_iter().chain([rounded_down, &in_4_gib, &in_32_gib, in_a_sum]) {
         let source = source("pieces.cu", &format!("{common}{text}"));
         for build in BUILDS {

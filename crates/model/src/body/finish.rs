@@ -1,6 +1,6 @@
 //! The steps before and after lifting: ordering the blocks, and dropping the values that nothing uses.
 
-use super::{Binary, Block, BlockId, Body, Builder, CallSite, Effect, Op, Passed, Terminator, Value};
+use super::{Block, BlockId, Body, Builder, CallSite, Effect, Node, Op, Passed, Terminator, Value, demand};
 
 /// The indices of the blocks that can be reached, in reverse post-order, and a block with its edges for each.
 pub fn order_blocks(successors: &[Vec<usize>]) -> Option<(Vec<usize>, Vec<Block>)> {
@@ -57,20 +57,22 @@ fn find_dominators(blocks: &mut [Block]) {
 
 /// Keeps the values that a store, a call or a terminator depends on.
 pub fn sweep(builder: Builder, mut blocks: Vec<Block>) -> Body {
-    let Builder { nodes, mut calls, wholes, .. } = builder;
+    let Builder { mut nodes, mut calls, wholes, .. } = builder;
+    let read = roots(&mut blocks, &mut calls).into_iter().map(|(root, bits)| (*root, bits)).collect();
+    let replacements = demand::drop_unread(&mut nodes, read);
+    rename(&mut nodes, roots(&mut blocks, &mut calls), &replacements);
+
     let mut is_used = vec![false; nodes.len()];
-    let mut pending: Vec<_> = roots(&mut blocks, &mut calls).into_iter().map(|root| *root).collect();
+    let mut pending: Vec<_> = roots(&mut blocks, &mut calls).into_iter().map(|(root, _)| *root).collect();
     while let Some(value) = pending.pop() {
         if !std::mem::replace(&mut is_used[value.index()], true) {
             pending.extend(nodes[value.index()].op.operands());
         }
     }
 
-    let is_sum = |value: Value| {
-        is_used[value.index()] && matches!(nodes[value.index()].op, Op::Binary(Binary::Add | Binary::Sub, ..))
-    };
-    let low_sums = wholes.into_iter().filter(|&([low, _], whole)| is_sum(low) && is_sum(whole));
-    let low_sums: Vec<_> = low_sums.map(|([low, _], _)| low).collect();
+    let is_computed = |value: Value| is_used[value.index()] && matches!(nodes[value.index()].op, Op::Binary(..));
+    let low_words = wholes.into_iter().filter(|&([low, _], whole)| is_computed(low) && is_computed(whole));
+    let low_words: Vec<_> = low_words.map(|([low, _], _)| low).collect();
 
     let mut kept = Vec::new();
     let mut renamed = Vec::new();
@@ -78,25 +80,33 @@ pub fn sweep(builder: Builder, mut blocks: Vec<Block>) -> Body {
         renamed.push(Value::new(kept.len()));
         kept.extend(is_used.then_some(node));
     }
-    let operands = kept.iter_mut().flat_map(|node| node.op.operands_mut());
-    operands.chain(roots(&mut blocks, &mut calls)).for_each(|value| *value = renamed[value.index()]);
+    rename(&mut kept, roots(&mut blocks, &mut calls), &renamed);
     for block in &mut blocks {
         block.effects.retain_mut(|effect| match effect {
             Effect::Load(value) => is_used[std::mem::replace(value, renamed[value.index()]).index()],
             _ => true,
         });
     }
-    let low_sums = low_sums.into_iter().map(|low| renamed[low.index()]).collect();
-    Body { nodes: kept, blocks, calls, low_sums, ..Body::default() }
+    let low_words = low_words.into_iter().map(|low| renamed[low.index()]).collect();
+    Body { nodes: kept, blocks, calls, low_words, ..Body::default() }
 }
 
-fn roots<'b>(blocks: &'b mut [Block], calls: &'b mut [CallSite]) -> Vec<&'b mut Value> {
+fn rename(nodes: &mut [Node], roots: Vec<(&mut Value, u64)>, names: &[Value]) {
+    let operands = nodes.iter_mut().flat_map(|node| node.op.operands_mut());
+    operands.chain(roots.into_iter().map(|(root, _)| root)).for_each(|value| *value = names[value.index()]);
+}
+
+/// What the stores, calls and terminators use, each with the bits that they read.
+fn roots<'b>(blocks: &'b mut [Block], calls: &'b mut [CallSite]) -> Vec<(&'b mut Value, u64)> {
     let values = |passed: &'b mut Passed| passed.0.iter_mut().map(|(_, _, value)| value);
-    let mut roots = Vec::new();
+    let (mut roots, mut stored) = (Vec::new(), Vec::new());
     for block in blocks {
         for effect in &mut block.effects {
             match effect {
-                Effect::Store(access, value) => roots.extend([&mut access.address, value]),
+                Effect::Store(access, value) => {
+                    stored.push((value, !u64::MAX.unbounded_shl(8 * u32::from(access.bytes))));
+                    roots.push(&mut access.address);
+                }
                 Effect::Unknown(operands) => roots.extend(operands),
                 Effect::Load(_) | Effect::Call(_) => {}
             }
@@ -111,5 +121,5 @@ fn roots<'b>(blocks: &'b mut [Block], calls: &'b mut [CallSite]) -> Vec<&'b mut 
         roots.push(&mut call.target);
         roots.extend(values(&mut call.arguments));
     }
-    roots
+    roots.into_iter().map(|root| (root, u64::MAX)).chain(stored).collect()
 }

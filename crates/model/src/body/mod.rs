@@ -7,6 +7,7 @@
 //! the halves can also travel apart. An address in the frame or in shared memory may travel as its low word alone.
 
 mod builder;
+mod demand;
 mod finish;
 mod global;
 mod halves;
@@ -42,8 +43,8 @@ pub struct Body {
     pub parameters: Vec<u32>,
     /// Present where some of the function's arguments may lie in its caller's frame.
     pub stack_arguments: Option<StackArguments>,
-    /// The 32-bit sums that are the low word of a 64-bit one.
-    pub low_sums: BTreeSet<Value>,
+    /// The results of 32-bit arithmetic that are the low word of a 64-bit one.
+    pub low_words: BTreeSet<Value>,
 }
 
 /// Machine code reaches these from its own frame, so an index into that may lead to one.

@@ -16,11 +16,21 @@ const MAX_ALIGNMENT: u32 = 1 << 16;
 impl Run<'_, '_> {
     /// What `value` may be, which is `one operator other`.
     pub fn binary(&mut self, value: Value, operator: Binary, one: Value, other: Value) -> Words {
+        let [low, high] = self.words(value, operator, one, other);
+        let is_low_word = self.body[value].width == Width::W64 || self.body.low_words.contains(&value);
+        if !is_low_word || !self.solver.memory.sets.any(low, |atom| atom == Atom::Integer) {
+            return [low, high];
+        }
+        let mark = self.solver.memory.sets.of(Atom::LowWord);
+        [self.union(low, mark), high]
+    }
+
+    fn words(&mut self, value: Value, operator: Binary, one: Value, other: Value) -> Words {
         use Binary::*;
         let is_wide = self.body[value].width == Width::W64;
         match operator {
             Add | Sub => {
-                let may_be_address = is_wide || self.body.low_sums.contains(&value);
+                let may_be_address = is_wide || self.body.low_words.contains(&value);
                 self.sum(operator, one, other, !may_be_address && !shape::joins_bytes(self.body, value, 0))
             }
             MinU | MinS | MaxU | MaxS => self.join(self.values[one.index()], other),

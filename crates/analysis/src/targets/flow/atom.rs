@@ -49,6 +49,9 @@ pub enum Atom {
     Small,
     /// A result of 32-bit arithmetic, or what the hardware gave. Used as a pointer, it can be anything.
     Integer,
+    /// Stands beside an [`Atom::Integer`] that 64-bit arithmetic gave. A packed pointer is stored word by word, so in an
+    /// array this one is no mere datum.
+    LowWord,
     /// A number that is no low word of an address: a high word, or an [`Atom::Integer`] that was stored in an array. The
     /// ends of an array are not known, so without this each store to one would spoil all the pointers beside it. Read as
     /// 32 bits, it is an integer again.
@@ -77,7 +80,15 @@ impl Atom {
 
     /// Whether no load or store can go through it.
     pub fn is_no_address(self) -> bool {
-        matches!(self, Self::Number(..NULL_PAGE) | Self::Small | Self::Datum | Self::Function(_) | Self::Method(..))
+        matches!(
+            self,
+            Self::Number(..NULL_PAGE)
+                | Self::Small
+                | Self::Datum
+                | Self::LowWord
+                | Self::Function(_)
+                | Self::Method(..)
+        )
     }
 
     /// Whether it is a number that can't hold a function's address, in whichever of its bytes.
@@ -107,6 +118,9 @@ impl Atom {
             (Change::Narrow, _) => Self::Integer,
             (Change::ReadElement, _) if is_object => Self::OUTSIDE,
             (Change::WriteElement, Self::Integer) => Self::Datum,
+            (Change::WriteElement, Self::LowWord) => Self::ANYWHERE,
+            (Change::Mangle, Self::LowWord) => Self::Integer,
+            (_, Self::LowWord) => self,
             (Change::ReadWord, Self::Datum) => Self::Integer,
             (Change::ReadElement | Change::WriteElement | Change::ReadWord, _) => self,
             (_, _) if self.is_plain() => Self::Integer,
