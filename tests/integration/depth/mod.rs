@@ -107,6 +107,20 @@ fn code_with_no_lifter_gets_the_proof_of_its_ptx() {
 
 #[test]
 #[ignore = "needs CUDA"]
+fn a_proof_from_ptx_counts_every_caller_of_a_shared_helper() {
+    let text = "#include \"case.cuh\"
+        FN int down(int d) { SCRATCH(24, d); return d > 0 ? down(d - 1) * scratch[d & 15] : 1; }
+        FN int apply(int (*step)(int), int d) { return step(d) * down(d); }
+        FN int small(int d) { return d + 1; }
+        FN int again(int d) { return d > 0 ? apply(again, d - 1) + 1 : 0; }
+        FN int side(int d) { return apply(small, d) + 1; }
+        __global__ void probe(int *out, int n) { *out = apply(again, 2) + side(n); }";
+    let input = support::nvcc("12.4", &["-arch=sm_90", "-fatbin"], &support::source("helper.cu", text), "fatbin");
+    assert_eq!(only_kernel(&support::json(&["explain"], &input))["stack_bytes"].as_u64(), None);
+}
+
+#[test]
+#[ignore = "needs CUDA"]
 fn a_proof_passes_the_check_where_it_fits() {
     assert_eq!(Project::new("").failures("", &pairwise(40)), ["stack-overflow"]);
     assert_eq!(Project::new("stack-limit = 16384").failures("", &pairwise(40)), PASSES);

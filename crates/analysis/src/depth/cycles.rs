@@ -103,7 +103,9 @@ impl Program<'_, '_> {
         module: &Module,
         known: &SourceProofs,
     ) {
-        let graph = &call_graph(module, &Lookup::new(&Facts::default()), Narrowing::Full);
+        let graph = call_graph(module, &Lookup::new(&Facts::default()), Narrowing::Full);
+        // The prover must see all callers of a function, and not those of one copy.
+        let graph = graph.merged();
         let source = Program { module, graph, components: &graph.components(Likelihood::IfRewritten) };
         let defined = module.iter().filter(|(_, function)| matches!(function.frame, Frame::Known(_)));
         let ids: FxHashMap<_, _> = defined.map(|(id, function)| (&*function.symbol, id)).collect();
