@@ -44,7 +44,7 @@ pub fn message(statement: &Unused) -> String {
                     format!("its code has {}, which may come from inlined functions", english::count(*count, what))
                 }
                 Shortfall::Inlined(symbol) => {
-                    format!("`{}` was inlined into it with its own {what}, and has no fact", qualified_name(symbol))
+                    format!("`{}` was inlined into it with its own {what}", qualified_name(symbol))
                 }
                 Shortfall::Contested => {
                     format!("its {what} may come from an inlined function, so the facts of others count for it too")

@@ -17,13 +17,12 @@ fn bound(input: &Path, facts: &str) -> Option<u64> {
 
 #[test]
 #[ignore = "needs CUDA"]
-fn each_alloca_needs_the_fact_of_the_function_that_it_was_written_in() {
+fn no_fact_about_the_source_covers_the_alloca_of_an_inlined_function() {
     for (build, flags) in WITH_LINES {
         let input = cubin(&case("alloca_fact_inlined"), build, flags);
         assert_eq!(bound(&input, "--alloca filter=320"), None, "{build}");
         assert_eq!(bound(&input, "--alloca row=5120"), None, "{build}");
-        let both = bound(&input, "--alloca filter=320 --alloca row=5120");
-        assert!(if build.ends_with("debug") { both >= Some(5440) } else { both.is_none() }, "{build}");
+        assert_eq!(bound(&input, "--alloca filter=320 --alloca row=5120"), None, "{build}");
     }
     let input = cubin(&case("alloca_fact_inlined"), "13.0/sm_90/release", &[]);
     assert_eq!(bound(&input, "--alloca filter=320 --alloca row=5120"), None);
@@ -58,8 +57,7 @@ fn stated_targets_leave_the_calls_of_an_inlined_function_alone() {
     for (build, flags) in WITH_LINES {
         let input = cubin(&file, build, flags);
         assert!(bound(&input, "--calls process=light") > Some(4000), "{build}");
-        let both = bound(&input, "--calls process=light --calls finish=light").unwrap();
-        assert_eq!(both < 200, build.ends_with("debug"), "{build}");
+        assert!(bound(&input, "--calls process=light --calls finish=light") > Some(4000), "{build}");
         assert!(bound(&input, "--calls *=light").unwrap() < 200, "{build}");
     }
     let input = cubin(&file, "13.0/sm_90/release", &[]);
@@ -482,14 +480,35 @@ fn stated_targets_leave_the_calls_that_build_and_destroy_an_array() {
 #[test]
 #[ignore = "needs CUDA"]
 fn the_call_in_a_default_argument_is_not_the_callers_own() {
-    let text = "#include \"steps.cuh\"
-        __device__ Step volatile hook = light, source = heavy;
-        FN int scaled(int n, int by = source(1)) { return n * by; }
-        FN int run(int n) { return hook(n) + scaled(n); }
-        __global__ void probe(int *out, int n) { *out = run(n); }";
+    let before = "FN int scaled(int n, int by = source(1)) { return n * by; }
+        FN int run(int n) { return hook(n) + scaled(n); }";
+    let after = "struct Job {
+          static FN int run(int n) { return hook(n) + scaled(n); }
+          static FN int scaled(int n, int by = source(1)) { return n * by; }
+        };
+        __device__ int run(int n) { return Job::run(n); }";
     let headers = format!("-I{}", repo("tests/fixtures/tricks").display());
-    let input = built("default_argument.cu", text, "12.4/sm_90/debug", &[&headers]);
-    assert!(bound(&input, "--calls run=light --calls scaled=heavy") >= Some(400));
+    for functions in [before, after] {
+        let text = format!(
+            "#include \"steps.cuh\"
+             __device__ Step volatile hook = light, source = heavy;
+             {functions}
+             __global__ void probe(int *out, int n) {{ *out = run(n); }}"
+        );
+        let input = built("default_argument.cu", &text, "12.4/sm_90/debug", &[&headers]);
+        assert!(bound(&input, "--calls run=light --calls scaled=heavy") >= Some(400), "{functions}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_target_is_kept_whose_name_leaves_out_a_default_template_argument() {
+    let text = "template <class T, class = void> FN int apply(T n) { SCRATCH(500, n); return scratch[n]; }
+        namespace small { template <class T> FN int apply(T n) { return n + 1; } }
+        __device__ int (*table[])(int) = {small::apply<int>, apply<int>};
+        __global__ void probe(int *out, int n) { *out = table[n](n); }";
+    let input = built("default_type.cu", text, "13.0/sm_90/rdc", &[]);
+    assert!(bound(&input, "--calls probe@compiled=apply<int>") >= Some(2000));
 }
 
 #[test]

@@ -199,6 +199,22 @@ fn a_marker_does_not_reach_a_private_kernel_of_the_same_name() {
 }
 
 #[test]
+#[ignore = "needs CUDA"]
+fn the_marker_of_a_private_kernel_does_not_reach_a_public_function_of_the_same_name() {
+    let body = "volatile char* bytes = (char*)__builtin_alloca(*n); bytes[*n / 2] = 1; *n = bytes[1];";
+    let private = format!(
+        "static __global__ void fill(int* n) {{ CUSTACK_MAX_ALLOCA(16);\n{body} }} void start() {{ fill<<<1, 1>>>(nullptr); }}"
+    );
+    let public = format!(
+        "__device__ __noinline__ void fill(int* n) {{ {body} }} __global__ void probe(int* n) {{ fill(n); }}
+         void launch() {{ probe<<<1, 1>>>(nullptr); }}"
+    );
+    let [first, second] = [private, public].map(|text| nvcc("13.5", &["-dc"], &marked("namesake.cu", &text), "o"));
+    let linked = nvcc("13.5", &["-dlink", second.to_str().unwrap()], &first, "o");
+    assert_eq!(bounds(&linked, &[])["probe"], None);
+}
+
+#[test]
 fn the_header_command_prints_the_header() {
     assert_eq!(stdout(&mut custack(["header"])), std::fs::read_to_string(repo("include/custack.h")).unwrap());
 }

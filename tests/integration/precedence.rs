@@ -48,6 +48,8 @@ fn a_marker_that_covers_nothing_still_outranks_a_glob() {
         FN int run(int n) { return row(n) + 1; }
         __global__ void probe(int *out, int n) { *out = run(n); }";
     assert_never_below(4000, &text.replace("FORM", "__device__ __forceinline__"), "--alloca *=64");
+    let partly_marked = text.replace("return fill(", "n += fill(alloca(n), n);\nreturn fill(");
+    assert_never_below(8001, &partly_marked.replace("FORM", "__device__ __forceinline__"), "--alloca *=64");
     assert_never_below(4000, &text.replace("FORM", "template <int = 0> FN"), "--alloca *@compiled=64");
 }
 
@@ -120,4 +122,30 @@ fn the_fact_of_a_kernel_is_also_about_an_inlined_namesake() {
         __global__ void probe(int *out, int n) { *out = detail::scan(n) + 1; }
         __global__ void scan(int *out, int n) { *out = detail::scan(n); }";
     assert_never_below(4000, text, "--alloca *=64 --alloca scan=4000 --kernel probe");
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_glob_that_is_too_low_for_one_member_holds_for_none_of_its_cycle() {
+    let implicit = "struct Node;
+        struct Owner { Node *node; FN ~Owner(); };
+        struct Node { Owner next; };
+        FN Owner::~Owner() { SCRATCH(64, 1); delete node; scratch[0] = 1; }
+        __global__ void probe(Node **head) { delete *head; }";
+    assert_never_below(21 * 256, implicit, "--depth *=1 --depth Owner::~Owner=21");
+    let walk = "FN int walk(int n) { MARKER; LEVEL(walk(n - 1)); }
+        __global__ void probe(int *out, int n) { *out = walk(n); }";
+    assert_never_below(21 * 256, &walk.replace("MARKER", ""), "--depth *=2 --nesting walk=21");
+    assert_never_below(21 * 256, &walk.replace("MARKER", "CUSTACK_MAX_DEPTH(21)"), "--nesting *=2");
+    let deleting = "struct Link { Link *next; FN virtual ~Link() { SCRATCH(64, 1); delete next; scratch[0] = 1; } };
+        __global__ void probe(Link **head) { Link *link = new Link; link->next = *head; *head = link; delete opaque(link); }";
+    assert_never_below(21 * 256, deleting, "--depth *@compiled=2 --depth Link::~Link=21");
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_glob_yields_to_a_name_that_leaves_out_an_inline_namespace() {
+    let text = "namespace tree { inline namespace fast { FN int walk(int n, int *at) { LEVEL(walk(*at, at + 1)); } } }
+        __global__ void probe(int *out, int n) { *out = tree::walk(n, out); }";
+    assert_never_below(21 * 256, text, "--depth *=2 --depth tree::walk=21");
 }

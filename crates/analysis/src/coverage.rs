@@ -13,29 +13,16 @@ use custack_model::{Alloca, ClaimKind, Function, Module};
 
 use super::facts::{FactId, Lookup, Shortfall};
 
-/// The function of the source in which an instruction was written.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Owner {
-    Itself,
-    Inlined(String),
-}
-
-impl Owner {
-    fn of(inlined_functions: Vec<String>) -> Self {
-        inlined_functions.into_iter().next().map_or(Self::Itself, Self::Inlined)
-    }
-}
-
 pub(super) struct Coverage<'m, 'a> {
     module: &'m Module<'a>,
     facts: &'m Lookup<'m>,
-    /// The most that the facts and markers state for the allocas of any one function.
+    largest_marked: OnceCell<u64>,
     largest_stated: OnceCell<u64>,
 }
 
 impl<'m, 'a> Coverage<'m, 'a> {
     pub fn new(module: &'m Module<'a>, facts: &'m Lookup<'m>) -> Self {
-        Self { module, facts, largest_stated: OnceCell::new() }
+        Self { module, facts, largest_marked: OnceCell::new(), largest_stated: OnceCell::new() }
     }
 
     fn of_kind(&self, kind: ClaimKind) -> impl Iterator<Item = FactId> {
@@ -54,13 +41,16 @@ impl<'m, 'a> Coverage<'m, 'a> {
         own.into_iter().for_each(|own| self.facts.note_shortfall(own, &function.symbol, shortfall.clone()));
     }
 
-    /// The fact about a function that was inlined into `host`.
-    fn of_inlined(&self, kind: ClaimKind, symbol: &str, host: &Function, own: Option<FactId>) -> Option<FactId> {
-        let fact = self.facts.find(kind, symbol);
-        if fact.is_none() {
-            self.note(own, host, Shortfall::Inlined(symbol.into()));
+    /// Whether a fact about the source of `function` covers one of its `sites`. If not, notes why for `own`, and for the
+    /// facts about what was inlined there.
+    fn covers(&self, kind: ClaimKind, function: &Function, own: Option<FactId>, site: u64, sites: usize) -> bool {
+        let is_own = self.module.is_in_body(function, site);
+        if !is_own {
+            let inlined = self.module.proved_inlining(function, site).and_then(|it| it.into_iter().next());
+            self.note(own, function, inlined.map_or(Shortfall::Unattributed(sites), Shortfall::Inlined));
+            self.note_inlined(kind, function, [site]);
         }
-        fact
+        is_own
     }
 
     /// For each call of `function`, the fact that lists its targets. Empty where none has one.
@@ -74,16 +64,8 @@ impl<'m, 'a> Coverage<'m, 'a> {
         let covers_all = own.map(|own| self.subject(own)).is_some_and(|subject| {
             subject.is_as_compiled() || (subject.is_universal() && self.of_kind(ClaimKind::Calls).nth(1).is_none())
         });
-        let covering = |address| match self.module.proved_inlining(function, address).map(Owner::of) {
-            Some(Owner::Itself) if self.module.is_in_body(function, address) => own,
-            Some(Owner::Inlined(symbol)) => self.of_inlined(ClaimKind::Calls, &symbol, function, own),
-            _ => {
-                self.note(own, function, Shortfall::Unattributed(sites));
-                self.note_inlined(ClaimKind::Calls, function, [address]);
-                None
-            }
-        };
-        let covering = |address| if covers_all { own } else { covering(address) };
+        let covering =
+            |site| (covers_all || self.covers(ClaimKind::Calls, function, own, site, sites)).then_some(own)?;
         function.calls.iter().map(|call| call.callee.direct().is_none().then(|| covering(call.address))?).collect()
     }
 
@@ -95,16 +77,20 @@ impl<'m, 'a> Coverage<'m, 'a> {
         if fact.is_some_and(|fact| self.subject(fact).is_as_compiled()) {
             return own;
         }
-        let stated = match self.module.proved_alloca_inlining(function) {
+        let stated = match self.module.proved_alloca_sites(function) {
             Some(sites) => {
-                let owners = sites.into_iter().map(|(_, inlined)| Owner::of(inlined));
-                self.proved_total(function, fact, own, &owners.collect::<Vec<_>>(), alloca)
+                let is_open = |&&site: &&u64| !self.covers(ClaimKind::Alloca, function, fact, site, sites.len());
+                if sites.iter().filter(is_open).count() > 0 {
+                    return None;
+                }
+                own
             }
-            // No function takes more than the largest figure, and without a loop each alloca stands for one call.
+            // No function takes more than the largest figure, and without a loop each alloca stands for one call. A
+            // marker outranks `*` too, but speaks of one line and gives no total.
             None if fact.is_some_and(|fact| self.subject(fact).is_universal()) => {
-                let is_counted = alloca.per_turn.is_none() && alloca.sites > 0;
-                let of_facts = self.of_kind(ClaimKind::Alloca).filter_map(|fact| self.bytes(fact));
-                is_counted.then(|| of_facts.fold(self.largest_stated(), u64::max).saturating_mul(alloca.sites.into()))
+                let is_counted = alloca.per_turn.is_none() && alloca.sites > 0 && self.largest_marked() == 0;
+                let largest = self.of_kind(ClaimKind::Alloca).filter_map(|fact| self.bytes(fact)).max();
+                largest.filter(|_| is_counted).map(|bytes| bytes.saturating_mul(alloca.sites.into()))
             }
             None => own.and_then(|bytes| self.assumed_total(function, fact, bytes)),
         };
@@ -116,28 +102,6 @@ impl<'m, 'a> Coverage<'m, 'a> {
             return stated.map(|bytes| bytes.saturating_mul(Alloca::GRAIN));
         }
         stated
-    }
-
-    /// The total where each alloca's owner is proved. The function's `own` bytes count once, and an inlined one's for
-    /// each of its allocas.
-    fn proved_total(
-        &self,
-        function: &Function,
-        fact: Option<FactId>,
-        own: Option<u64>,
-        owners: &[Owner],
-        alloca: Alloca,
-    ) -> Option<u64> {
-        let mut total = own.or((!owners.contains(&Owner::Itself)).then_some(0));
-        for owner in owners {
-            let Owner::Inlined(symbol) = owner else { continue };
-            let inlined = self.of_inlined(ClaimKind::Alloca, symbol, function, fact);
-            // Each turn of a loop may be another call of an inlined function, and not every compiler frees what that took.
-            let bytes = inlined.filter(|_| alloca.per_turn.is_none()).and_then(|it| self.bytes(it));
-            self.note(inlined.filter(|_| bytes.is_none()), function, Shortfall::Unattributed(owners.len()));
-            total = total.zip(bytes).map(|(total, bytes)| total.saturating_add(bytes));
-        }
-        total
     }
 
     /// The total in optimised code, for a function whose `fact`, or else whose markers, state `bytes`. That it owns its
@@ -169,9 +133,9 @@ impl<'m, 'a> Coverage<'m, 'a> {
         !subject.is_glob() && self.module.functions.iter().filter(is_subject).all(is_copy)
     }
 
-    /// What is stated of kernels alone is left out, since nothing inlines those, though it may their namesakes.
-    fn largest_stated(&self) -> u64 {
-        *self.largest_stated.get_or_init(|| {
+    /// The most that the markers of any one function state. Kernels are left out, since nothing inlines those.
+    fn largest_marked(&self) -> u64 {
+        *self.largest_marked.get_or_init(|| {
             let functions = self.module.functions.iter().filter(|function| !function.is_kernel);
             let placed = functions.flat_map(|it| it.markers.iter().map(|&marker| (names::original_symbol(it), marker)));
             let strays = self.module.stray_markers.iter().map(|stray| (&*stray.function, stray.marker));
@@ -179,13 +143,19 @@ impl<'m, 'a> Coverage<'m, 'a> {
             for (symbol, marker) in placed.chain(strays).collect::<BTreeSet<_>>() {
                 *marked.entry(symbol).or_default() += marker.alloca_bytes().unwrap_or(0);
             }
+            marked.into_values().max().unwrap_or(0)
+        })
+    }
+
+    /// The same with the facts.
+    fn largest_stated(&self) -> u64 {
+        *self.largest_stated.get_or_init(|| {
             let is_of_kernels = |subject: &Pattern| {
                 let mut named = self.module.functions.iter().filter(|it| subject.matches(&it.symbol)).peekable();
                 !subject.is_glob() && named.peek().is_some() && named.all(|function| function.is_kernel)
             };
             let facts = self.of_kind(ClaimKind::Alloca).filter(|&fact| !is_of_kernels(self.subject(fact)));
-            let facts = facts.filter_map(|fact| self.bytes(fact));
-            facts.chain(marked.into_values()).max().unwrap_or(0)
+            facts.filter_map(|fact| self.bytes(fact)).fold(self.largest_marked(), u64::max)
         })
     }
 

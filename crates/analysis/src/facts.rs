@@ -63,7 +63,7 @@ pub struct FactUse {
 /// [`Pattern::AS_COMPILED`] mends each.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shortfall {
-    /// A call or an alloca belongs to the inlined function of this symbol, which has no fact.
+    /// A call or an alloca belongs to the inlined function of this symbol.
     Inlined(String),
     /// The function has this many pointer calls or allocas, and nothing proves which are its own.
     Unattributed(usize),
@@ -153,17 +153,40 @@ impl<'f> Lookup<'f> {
 
     /// The fact of this kind that holds for `symbol`.
     pub fn find(&self, kind: ClaimKind, symbol: &str) -> Option<FactId> {
-        self.choose(self.matching(kind, symbol), symbol, false)
+        self.choose(self.matching(kind, symbol), symbol, |_| false)
     }
 
-    /// The fact or the number of a marker, `marked`, that limits the depth or the nesting of `function`.
-    pub fn limit<T>(&self, kind: ClaimKind, function: &Function, marked: Option<T>) -> (Option<FactId>, Option<T>) {
-        let symbol = &function.symbol;
-        if !self.may_outlast_source(function) {
-            return (self.choose(self.matching(kind, symbol), symbol, marked.is_some()), marked);
-        }
-        let compiled = self.matching(kind, symbol).filter(|&id| self.facts[id].subject.is_as_compiled());
-        (self.choose(compiled, symbol, false), None)
+    /// The fact or the number of a marker, `marked`, that limits the depth or the nesting of `function`. No fact of
+    /// `outranked` does.
+    pub fn limit<T>(
+        &self,
+        kind: ClaimKind,
+        function: &Function,
+        marked: Option<T>,
+        outranked: &BTreeSet<FactId>,
+    ) -> (Option<FactId>, Option<T>) {
+        let (symbol, may_outlast) = (&function.symbol, self.may_outlast_source(function));
+        let matching =
+            self.matching(kind, symbol).filter(|&id| !may_outlast || self.facts[id].subject.is_as_compiled());
+        let is_barred = |id| outranked.contains(&id) || (marked.is_some() && self.facts[id].subject.is_glob());
+        (self.choose(matching, symbol, is_barred), marked.filter(|_| !may_outlast))
+    }
+
+    /// The globs that allow `function` fewer levels than a fact which outranks them, or than its `marked` number.
+    pub fn outranked_globs(&self, function: &Function, marked: Option<u64>) -> Vec<FactId> {
+        let kinds = [ClaimKind::Depth, ClaimKind::Nesting];
+        let matching: Vec<_> = kinds.into_iter().flat_map(|kind| self.matching(kind, &function.symbol)).collect();
+        let is_outranked = |&glob: &FactId| {
+            let Fact { subject, claim, .. } = &self.facts[glob];
+            // A glob's depth and another's nesting are two limits, and neither takes the other's place.
+            let outranks = |&&other: &&FactId| {
+                self.rank(other) > self.rank(glob)
+                    && (!self.facts[other].subject.is_glob() || self.facts[other].claim.kind() == claim.kind())
+            };
+            let stated = matching.iter().filter(outranks).map(|&other| self.facts[other].claim.number());
+            subject.is_glob() && stated.fold(marked, Option::max) > claim.number()
+        };
+        matching.iter().copied().filter(is_outranked).collect()
     }
 
     /// See [`PlainDeletions`].
@@ -172,8 +195,13 @@ impl<'f> Lookup<'f> {
             && self.deletions.get_or_init(|| PlainDeletions::new(self.functions)).excludes(function)
     }
 
-    /// A marker names its function exactly, so it too outranks a glob. `is_marked` is for one in another function.
-    fn choose(&self, matching: impl Iterator<Item = FactId>, symbol: &str, is_marked: bool) -> Option<FactId> {
+    /// A marker names its function exactly, so it too outranks a glob.
+    fn choose(
+        &self,
+        matching: impl Iterator<Item = FactId>,
+        symbol: &str,
+        is_barred: impl Fn(FactId) -> bool,
+    ) -> Option<FactId> {
         if self.facts.list.is_empty() {
             return None;
         }
@@ -190,7 +218,9 @@ impl<'f> Lookup<'f> {
         });
         let best = best.filter(|&id| {
             let Fact { subject, claim, .. } = &self.facts[id];
-            !(self.is_in_doubt(id, symbol) || subject.is_glob() && (is_marked || self.has_marker(claim.kind(), symbol)))
+            !(is_barred(id)
+                || self.is_in_doubt(id, symbol)
+                || subject.is_glob() && self.has_marker(claim.kind(), symbol))
         });
 
         let mut usage = self.usage.borrow_mut();
@@ -205,16 +235,17 @@ impl<'f> Lookup<'f> {
         (!self.facts[fact].subject.is_glob(), fact)
     }
 
-    /// Whether a fact that is not about `symbol` may still have been meant to overrule `best` for it: one that was set
-    /// aside for a namesake, one that spells it otherwise, or one about the function that it only passes its calls on to.
+    /// Whether another fact that allows more may have been meant to overrule `best` for `symbol`: one that was set aside
+    /// for it, one that spells it otherwise, or one about the function that it only passes its calls on to.
     fn is_in_doubt(&self, best: FactId, symbol: &str) -> bool {
         let claim = &self.facts[best].claim;
         self.facts.iter().any(|(id, other)| {
             other.claim.kind() == claim.kind()
                 && self.rank(id) > self.rank(best)
                 && !other.claim.is_within(claim)
-                && (other.subject.may_match(symbol) || other.subject.resembles(symbol) && !self.has_exact_subject(id))
-                && !self.is_about(id, symbol, other.subject.fit(symbol))
+                && (other.subject.may_match(symbol)
+                    || other.subject.may_be_alias(symbol)
+                    || other.subject.resembles(symbol) && !self.has_exact_subject(id))
         })
     }
 
@@ -228,11 +259,6 @@ impl<'f> Lookup<'f> {
                 .collect()
         });
         !marked.is_empty() && marked.contains(&(kind, names::entered_function(symbol)))
-    }
-
-    pub fn depth(&self, function: &Function) -> Option<u64> {
-        let (fact, marked) = self.limit(ClaimKind::Depth, function, function.marked_depth());
-        fact.and_then(|id| self.facts[id].claim.number()).or(marked).map(|depth| depth.max(1))
     }
 
     /// The facts of this kind that match `symbol`, without counting them as used.

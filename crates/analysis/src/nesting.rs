@@ -47,9 +47,19 @@ pub(super) fn stated_limits(
         /// The markers in the functions of this family.
         Marker(usize),
     }
+    // A glob that is too low for one member was not meant for this cycle. Others pass as often as that one, such as a
+    // thunk or an implicit destructor, and nobody would think to exempt them.
+    let outranked_at = |(member, marked): (&Option<&Function>, &Option<(usize, u64)>)| {
+        member.map(|it| facts.outranked_globs(it, it.marked_depth().max(marked.map(|(_, total)| total))))
+    };
+    let outranked = members.iter().zip(marked).filter_map(outranked_at).flatten().collect();
+    let depth = |function: &Function| {
+        let (fact, marker) = facts.limit(ClaimKind::Depth, function, function.marked_depth(), &outranked);
+        fact.and_then(|id| facts.facts[id].claim.number()).or(marker).map(|depth| depth.max(1))
+    };
     let nesting = |member: usize| {
         let function = members[member]?;
-        let (fact, marker) = facts.limit(ClaimKind::Nesting, function, marked[member]);
+        let (fact, marker) = facts.limit(ClaimKind::Nesting, function, marked[member], &outranked);
         match fact.map(|id| (id, &facts.facts[id].claim)) {
             Some((id, &Claim::Nesting(total))) => {
                 let is_inherited = names::is_inheriting_constructor(&function.symbol);
@@ -62,9 +72,7 @@ pub(super) fn stated_limits(
         }
     };
     let groups = groups(members, nesting);
-    let limit =
-        |(member, group): (&Option<&Function>, _)| Limit { depth: member.and_then(|it| facts.depth(it)), group };
-    members.iter().zip(groups).map(limit).collect()
+    members.iter().zip(groups).map(|(member, group)| Limit { depth: member.and_then(depth), group }).collect()
 }
 
 /// Notes the facts that match a deleting destructor among `members` and give it no limit. See [`Lookup::limit`].

@@ -67,10 +67,10 @@ impl Marker {
 }
 
 impl Module<'_> {
-    /// The address of each alloca of `function` with the functions that were inlined there, if all that is proved.
-    pub fn proved_alloca_inlining(&self, function: &Function) -> Option<Vec<(u64, Vec<String>)>> {
-        let sites = function.listed_alloca_sites()?.iter();
-        sites.map(|&site| Some((site, self.proved_inlining(function, site)?))).collect()
+    /// The address of each alloca of `function`, if the code was not optimised and so shows whose each is.
+    pub fn proved_alloca_sites<'f>(&self, function: &'f Function) -> Option<&'f [u64]> {
+        let is_proved = |sites: &&[u64]| sites.iter().all(|&site| self.proved_inlining(function, site).is_some());
+        function.listed_alloca_sites().filter(is_proved)
     }
 
     /// Whether an optimised function has one alloca, and nothing speaks against its being the one in its source. A
@@ -100,9 +100,10 @@ impl Module<'_> {
         let line = |site| place(site).map(|site| if is_at_home(&site) { site.line } else { 0 });
         // An alloca on a marker's own line may stand before it, so only the next line counts.
         let mut marked_lines: BTreeSet<_> = markers().map(|(line, _)| u64::from(line) + 1).collect();
-        let is_covered = if let Some(sites) = self.proved_alloca_inlining(function) {
-            let mut own = sites.into_iter().filter(|(_, inlined)| inlined.is_empty());
-            own.all(|(site, _)| line(site).is_some_and(|line| marked_lines.remove(&line)))
+        let is_covered = if let Some(sites) = self.proved_alloca_sites(function) {
+            sites
+                .iter()
+                .all(|&site| self.is_in_body(function, site) && line(site).is_some_and(|it| marked_lines.remove(&it)))
         } else if let Some(line) = line(self.sole_alloca(function)?.0) {
             marked_lines.contains(&line)
         } else {

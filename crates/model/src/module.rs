@@ -103,11 +103,15 @@ impl<'a> Module<'a> {
         self.source_maps.get(function.object).filter(|_| is_alone)?.proved_inlining(address)
     }
 
-    /// Whether the line of an address is in the file of `function`, and not before it. A default argument, or a member's
-    /// initialiser, is compiled into the function that uses it, with the line where it was written.
+    /// Whether the code at an address of `function` is proved to have been written in its body. Besides what was inlined,
+    /// it holds the default arguments and member initialisers that it uses, with the lines where those were written.
     pub fn is_in_body(&self, function: &Function, address: u64) -> bool {
-        let place = |address| self.source_maps.get(function.object)?.locate(address).into_iter().next();
-        place(function.address).zip(place(address)).is_some_and(|(start, it)| start.file == it.file && start <= it)
+        let is_among_its_lines = |map: &dyn SourceMap| {
+            let (body, line) = (map.body(address)?, map.locate(address).pop()?);
+            Some(body.start().file == body.end().file && body.contains(&line))
+        };
+        self.proved_inlining(function, address).is_some_and(|inlined| inlined.is_empty())
+            && is_among_its_lines(&*self.source_maps[function.object]) == Some(true)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Where code came from.
 
+use std::ops::RangeInclusive;
+
 use serde::Serialize;
 
 /// A line of source.
@@ -52,6 +54,11 @@ pub trait SourceMap {
 
     /// The same where it is certain: in code that was not optimised.
     fn proved_inlining(&self, _address: u64) -> Option<Vec<String>> {
+        None
+    }
+
+    /// The first and the last line of the function that has this address, in code that was not optimised.
+    fn body(&self, _address: u64) -> Option<RangeInclusive<SourceLine>> {
         None
     }
 

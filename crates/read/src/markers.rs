@@ -4,9 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use custack_model::{
-    Code, Frame, Function, Linkage, Marker, Module, ModuleKind, Statement, StrayMarker, Unplaced, names,
-};
+use custack_model::{Code, Frame, Function, Marker, Module, ModuleKind, Statement, StrayMarker, Unplaced, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The findings that `CUSTACK_ALLOW` takes. The header numbers them from 1.
@@ -43,12 +41,17 @@ impl Markers {
         for (id, function) in module.iter().filter(|(_, function)| function.frame != Frame::External) {
             by_name.entry(names::original_symbol(function).into()).or_default().push(id.index());
         }
+        // nvcc puts no file into the name of a static kernel's markers, nor of what is declared in it.
+        let counts = by_name.iter().map(|(symbol, indices)| (symbol, definitions(indices, &module.functions)));
+        let shared: Vec<_> = counts.filter(|&(_, count)| count > 1).collect();
         for (function, markers) in self.0 {
             let symbols = names::twin_symbols(&function).chain([function.clone()]);
             let forms: Vec<_> = symbols.filter_map(|symbol| by_name.get(&symbol)).collect();
             let is_doubtful =
                 is_linked && forms.iter().copied().flatten().any(|&index| may_be_namesake(&module.functions[index]));
-            let namesakes = forms.iter().map(|indices| definitions(indices, &module.functions)).max();
+            let own = forms.iter().map(|indices| definitions(indices, &module.functions)).max();
+            let outer = shared.iter().filter(|(outer, _)| is_local_to(&function, outer));
+            let namesakes = own.map(|own| outer.map(|&(_, count)| count).fold(own, usize::max));
             for (marker, copies) in markers {
                 let reason = match namesakes {
                     None => Unplaced::NoCode,
@@ -97,12 +100,18 @@ fn may_be_namesake(function: &Function) -> bool {
     is_private && is_own_section && !names_file
 }
 
-/// How many functions of the source these are. Clones count for nothing, and private functions for one each.
+/// How many functions of the source these are. A clone counts only for want of its original, which is no kernel.
 fn definitions(indices: &[usize], functions: &[Function]) -> usize {
-    let private = indices.iter().map(|&index| &functions[index]).filter(|function| function.linkage == Linkage::Local);
-    let places: FxHashSet<_> =
-        private.filter(|function| !function.symbol.contains('$')).map(|function| function.address).collect();
-    places.len()
+    let all = indices.iter().map(|&index| &functions[index]);
+    let (clones, originals): (Vec<_>, Vec<_>) = all.partition(|it| !it.is_kernel && it.symbol.contains('$'));
+    let lacks_original = !clones.is_empty() && originals.iter().all(|function| function.is_kernel);
+    originals.iter().map(|function| function.address).collect::<FxHashSet<_>>().len() + usize::from(lacks_original)
+}
+
+/// Whether the function of `symbol` is declared in that of `outer`, as a lambda or in a local class.
+fn is_local_to(symbol: &str, outer: &str) -> bool {
+    let encoding = outer.strip_prefix("_Z").unwrap_or(outer);
+    symbol.strip_prefix("_ZZ").is_some_and(|rest| rest.trim_start_matches('Z').starts_with(encoding))
 }
 
 #[cfg(test)]

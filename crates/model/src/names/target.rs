@@ -7,7 +7,7 @@ use super::demangle::full;
 use super::method::{invoked_lambdas, source_function};
 use super::outline::Name;
 use super::pattern::{Candidate, MAX_ENDINGS, Pattern};
-use super::shorten::{qualified_name, short};
+use super::shorten::{qualified_name, short, tidy};
 use super::wrappers::{is_cpp_or_rust, source_symbol};
 
 /// A symbol that could be read in more ways than this is kept untried.
@@ -20,20 +20,28 @@ impl Pattern {
             || invoked_lambdas(symbol).enumerate().any(|(at, call)| at == MAX_READINGS || self.may_name_lambda(&call))
     }
 
-    /// Whether the source may know `symbol` by this name although it has other scopes. An inline namespace is mangled
-    /// like any other, and an `extern "C"` function shows neither its namespace nor its parameters.
+    /// Whether the source may know `symbol` by this name although it has other scopes, or more template arguments. An
+    /// inline namespace is mangled like any other, a default argument too, and an `extern "C"` function shows neither its
+    /// namespace nor its parameters.
     pub fn may_be_alias(&self, symbol: &str) -> bool {
         if !is_cpp_or_rust(source_symbol(symbol)) {
             return self.outlines()[1].as_ref().is_some_and(|own| own.matches(symbol));
         }
         let candidate = Candidate::new(symbol);
         let is_alias = || {
-            let scopes = Name::parse(candidate.text(self.detail)).segments;
+            let mut scopes = Name::parse(candidate.text(self.detail)).segments;
+            let written = Name::parse(&self.text).segments.pop().and_then(|own| own.arguments);
+            if let Some((written, Some(found))) = written.zip(scopes.last_mut().map(|own| &mut own.arguments))
+                && starts_with_items(found, written)
+            {
+                *found = written;
+            }
             let count = scopes.len().min(MAX_ENDINGS);
             let mut gaps = (1..count).flat_map(|start| (start + 1..count).map(move |end| (start, end)));
-            gaps.any(|(start, end)| self.matches_name(&[&scopes[..start], &scopes[end..]].concat()))
+            self.matches_name(&scopes)
+                || gaps.any(|(start, end)| self.matches_name(&[&scopes[..start], &scopes[end..]].concat()))
         };
-        self.text.contains("::") && self.has_words(symbol) && is_alias()
+        self.text.contains([':', '<']) && self.has_words(symbol) && is_alias()
     }
 
     /// Whether it may name `symbol` but for its lists, whose types can be spelled in many ways.
@@ -94,4 +102,9 @@ impl Pattern {
             call.match_indices('N').map(|(at, _)| [&call[..=at], "K", &call[at + 1..]].concat()).enumerate();
         glob.is_match(call) || constant.any(|(at, symbol)| at == MAX_READINGS || glob.is_match(symbol))
     }
+}
+
+fn starts_with_items(list: &str, start: &str) -> bool {
+    let [list, start] = [list, start].map(|text| tidy(text).replace(' ', ""));
+    start.is_empty() || list.strip_prefix(&start).is_some_and(|rest| rest.starts_with(','))
 }

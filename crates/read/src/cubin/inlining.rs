@@ -73,11 +73,20 @@ impl InlinedRanges {
         Some(Self { functions })
     }
 
+    fn function_at(&self, address: u64) -> Option<&Subprogram> {
+        let function = self.functions[..self.functions.partition_point(|it| it.code.start <= address)].last();
+        function.filter(|it| it.is_complete && it.code.contains(&address))
+    }
+
+    /// The code of the function that has this address.
+    pub fn code_around(&self, address: u64) -> Option<&Range<u64>> {
+        Some(&self.function_at(address)?.code)
+    }
+
     /// As [`SourceMap::proved_inlining`](custack_model::SourceMap::proved_inlining).
     pub fn functions_at(&self, address: u64) -> Option<Vec<String>> {
-        let function = self.functions[..self.functions.partition_point(|it| it.code.start <= address)].last()?;
-        let around = function.inlined.iter().rev().filter(|(code, _)| code.contains(&address));
-        (function.is_complete && function.code.contains(&address)).then(|| around.map(|it| it.1.clone()).collect())
+        let around = self.function_at(address)?.inlined.iter().rev().filter(|(code, _)| code.contains(&address));
+        Some(around.map(|it| it.1.clone()).collect())
     }
 }
 

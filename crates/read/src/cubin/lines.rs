@@ -1,6 +1,7 @@
 //! The line table of `-lineinfo` and `-G`, with NVIDIA's extension for inlined code.
 
 use std::cell::OnceCell;
+use std::ops::RangeInclusive;
 
 use custack_model::{DeclaredTypes, FileStamp, SourceLine, SourceMap};
 use gimli::{
@@ -56,6 +57,10 @@ impl<'a> Lines<'a> {
         self.table.get_or_init(|| Table::read(self.cubin).unwrap_or_default())
     }
 
+    fn inlined_ranges(&self) -> Option<&InlinedRanges> {
+        self.inlined_ranges.get_or_init(|| InlinedRanges::read(&Elf::parse(self.cubin).ok()?)).as_ref()
+    }
+
     /// The row of an address, then each row that it was inlined at.
     fn rows(&self, address: u64) -> impl Iterator<Item = &Row> {
         let table = self.table();
@@ -83,8 +88,12 @@ impl SourceMap for Lines<'_> {
     }
 
     fn proved_inlining(&self, address: u64) -> Option<Vec<String>> {
-        let ranges = self.inlined_ranges.get_or_init(|| InlinedRanges::read(&Elf::parse(self.cubin).ok()?));
-        ranges.as_ref()?.functions_at(address)
+        self.inlined_ranges()?.functions_at(address)
+    }
+
+    fn body(&self, address: u64) -> Option<RangeInclusive<SourceLine>> {
+        let code = self.inlined_ranges()?.code_around(address)?;
+        Some(self.locate(code.start).pop()?..=self.locate(code.end - 1).pop()?)
     }
 
     fn inlined_functions(&self, address: u64) -> Option<Vec<String>> {
