@@ -71,7 +71,9 @@ impl<'m, 'a> Coverage<'m, 'a> {
 
     /// The bytes that the allocas of one call of `function` take, each rounded up, if facts and markers cover them all.
     pub fn alloca(&self, function: &Function, alloca: Alloca) -> Option<u64> {
-        let marked = self.module.marked_alloca(function);
+        let is_replaced = |bytes| self.facts.replaces(ClaimKind::Alloca, &function.symbol, bytes);
+        let mut figures = function.markers.iter().filter_map(|marker| marker.alloca_bytes());
+        let marked = self.module.marked_alloca(function).filter(|_| !figures.any(is_replaced));
         let fact = self.facts.find(ClaimKind::Alloca, &function.symbol);
         let own = fact.and_then(|fact| self.bytes(fact)).or(marked);
         if fact.is_some_and(|fact| self.subject(fact).is_as_compiled()) {

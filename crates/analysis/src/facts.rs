@@ -103,9 +103,11 @@ pub(super) struct Lookup<'f> {
     functions: &'f [Function<'f>],
     tables: &'f [Table<'f>],
     stray_markers: &'f [StrayMarker],
-    /// The functions of the source that have a marker, by its kind.
-    marked: OnceCell<BTreeSet<(ClaimKind, String)>>,
-    /// Whether one of those is exactly what a fact names.
+    /// The largest number of a marker, by its kind and its function of the source.
+    marked: OnceCell<BTreeMap<(ClaimKind, String), u64>>,
+    /// For a NAME, the qualified names of the functions that it names as it is spelled.
+    spelled: RefCell<BTreeMap<String, BTreeSet<String>>>,
+    /// Whether one of the functions is exactly what a fact names.
     has_exact_subject: RefCell<BTreeMap<FactId, bool>>,
     deletions: OnceCell<PlainDeletions>,
 }
@@ -119,6 +121,7 @@ impl<'f> Lookup<'f> {
             tables: &[],
             stray_markers: &[],
             marked: OnceCell::new(),
+            spelled: RefCell::default(),
             has_exact_subject: RefCell::default(),
             deletions: OnceCell::new(),
         }
@@ -135,7 +138,7 @@ impl<'f> Lookup<'f> {
         let is_of_source =
             !subject.is_as_compiled() && !matches!(claim.kind(), ClaimKind::Frame | ClaimKind::ConstTable);
         fit.holds(symbol, self.functions, || self.has_exact_subject(fact))
-            && !(is_of_source && subject.is_glob() && names::is_made_by_compiler(symbol))
+            && !(is_of_source && subject.is_glob() && !subject.matches_source(symbol))
     }
 
     fn has_exact_subject(&self, fact: FactId) -> bool {
@@ -172,21 +175,59 @@ impl<'f> Lookup<'f> {
         (self.choose(matching, symbol, is_barred), marked.filter(|_| !may_outlast))
     }
 
-    /// The globs that allow `function` fewer levels than a fact which outranks them, or than its `marked` number.
-    pub fn outranked_globs(&self, function: &Function, marked: Option<u64>) -> Vec<FactId> {
-        let kinds = [ClaimKind::Depth, ClaimKind::Nesting];
-        let matching: Vec<_> = kinds.into_iter().flat_map(|kind| self.matching(kind, &function.symbol)).collect();
+    /// The globs that allow `function` fewer levels than a fact or a marker which outranks them, or than the `total` that
+    /// markers give its family. An implicit member passes as often as whatever it calls, which may have been inlined.
+    pub fn outranked_globs(&self, function: &Function, total: Option<u64>) -> Vec<FactId> {
+        const LIMITS: [ClaimKind; 2] = [ClaimKind::Depth, ClaimKind::Nesting];
+        let symbol = &function.symbol;
         let is_outranked = |&glob: &FactId| {
             let Fact { subject, claim, .. } = &self.facts[glob];
-            // A glob's depth and another's nesting are two limits, and neither takes the other's place.
-            let outranks = |&&other: &&FactId| {
-                self.rank(other) > self.rank(glob)
-                    && (!self.facts[other].subject.is_glob() || self.facts[other].claim.kind() == claim.kind())
+            // A depth and a nesting are two limits, and only `*` is a default for both.
+            let allows_more = |kind, number, is_glob: bool| {
+                number > claim.number()
+                    && (kind == claim.kind() || (subject.is_universal() && !is_glob && LIMITS.contains(&kind)))
             };
-            let stated = matching.iter().filter(outranks).map(|&other| self.facts[other].claim.number());
-            subject.is_glob() && stated.fold(marked, Option::max) > claim.number()
+            let may_pass_on = |name: &str| names::may_be_implicit(symbol) && subject.matches(name);
+            let by_fact = self.facts.iter().any(|(id, Fact { subject: name, claim: other, .. })| {
+                self.rank(id) > self.rank(glob)
+                    && allows_more(other.kind(), other.number(), name.is_glob())
+                    && (self.may_mean(name, symbol) || may_pass_on(&name.to_string()))
+            });
+            let by_marker = self.marked().iter().any(|((kind, name), &number)| {
+                allows_more(*kind, Some(number), false)
+                    && (*name == names::entered_function(symbol) || may_pass_on(name))
+            });
+            by_fact || by_marker || allows_more(ClaimKind::Nesting, total, false)
         };
-        matching.iter().copied().filter(is_outranked).collect()
+        let matching = LIMITS.into_iter().flat_map(|kind| self.matching(kind, symbol));
+        matching.filter(|&id| self.facts[id].subject.is_glob()).filter(is_outranked).collect()
+    }
+
+    /// Whether a fact that allows more than a marker's `number` may have been meant to replace it.
+    pub fn replaces(&self, kind: ClaimKind, symbol: &str, number: u64) -> bool {
+        self.facts.list.iter().any(|Fact { subject, claim, .. }| {
+            claim.kind() == kind
+                && claim.number() > Some(number)
+                && !subject.is_glob()
+                && self.may_mean(subject, symbol)
+        })
+    }
+
+    /// Whether whoever wrote `name` may have meant `symbol`. A type can be spelled in many ways, so its lists rule out
+    /// only the other instances and overloads of a function that they fit.
+    pub fn may_mean(&self, name: &Pattern, symbol: &str) -> bool {
+        let is_named = |symbol: &str| name.may_match(symbol) || name.may_be_alias(symbol);
+        let family = |symbol: &str| names::qualified_name(&names::entered_function(symbol));
+        let families =
+            || self.functions.iter().filter(|it| is_named(&it.symbol)).map(|it| family(&it.symbol)).collect();
+        is_named(symbol)
+            || (name.resembles(symbol)
+                && !self
+                    .spelled
+                    .borrow_mut()
+                    .entry(name.to_string())
+                    .or_insert_with(families)
+                    .contains(&family(symbol)))
     }
 
     /// See [`PlainDeletions`].
@@ -243,22 +284,27 @@ impl<'f> Lookup<'f> {
             other.claim.kind() == claim.kind()
                 && self.rank(id) > self.rank(best)
                 && !other.claim.is_within(claim)
-                && (other.subject.may_match(symbol)
-                    || other.subject.may_be_alias(symbol)
-                    || other.subject.resembles(symbol) && !self.has_exact_subject(id))
+                && self.may_mean(&other.subject, symbol)
         })
     }
 
     /// Whether the function of the source that `symbol` enters has a marker of this kind, even one that bounds nothing.
     fn has_marker(&self, kind: ClaimKind, symbol: &str) -> bool {
-        let marked = self.marked.get_or_init(|| {
+        !self.marked().is_empty() && self.marked().contains_key(&(kind, names::entered_function(symbol)))
+    }
+
+    fn marked(&self) -> &BTreeMap<(ClaimKind, String), u64> {
+        self.marked.get_or_init(|| {
             let placed =
                 self.functions.iter().flat_map(|it| it.markers.iter().map(move |marker| (&*it.symbol, marker)));
-            let all = placed.chain(self.stray_markers.iter().map(|stray| (&*stray.function, &stray.marker)));
-            all.filter_map(|(symbol, marker)| Some((marker.statement.kind()?, names::entered_function(symbol))))
-                .collect()
-        });
-        !marked.is_empty() && marked.contains(&(kind, names::entered_function(symbol)))
+            let mut largest = BTreeMap::new();
+            for (symbol, marker) in placed.chain(self.stray_markers.iter().map(|it| (&*it.function, &it.marker))) {
+                let Some((kind, number)) = marker.statement.claim() else { continue };
+                let known = largest.entry((kind, names::entered_function(symbol))).or_default();
+                *known = number.max(*known);
+            }
+            largest
+        })
     }
 
     /// The facts of this kind that match `symbol`, without counting them as used.

@@ -6,10 +6,11 @@
 
 use std::collections::BTreeMap;
 
-use custack_model::{Function, Module, Statement, names};
+use custack_model::{ClaimKind, Function, Module, Statement, names};
 use petgraph::Incoming;
 use petgraph::unionfind::UnionFind;
 
+use super::facts::Lookup;
 use super::graph::{CallGraph, Node};
 
 /// For each of the `members` of a cycle that markers cover: the index of one of its family, and their total.
@@ -18,13 +19,16 @@ pub(super) fn marked_totals(
     graph: &CallGraph,
     members: &[Node],
     functions: &[Option<&Function>],
+    facts: &Lookup,
 ) -> Vec<Option<(usize, u64)>> {
     let functions = || functions.iter().enumerate().filter_map(|(index, function)| Some((index, (*function)?)));
     let mut markers = Vec::new();
     for (index, function) in functions() {
         for marker in &function.markers {
             if let Statement::MaxNesting(total) = marker.statement {
-                markers.push((index, (names::qualified_name(&function.symbol), marker.line), u64::from(total)));
+                // A fact that replaces it says nothing of the rest of the family.
+                let total = Some(total.into()).filter(|&it| !facts.replaces(ClaimKind::Nesting, &function.symbol, it));
+                markers.push((index, (names::qualified_name(&function.symbol), marker.line), total));
             }
         }
     }
@@ -48,12 +52,14 @@ pub(super) fn marked_totals(
         }
     }
     // The instances of a template share a marker. Two markers may be about two hierarchies, so they add up.
-    let mut totals = BTreeMap::<_, BTreeMap<_, u64>>::new();
+    let mut totals = BTreeMap::<_, BTreeMap<_, Option<u64>>>::new();
     for (index, place, total) in markers {
-        let known = totals.entry(families.find(index)).or_default().entry(place).or_default();
-        *known = total.max(*known);
+        let known = totals.entry(families.find(index)).or_default().entry(place).or_insert(total);
+        *known = total.zip(*known).map(|(total, known)| total.max(known));
     }
-    let of_member = |index| Some(families.find(index)).and_then(|it| Some((it, totals.get(&it)?.values().sum())));
+    let of_member = |index| {
+        Some(families.find(index)).and_then(|it| Some((it, totals.get(&it)?.values().copied().sum::<Option<_>>()?)))
+    };
     (0..members.len()).map(of_member).collect()
 }
 

@@ -50,11 +50,12 @@ pub(super) fn stated_limits(
     // A glob that is too low for one member was not meant for this cycle. Others pass as often as that one, such as a
     // thunk or an implicit destructor, and nobody would think to exempt them.
     let outranked_at = |(member, marked): (&Option<&Function>, &Option<(usize, u64)>)| {
-        member.map(|it| facts.outranked_globs(it, it.marked_depth().max(marked.map(|(_, total)| total))))
+        member.map(|it| facts.outranked_globs(it, marked.map(|(_, total)| total)))
     };
     let outranked = members.iter().zip(marked).filter_map(outranked_at).flatten().collect();
     let depth = |function: &Function| {
-        let (fact, marker) = facts.limit(ClaimKind::Depth, function, function.marked_depth(), &outranked);
+        let marked = function.marked_depth().filter(|&it| !facts.replaces(ClaimKind::Depth, &function.symbol, it));
+        let (fact, marker) = facts.limit(ClaimKind::Depth, function, marked, &outranked);
         fact.and_then(|id| facts.facts[id].claim.number()).or(marker).map(|depth| depth.max(1))
     };
     let nesting = |member: usize| {

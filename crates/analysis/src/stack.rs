@@ -122,7 +122,7 @@ impl Analysis {
                 for function in functions.iter().flatten() {
                     coverage.note_inlined(ClaimKind::Depth, function, function.calls.iter().map(|call| call.address));
                 }
-                let marked = family::marked_totals(module, graph.merged(), &members, &functions);
+                let marked = family::marked_totals(module, graph.merged(), &members, &functions, &facts);
                 let limits = nesting::stated_limits(&functions, &marked, &facts);
                 stated_depths.extend(members.iter().zip(&limits).filter_map(|(&it, limit)| Some((it, limit.most()?))));
                 let mut cycle = Cycle::new(&graph, members, limits, |member| costs[member.index()].growth(0));

@@ -285,7 +285,7 @@ impl<'m> Builder<'m, '_> {
         };
         let found: Vec<Vec<_>> = (0..self.facts.targets(statement).len()).map(matching).collect();
         let is_alias = |target: &FunctionId| {
-            self.facts.targets(statement).iter().any(|name| name.may_be_alias(&self.module[*target].symbol))
+            self.facts.targets(statement).iter().any(|name| self.facts.may_mean(name, &self.module[*target].symbol))
         };
         let members = found.iter().flatten().copied().chain(self.members(scope, Group::AddressTaken).filter(is_alias));
         let members = members.collect();

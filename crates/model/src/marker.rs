@@ -48,12 +48,12 @@ pub enum Unplaced {
 }
 
 impl Statement {
-    /// The kind of fact that says the same.
-    pub fn kind(self) -> Option<ClaimKind> {
+    /// The kind and the number of the fact that says the same.
+    pub fn claim(self) -> Option<(ClaimKind, u64)> {
         match self {
-            Self::MaxDepth(_) => Some(ClaimKind::Depth),
-            Self::MaxNesting(_) => Some(ClaimKind::Nesting),
-            Self::MaxAlloca(_) => Some(ClaimKind::Alloca),
+            Self::MaxDepth(depth) => Some((ClaimKind::Depth, depth.into())),
+            Self::MaxNesting(total) => Some((ClaimKind::Nesting, total.into())),
+            Self::MaxAlloca(bytes) => Some((ClaimKind::Alloca, bytes.into())),
             Self::Allow(_) => None,
         }
     }

@@ -19,15 +19,20 @@ const CODES: [Code; 6] = [
 /// Set in every marker's value.
 const TAG: u64 = 1 << 62;
 
-/// The markers of one module by the symbol of their function, each with the number of its copies.
+/// The markers of one module by the symbol of their function, each with the variables that hold it.
 #[derive(Default)]
-pub struct Markers(BTreeMap<String, BTreeMap<Marker, usize>>);
+pub struct Markers(BTreeMap<String, BTreeMap<Marker, Vec<String>>>);
 
 impl Markers {
     /// Takes note of a variable if it is a marker. Only then is it asked for its initial `value`.
     pub fn note(&mut self, symbol: &str, value: impl FnOnce() -> Option<u64>) {
         if let Some((function, marker)) = parse(symbol, value) {
-            *self.0.entry(function).or_default().entry(marker).or_default() += 1;
+            self.0
+                .entry(function)
+                .or_default()
+                .entry(marker)
+                .or_default()
+                .push(names::strip_clone_prefix(symbol).into());
         }
     }
 
@@ -52,7 +57,9 @@ impl Markers {
             let own = forms.iter().map(|indices| definitions(indices, &module.functions)).max();
             let outer = shared.iter().filter(|(outer, _)| is_local_to(&function, outer));
             let namesakes = own.map(|own| outer.map(|&(_, count)| count).fold(own, usize::max));
-            for (marker, copies) in markers {
+            for (marker, variables) in markers {
+                // Two on one line of one function have two names.
+                let copies = variables.iter().filter(|&variable| *variable == variables[0]).count();
                 let reason = match namesakes {
                     None => Unplaced::NoCode,
                     Some(namesakes) if namesakes > copies || is_doubtful => Unplaced::Ambiguous,
@@ -108,10 +115,10 @@ fn definitions(indices: &[usize], functions: &[Function]) -> usize {
     originals.iter().map(|function| function.address).collect::<FxHashSet<_>>().len() + usize::from(lacks_original)
 }
 
-/// Whether the function of `symbol` is declared in that of `outer`, as a lambda or in a local class.
+/// Whether the function of `symbol` may be declared in that of `outer`, or be an instance for a type that is.
 fn is_local_to(symbol: &str, outer: &str) -> bool {
-    let encoding = outer.strip_prefix("_Z").unwrap_or(outer);
-    symbol.strip_prefix("_ZZ").is_some_and(|rest| rest.trim_start_matches('Z').starts_with(encoding))
+    let name = names::leading_scopes(outer).last().copied().unwrap_or(outer);
+    symbol != outer && symbol[1..].matches('Z').count() > 1 && symbol.contains(&format!("{}{name}", name.len()))
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use super::demangle::{Detail, INHERITING, has_unprinted_scope, readable, twins, with_tag_changed};
 use super::outline::{ANONYMOUS, Name, Segment, items};
+use super::pattern::Candidate;
 use super::wrappers::{is_cpp_or_rust, split_digits, without_thunk};
 
 /// The name that a method shares with its overrides, without its class. As a pattern it matches them all, so for a
@@ -35,9 +36,14 @@ pub fn scalar_parameters(symbol: &str) -> Option<usize> {
 }
 
 /// Whether no source may have the function, since the compiler wrote it. Its helpers have reserved names.
-pub fn is_made_by_compiler(symbol: &str) -> bool {
+pub(super) fn is_made_by_compiler(symbol: &str) -> bool {
     own_name(symbol).starts_with("__") && !is_cpp_or_rust(super::source_symbol(symbol))
         || is_inheriting_constructor(symbol)
+}
+
+/// Whether the function is a member that a class has even if its source does not declare it.
+pub fn may_be_implicit(symbol: &str) -> bool {
+    is_constructor_or_destructor(super::source_symbol(symbol)) || own_name(symbol) == "operator="
 }
 
 /// Whether nvcc may call the function through a pointer that the source does not have, as unoptimised code does to build
@@ -56,7 +62,8 @@ pub fn signature(symbol: &str) -> String {
     let text = readable(&symbol, Detail::Declaration);
     let last = Name::parse(&text).segments.pop().unwrap_or_default();
     let signature = format!("{}({}){}", own_name(&symbol), last.parameters.unwrap_or_default(), last.qualifiers);
-    if signature.contains("::") && has_unprinted_scope(&symbol) {
+    let is_unread = Candidate::new(&symbol).outline(Detail::Declaration).is_none();
+    if is_unread || (signature.contains("::") && has_unprinted_scope(&symbol)) {
         return symbol;
     }
     // Each file has an anonymous namespace of its own.

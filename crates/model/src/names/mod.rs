@@ -24,7 +24,7 @@ pub use fit::{Fit, SubjectNames};
 pub use frontend::{FrontEnd, front_end};
 pub use method::{
     entered_function, is_called_implicitly, is_constructor_or_destructor, is_in_lambda, is_inheriting_constructor,
-    is_instance, is_made_by_compiler, own_name, parameters, scalar_parameters, signature, source_function,
+    is_instance, may_be_implicit, own_name, parameters, scalar_parameters, signature, source_function,
 };
 pub use namesakes::{digest_suffixes, distinct_names, family};
 pub use outline::items;

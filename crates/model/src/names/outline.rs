@@ -144,7 +144,7 @@ pub(super) fn is_hidden_namespace(name: &str) -> bool {
 /// `THRUST_200302_900_NS`, `CUB_200302_SM_900` or `_V_300500_SM_900`.
 pub(super) fn is_version_namespace(name: &str) -> bool {
     let version = ["THRUST_", "CUB_", "_V_"].iter().find_map(|start| name.strip_prefix(start));
-    version.is_some_and(|version| split_digits(version).0.len() >= 5)
+    version.is_some_and(|version| split_digits(version).0.len() >= 5 && !version.contains(char::is_lowercase))
 }
 
 /// The items of a list of names, template arguments or parameters. A comma within brackets parts nothing.

@@ -70,7 +70,10 @@ impl<'s> Candidate<'s> {
         let (bare, text) = (strip_clone_prefix(self.symbol), self.text(detail));
         let name = Name::parse_whole(text);
         let has_stray_words = name.has_prefix && detail == Detail::Name && !text.starts_with("vtable for ");
-        (!bare.starts_with("_Z") || !(text == bare || name.is_open || has_stray_words)).then_some(name)
+        // What is declared in a conversion reads like a conversion to a local class.
+        let is_in_conversion = name.segments.iter().rev().skip(1).any(|scope| scope.name.starts_with("operator "));
+        (!bare.starts_with("_Z") || !(text == bare || name.is_open || has_stray_words || is_in_conversion))
+            .then_some(name)
     }
 }
 

@@ -3,12 +3,12 @@
 //! A target that is missed makes a bound too low. So it names every symbol through which its function of the source can
 //! be entered, and every symbol of which that can't be worked out.
 
-use super::demangle::full;
-use super::method::{invoked_lambdas, source_function};
+use super::demangle::{Detail, full};
+use super::method::{invoked_lambdas, is_made_by_compiler, source_function};
 use super::outline::Name;
 use super::pattern::{Candidate, MAX_ENDINGS, Pattern};
 use super::shorten::{qualified_name, short, tidy};
-use super::wrappers::{is_cpp_or_rust, source_symbol};
+use super::wrappers::{is_cpp_or_rust, source_symbol, split_digits};
 
 /// A symbol that could be read in more ways than this is kept untried.
 const MAX_READINGS: usize = 1024;
@@ -24,24 +24,35 @@ impl Pattern {
     /// inline namespace is mangled like any other, a default argument too, and an `extern "C"` function shows neither its
     /// namespace nor its parameters.
     pub fn may_be_alias(&self, symbol: &str) -> bool {
-        if !is_cpp_or_rust(source_symbol(symbol)) {
+        self.is_alias(symbol) || invoked_lambdas(symbol).take(MAX_READINGS).any(|call| self.is_alias(&call))
+    }
+
+    fn is_alias(&self, symbol: &str) -> bool {
+        if is_in_c_function(source_symbol(symbol)) {
             return self.outlines()[1].as_ref().is_some_and(|own| own.matches(symbol));
         }
         let candidate = Candidate::new(symbol);
-        let is_alias = || {
+        let has_more = || {
             let mut scopes = Name::parse(candidate.text(self.detail)).segments;
+            let Some(mut own) = scopes.pop() else { return false };
             let written = Name::parse(&self.text).segments.pop().and_then(|own| own.arguments);
-            if let Some((written, Some(found))) = written.zip(scopes.last_mut().map(|own| &mut own.arguments))
-                && starts_with_items(found, written)
-            {
-                *found = written;
+            if own.arguments.zip(written).is_some_and(|(found, written)| starts_with_items(found, written)) {
+                own.arguments = written;
             }
-            let count = scopes.len().min(MAX_ENDINGS);
-            let mut gaps = (1..count).flat_map(|start| (start + 1..count).map(move |end| (start, end)));
-            self.matches_name(&scopes)
-                || gaps.any(|(start, end)| self.matches_name(&[&scopes[..start], &scopes[end..]].concat()))
+            let with_scopes = |chosen: usize| {
+                let kept = scopes.iter().enumerate().filter(|(at, _)| chosen >> at & 1 == 1);
+                self.matches_name(&kept.map(|(_, &scope)| scope).chain([own]).collect::<Vec<_>>())
+            };
+            scopes.len() > MAX_READINGS.ilog2() as usize || (0..1 << scopes.len()).any(with_scopes)
         };
-        self.text.contains([':', '<']) && self.has_words(symbol) && is_alias()
+        self.text.contains([':', '<']) && self.has_words(symbol) && has_more()
+    }
+
+    /// Whether a glob that matches `symbol` is sure to match a function of the source by it.
+    pub fn matches_source(&self, symbol: &str) -> bool {
+        Candidate::new(symbol).outline(Detail::Name).is_some()
+            && !is_made_by_compiler(symbol)
+            && invoked_lambdas(symbol).take(MAX_READINGS).all(|call| self.may_name_lambda(&call))
     }
 
     /// Whether it may name `symbol` but for its lists, whose types can be spelled in many ways.
@@ -102,6 +113,12 @@ impl Pattern {
             call.match_indices('N').map(|(at, _)| [&call[..=at], "K", &call[at + 1..]].concat()).enumerate();
         glob.is_match(call) || constant.any(|(at, symbol)| at == MAX_READINGS || glob.is_match(symbol))
     }
+}
+
+/// Whether the symbol is that of an `extern "C"` function, or of one that is declared in such.
+fn is_in_c_function(symbol: &str) -> bool {
+    let (length, rest) = split_digits(symbol.strip_prefix("_ZZ").unwrap_or_default().trim_start_matches('Z'));
+    !is_cpp_or_rust(symbol) || length.parse().is_ok_and(|length: usize| rest.as_bytes().get(length) == Some(&b'E'))
 }
 
 fn starts_with_items(list: &str, start: &str) -> bool {
