@@ -340,8 +340,17 @@ fn a_pointer_that_travels_in_pieces_is_not_lost() {
           set(entries, n & 1, handle(large));
           *out = entries[n & 1].step(n);
         }";
-    let pieces = [at_an_odd_word, with_an_offset, shuffled, as_text, summed, by_its_page, masked, packed];
-    for text in pieces.into_iter().chain([rounded_down, &in_4_gib, &in_32_gib, in_a_sum]) {
+    let with_a_borrow = in_a_sum.replace("+ 8 + (long long)n", "- 1 + (long long)n");
+    let scaled = "FN Step *expand(size_t offset, unsigned page) { return (Step *)(offset + (Wide)page * 0x100000); }
+        __global__ void probe(int *out, int n) {
+          __shared__ volatile unsigned page;
+          Step *step = (Step *)((Wide)malloc(0x100100) + 0xfffff & ~0xfffffull), spare = small;
+          step[1] = small; page = (Wide)step >> 20;
+          *(n < 99 ? expand(8, page) : &spare) = large;
+          *out = run(step[1], n);
+        }";
+    let pieces = [at_an_odd_word, with_an_offset, shuffled, as_text, summed, by_its_page, masked, packed, scaled];
+    for text in pieces.into_iter().chain([rounded_down, &in_4_gib, &in_32_gib, in_a_sum, &with_a_borrow]) {
         let source = source("pieces.cu", &format!("{common}{text}"));
         for build in BUILDS {
             let bound = bounds(&cubin(&source, build, &[]))["probe"];

@@ -145,7 +145,31 @@ fn a_glob_that_is_too_low_for_one_member_holds_for_none_of_its_cycle() {
 #[test]
 #[ignore = "needs CUDA"]
 fn a_glob_yields_to_a_name_that_leaves_out_an_inline_namespace() {
-    let text = "namespace tree { inline namespace fast { FN int walk(int n, int *at) { LEVEL(walk(*at, at + 1)); } } }
+    let text = "namespace tree { inline namespace fast { namespace all { inline namespace v2 {
+          FN int walk(int n, int *at) { LEVEL(walk(*at, at + 1)); }
+        } } } }
+        __global__ void probe(int *out, int n) { *out = tree::all::walk(n, out); }";
+    assert_never_below(21 * 256, text, "--depth *=2 --depth tree::all::walk=21");
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_marker_yields_to_a_larger_fact_that_spells_its_function_otherwise() {
+    let text = "namespace tree { inline namespace fast {
+          FN int walk(int n, int *at) { CUSTACK_MAX_KIND(2); LEVEL(walk(*at, at + 1)); }
+        } }
         __global__ void probe(int *out, int n) { *out = tree::walk(n, out); }";
-    assert_never_below(21 * 256, text, "--depth *=2 --depth tree::walk=21");
+    assert_never_below(21 * 256, &text.replace("KIND", "DEPTH"), "--depth tree::walk=21");
+    assert_never_below(21 * 256, &text.replace("KIND", "NESTING"), "--nesting tree::walk=21");
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_glob_does_not_cut_a_cycle_at_an_implicit_member_that_took_in_the_named_function() {
+    let text = "struct Node;
+        struct Owner { Node *node; __device__ __forceinline__ ~Owner(); };
+        struct Node { Owner left, right; };
+        __device__ __forceinline__ Owner::~Owner() { SCRATCH(64, 1); delete node; scratch[0] = 1; }
+        __global__ void probe(Node **head) { delete *head; }";
+    assert_never_below(21 * 256, text, "--depth *=1 --depth Owner::~Owner=21");
 }

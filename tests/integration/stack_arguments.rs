@@ -1,5 +1,7 @@
 //! A large struct that is passed by value stays in the caller's frame, where the callee reaches it from its own.
 
+use custack_model::names;
+
 use crate::support::{cubin, json, source};
 
 const BUILDS: [&str; 4] = ["13.0/sm_90/release", "12.4/sm_90/debug", "12.4/sm_90/rdc", "13.0/sm_90/rdc"];
@@ -34,4 +36,18 @@ fn a_depth_is_not_proved_from_an_element_that_an_indexed_store_may_change() {
         FN int start(Counts counts, int at, int n) { counts.of[at] = n; return walk(counts.of[3]) + 1; }
         __global__ void probe(int *out, int n) { *out = start({{1, 1, 1, 1}}, *out, n); }";
     assert_covers(text, 100 * 256);
+}
+
+#[test]
+fn only_pointers_and_numbers_are_sure_to_be_passed_in_registers() {
+    for (symbol, count) in [
+        ("_Z3runPFiiERK5Tablej", Some(3)),
+        ("_Z3runIiEvT_PS0_", Some(2)),
+        ("_Z3run5Table", None),
+        ("_Z3runI5TableEPFiiET_", None),
+        ("_Z3runM5TableFiPFiiEE", None),
+        ("_Z3runIJiiiEEvDpRT_", None),
+    ] {
+        assert_eq!(names::scalar_parameters(symbol), count, "{symbol}");
+    }
 }

@@ -131,7 +131,9 @@ impl Pattern {
     }
 
     fn fit_name(&self, candidate: &Candidate) -> Fit {
-        let Some(outline) = candidate.outline(self.detail) else { return Fit::None };
+        let Some(outline) = candidate.outline(self.detail) else {
+            return Fit::None.exact_or(self.text == full(candidate.symbol));
+        };
         if self.is_glob() {
             let is_by_name = || self.matches_name(&Name::parse(candidate.text(self.detail)).segments);
             let lacks_const = self.text.ends_with(')')

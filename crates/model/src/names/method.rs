@@ -1,7 +1,7 @@
 //! Which function of the source a symbol is, and what its overrides have in common.
 
 use super::demangle::{Detail, INHERITING, has_unprinted_scope, readable, twins, with_tag_changed};
-use super::outline::{ANONYMOUS, Name, Segment, items};
+use super::outline::{ANONYMOUS, Name, Segment, items, pieces};
 use super::pattern::Candidate;
 use super::wrappers::{is_cpp_or_rust, split_digits, without_thunk};
 
@@ -23,13 +23,15 @@ pub fn parameters(symbol: &str) -> String {
 /// How many parameters a function has, if its symbol shows that each is a pointer or a number of up to 64 bits.
 pub fn scalar_parameters(symbol: &str) -> Option<usize> {
     const NUMBERS: &str = "bool char short int long float double";
-    let text = readable(super::source_symbol(symbol), Detail::Declaration);
-    let list = items(Name::parse(&text).segments.last()?.parameters?);
+    let [name, text] = [Detail::Name, Detail::Declaration].map(|detail| readable(super::source_symbol(symbol), detail));
+    // The type of the result may go on after the parameters, and a pack (`Dp`) may be printed as one of them.
+    let declared = Name::parse(&text[text.find(&format!("{name}("))?..]);
+    let list = items(declared.segments.last().filter(|_| !declared.has_prefix && !symbol.contains("Dp"))?.parameters?);
     let is_scalar = |item: &&str| {
         let last = item.rsplit(' ').next().unwrap_or(item);
         item.is_empty()
             || last.ends_with(['*', '&'])
-            || (item.contains("(*)") && item.ends_with(')'))
+            || pieces(item).any(|piece| piece == "(*)")
             || NUMBERS.split(' ').any(|it| it == last)
     };
     list.iter().all(is_scalar).then_some(list.len())

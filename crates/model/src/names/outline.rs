@@ -138,13 +138,13 @@ pub(super) fn is_hidden_namespace(name: &str) -> bool {
     matches!(name, "" | ANONYMOUS | "<unnamed>" | "__cxx11" | "__ndk1")
         || name.strip_prefix("__").is_some_and(|rest| !rest.is_empty() && split_digits(rest).1.is_empty())
         || ["_INTERNAL_", "_GLOBAL__N_", "__version_bump"].iter().any(|start| name.starts_with(start))
-        || is_version_namespace(name)
+        || (is_version_namespace(name) && !name.contains(char::is_lowercase))
 }
 
 /// `THRUST_200302_900_NS`, `CUB_200302_SM_900` or `_V_300500_SM_900`.
 pub(super) fn is_version_namespace(name: &str) -> bool {
     let version = ["THRUST_", "CUB_", "_V_"].iter().find_map(|start| name.strip_prefix(start));
-    version.is_some_and(|version| split_digits(version).0.len() >= 5 && !version.contains(char::is_lowercase))
+    version.is_some_and(|version| split_digits(version).0.len() >= 5)
 }
 
 /// The items of a list of names, template arguments or parameters. A comma within brackets parts nothing.
@@ -162,7 +162,7 @@ pub fn items(list: &str) -> Vec<&str> {
 }
 
 /// Cuts a text into words, `::`, single marks and whole bracketed groups.
-fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let length = match text.as_bytes() {
             [] => return None,

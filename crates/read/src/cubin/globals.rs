@@ -58,7 +58,7 @@ fn describe(region: &Region, variable: &Variable) -> Global {
     // The host's code can't name a function's static variable, nor what the compiler makes for itself.
     let symbol = names::strip_clone_prefix(&variable.name);
     let is_numbered = variable.name.rsplit_once('$').is_some_and(|(_, number)| number.parse::<u32>().is_ok());
-    let is_hidden = (is_numbered && ["$str", "_$", "__", "_Z"].iter().any(|it| variable.name.starts_with(it)))
+    let is_hidden = (is_numbered && ["$str", "_$_", "__", "_Z"].iter().any(|it| variable.name.starts_with(it)))
         || ["_ZZ", "_ZT", "__const__Z"].iter().any(|prefix| symbol.starts_with(prefix));
     let (bytes, is_vtable) = (variable.symbol.size, is_vtable(symbol));
     // Which of its words can start a pointer is not known of a variable that is aligned for none, so it is not followed.

@@ -86,24 +86,16 @@ impl Run<'_, '_> {
             terms = terms.map(|term| term.map(|word| self.apply(word, Change::Narrow)));
         }
         if let Some(bytes) = self.body.constant(other) {
-            let added = if may_be_function((bytes >> 32) as i32) { terms[1][1] } else { Set::EMPTY };
+            let added = if i32::try_from(bytes as i64).is_ok() { Set::EMPTY } else { terms[1][1] };
             let high = self.union(terms[0][1], added);
             return [self.apply(terms[0][0], Change::Displace(bytes as i32)), self.apply(high, Change::Index)];
         }
-        // An index of 32-bit numbers leaves the high word what it was, so a null pointer stays one.
-        let highs = [(one, terms[0][1]), (other, terms[1][1])];
-        let [ours, theirs] =
-            highs.map(
-                |(term, high)| {
-                    if shape::is_narrow(self.body, term) && high == Set::INTEGER { Set::DATUM } else { high }
-                },
-            );
-        let highs = self.union(ours, theirs);
+        let highs = self.union(terms[0][1], terms[1][1]);
         let high = self.apply(highs, Change::Index);
         let is_index = [one, other].map(|term| self.body[term].width == Width::W64 && shape::is_index(self.body, term));
         let low = match is_index {
-            [false, true] => self.indexed(terms[0][0], terms[1][0], other),
-            [true, false] if operator == Binary::Add => self.indexed(terms[1][0], terms[0][0], one),
+            [false, true] => self.indexed(terms[0][0], terms[1][0]),
+            [true, false] if operator == Binary::Add => self.indexed(terms[1][0], terms[0][0]),
             // A pointer plus a number points into the same object. Only two numbers make a number.
             _ => {
                 let [ours, theirs] = [[0, 1], [1, 0]].map(|[own, other]| {
@@ -120,9 +112,9 @@ impl Run<'_, '_> {
         self.solver.memory.sets.any(set, |atom| !matches!(atom, Atom::Pointer(..)))
     }
 
-    /// `term` is the value that `index` is of. It may itself be the pointer, where `base` is a number.
-    fn indexed(&mut self, base: Set, index: Set, term: Value) -> Set {
-        let may_be_pointer = self.has_number(base) && !shape::is_narrow(self.body, term);
+    /// Where `base` is a number, the index may itself be the pointer.
+    fn indexed(&mut self, base: Set, index: Set) -> Set {
+        let may_be_pointer = self.has_number(base);
         let (base, carried) = (self.apply(base, Change::Index), self.apply(index, Change::KeepObjects));
         let known = self.union(base, carried);
         self.union(known, if may_be_pointer { Set::ANYWHERE } else { Set::EMPTY })

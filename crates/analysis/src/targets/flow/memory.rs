@@ -214,7 +214,9 @@ impl Memory {
             let Atom::Pointer(Base::Object(id), at) = place else { continue };
             let [word, _] = self.load_at(writer, place, 8);
             let pointers = self.sets.apply(word, Change::KeepPointers);
-            let moved = self.sets.atoms(pointers).iter().copied().filter(|&it| self.as_vtable(it).is_none()).collect();
+            let mut moved = self.sets.atoms(pointers).to_vec();
+            moved.retain(|&it| self.as_vtable(it).is_none());
+            moved.extend(self.sets.any(word, |it| matches!(it, Atom::Number(0x100..))).then_some(Atom::Small));
             let moved = self.sets.collect(moved);
             self.write(id, at, 0, moved);
         }
