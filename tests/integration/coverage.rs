@@ -479,16 +479,21 @@ fn stated_targets_leave_the_calls_that_build_and_destroy_an_array() {
 
 #[test]
 #[ignore = "needs CUDA"]
-fn the_call_in_a_default_argument_is_not_the_callers_own() {
+fn the_call_in_a_default_argument_or_an_initialiser_is_not_the_callers_own() {
     let before = "FN int scaled(int n, int by = source(1)) { return n * by; }
-        FN int run(int n) { return hook(n) + scaled(n); }";
+        FN int run(int n) {
+          return hook(n) + scaled(n);
+        }";
     let after = "struct Job {
-          static FN int run(int n) { return hook(n) + scaled(n); }
+          static FN int run(int n) {
+            return hook(n) + scaled(n);
+          }
           static FN int scaled(int n, int by = source(1)) { return n * by; }
         };
         __device__ int run(int n) { return Job::run(n); }";
     let headers = format!("-I{}", repo("tests/fixtures/tricks").display());
-    for functions in [before, after] {
+    let on_one_line = "struct Job { int by = source(1); }; FN int run(int n) { return hook(n) + Job{}.by; }";
+    for functions in [before, after, on_one_line] {
         let text = format!(
             "#include \"steps.cuh\"
              __device__ Step volatile hook = light, source = heavy;

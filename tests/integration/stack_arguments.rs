@@ -46,6 +46,7 @@ fn only_pointers_and_numbers_are_sure_to_be_passed_in_registers() {
         ("_Z3run5Table", None),
         ("_Z3runI5TableEPFiiET_", None),
         ("_Z3runM5TableFiPFiiEE", None),
+        ("_Z3runM5TableFiiRE", None),
         ("_Z3runIJiiiEEvDpRT_", None),
     ] {
         assert_eq!(names::scalar_parameters(symbol), count, "{symbol}");

@@ -77,6 +77,8 @@ fn what_is_written_keeps_a_fact_from_a_namesake_even_where_its_own_function_was_
         ("*::walk(int)", "_ZN1S4walkEi", "_ZNK1S4walkEi"),
         ("*::walk(int) const", "_ZNK1S4walkEi", "_ZN1S4walkEi"),
         ("_*", "_Z5_stepi", "_Z4walki"),
+        ("Tree<int*>::*", "_ZN4TreeIPiE4walkEi", "_ZN4TreeIiE4walkEi"),
+        ("*::operator*", "_ZN3BigmlEi", "_ZN3BigplEi"),
     ] {
         assert!(is_about(name, &[meant]) && !is_about(name, &[other]), "{name}: {other}");
         assert!(is_about(&offered(&[other]), &[other]), "{other}");
@@ -154,6 +156,21 @@ fn a_target_matches_all_that_it_may_mean() {
         assert!(pattern(name).may_match(symbol) && !pattern("other").may_match(symbol), "{name}");
     }
     assert!(!is_about("*hit*", &[&unreadable]));
+}
+
+#[test]
+fn a_const_or_a_return_type_with_no_parameters_singles_out_nothing() {
+    assert!(!is_about("S::walk const", &["_ZN1S4walkEi"]));
+    assert!(!is_about("float walk<...>", &["_Z4walkIiEii"]));
+}
+
+#[test]
+fn a_glob_resembles_what_it_misses_only_by_its_lists_or_hidden_scopes() {
+    let symbol = "_ZN12_GLOBAL__N_12OpIfE5applyILi9EEEii";
+    for glob in ["Op<*>::apply", "(anonymous namespace)::Op::*", "::Op::a*", "int Op<*>::apply(Index) const"] {
+        assert!(pattern(glob).resembles(symbol), "{glob}");
+    }
+    assert!(!pattern("Other<*>::apply").resembles(symbol));
 }
 
 #[test]
@@ -295,7 +312,9 @@ fn a_proof_or_a_fact_must_hold_for_each_weak_definition() {
         typedef int (*Step)(int);
         __device__ __forceinline__ int helper(Step step, int n) { return step(n) + 2; }
         FN inline int walk(int d) { SCRATCH(8, d); return d > 0 ? walk(d - scratch[d] * PART - 1) + scratch[d] : 0; }
-        FN inline int run(Step step, int n) { return (PART ? helper(step, n) : step(n)) + helper(light, n); }
+        FN inline int run(Step step, int n) {
+          return (PART ? helper(step, n) : step(n)) + helper(light, n);
+        }
         #if PART
         __device__ int use(Step step, int n) { return walk(n & 3) + run(step, n); }
         #else

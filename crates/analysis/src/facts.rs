@@ -214,20 +214,15 @@ impl<'f> Lookup<'f> {
     }
 
     /// Whether whoever wrote `name` may have meant `symbol`. A type can be spelled in many ways, so its lists rule out
-    /// only the other instances and overloads of a function that they fit.
+    /// only the other instances and overloads of a function that they fit, and those of a glob none.
     pub fn may_mean(&self, name: &Pattern, symbol: &str) -> bool {
         let is_named = |symbol: &str| name.may_match(symbol) || name.may_be_alias(symbol);
         let family = |symbol: &str| names::qualified_name(&names::entered_function(symbol));
         let families =
             || self.functions.iter().filter(|it| is_named(&it.symbol)).map(|it| family(&it.symbol)).collect();
-        is_named(symbol)
-            || (name.resembles(symbol)
-                && !self
-                    .spelled
-                    .borrow_mut()
-                    .entry(name.to_string())
-                    .or_insert_with(families)
-                    .contains(&family(symbol)))
+        let fits_sibling =
+            || self.spelled.borrow_mut().entry(name.to_string()).or_insert_with(families).contains(&family(symbol));
+        is_named(symbol) || (name.resembles(symbol) && (name.is_glob() || !fits_sibling()))
     }
 
     /// See [`PlainDeletions`].

@@ -105,10 +105,11 @@ impl<'a> Module<'a> {
 
     /// Whether the code at an address of `function` is proved to have been written in its body. Besides what was inlined,
     /// it holds the default arguments and member initialisers that it uses, with the lines where those were written.
+    /// Those share its first line if one macro defines them all.
     pub fn is_in_body(&self, function: &Function, address: u64) -> bool {
         let is_among_its_lines = |map: &dyn SourceMap| {
             let (body, line) = (map.body(address)?, map.locate(address).pop()?);
-            Some(body.start().file == body.end().file && body.contains(&line))
+            Some(body.start().file == body.end().file && body.contains(&line) && line != *body.start())
         };
         self.proved_inlining(function, address).is_some_and(|inlined| inlined.is_empty())
             && is_among_its_lines(&*self.source_maps[function.object]) == Some(true)

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::demangle::{Detail, full, restore_underscores};
 use super::namesakes::is_subsequence;
-use super::outline::{ANONYMOUS, Name, Qualifiers, Segment, is_hidden_namespace, is_in_word};
+use super::outline::{ANONYMOUS, Name, Qualifiers, Segment, is_hidden_namespace, is_in_word, is_qualifier, pieces};
 use super::pattern::{Candidate, Pattern};
 use super::shorten::{short, tidy};
 use super::wrappers::{
@@ -160,6 +160,11 @@ impl Pattern {
             self.detail == Detail::Declaration && found.last().is_some_and(|it| it.arguments.is_some());
         if prefix.contains("thunk to") || (has_return_type && !prefix.is_empty() && !own_prefix.is_empty()) {
             fit = fit.min(fit_types(prefix, own_prefix).max(Fit::Near));
+        }
+        // These single out an overload, which only a list of parameters can.
+        if self.detail == Detail::Name && (![own_prefix, ""].contains(&prefix) || pieces(&self.text).any(is_qualifier))
+        {
+            fit = fit.min(Fit::Near);
         }
         let mut tags = self.text.split_inclusive(']').filter_map(|part| part.get(part.rfind('[')?..));
         let is_missing = |tag: &str| {

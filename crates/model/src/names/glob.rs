@@ -1,13 +1,15 @@
 //! Tells the wildcards in a NAME from the marks that C++ writes.
 
+use std::collections::BTreeSet;
+
 use globset::{GlobBuilder, GlobMatcher};
 
-use super::outline::{ends_in_operator, is_in_word, operator_length};
+use super::outline::{ends_in_operator, is_hidden_namespace, is_in_word, is_qualifier, operator_length, pieces};
 use super::printable;
 
-/// Whether `text` has a `*`, `?` or `[` that C++ would not write there, as it does in an operator or a type.
-fn has_wildcard(text: &str) -> bool {
-    let (mut brackets, mut at, mut is_in_type) = (0_usize, 0, false);
+/// Where `text` has a `*`, `?` or `[` that C++ would not write there, as it does in an operator or a type.
+fn wildcards(text: &str) -> BTreeSet<usize> {
+    let (mut wildcards, mut brackets, mut at, mut is_in_type) = (BTreeSet::new(), 0_usize, 0, false);
     while let Some(mark) = text[at..].chars().next() {
         let (before, after) = (&text[..at], &text[at + mark.len_utf8()..]);
         if ends_in_operator(before) && !is_in_word(mark) {
@@ -19,7 +21,10 @@ fn has_wildcard(text: &str) -> bool {
                 continue;
             }
         }
+        let item = before.rfind(['<', '(', ',']).unwrap_or(0);
         let is_cpp = match mark {
+            // As in `walk<*Box*>`, which is no type.
+            '*' if brackets > 0 && wildcards.last() > Some(&item) => false,
             '*' if brackets > 0 || is_in_type => {
                 is_pointer(before, after) && (is_in_type || after.contains(['>', ')']))
             }
@@ -33,13 +38,11 @@ fn has_wildcard(text: &str) -> bool {
             }
             _ => mark != '?',
         };
-        if !is_cpp {
-            return true;
-        }
+        wildcards.extend((!is_cpp).then_some(at));
         brackets = (brackets + usize::from("<(".contains(mark))).saturating_sub(">)".contains(mark).into());
         at += mark.len_utf8();
     }
-    false
+    wildcards
 }
 
 /// Whether a `*` between these follows a type, or is that of `(*)(int)`, `(Tree::*)(int)` or `int Tree::*`.
@@ -52,14 +55,25 @@ fn is_pointer(before: &str, after: &str) -> bool {
 
 /// The matcher for `text`, if it has wildcards.
 pub(super) fn glob(text: &str) -> Result<Option<GlobMatcher>, String> {
-    if !has_wildcard(text) {
+    let (wildcards, mut escaped) = (wildcards(text), String::new());
+    if wildcards.is_empty() {
         return Ok(None);
     }
-    let escaped = text.replace('{', r"\{").replace('}', r"\}").replace("operator[]", r"operator\[\]");
+    for (at, mark) in text.char_indices() {
+        escaped.extend(("*[{}".contains(mark) && !wildcards.contains(&at)).then_some('\\'));
+        escaped.push(mark);
+    }
     match GlobBuilder::new(&escaped).backslash_escape(true).build() {
         // A set reports a glob that is too large, where a lone matcher panics.
         Ok(glob) if globset::GlobSet::new([&glob]).is_ok() => Ok(Some(glob.compile_matcher())),
         Ok(_) => Err("the glob is too long".into()),
         Err(error) => Err(format!("`{}` is not a valid glob: {}", printable(text), error.kind())),
     }
+}
+
+/// A glob without its return type, its lists and the scopes that reports leave out.
+pub(super) fn without_lists(glob: &str) -> String {
+    let kept: Vec<_> = pieces(glob).filter(|&it| !it.starts_with(['<', '(']) && !is_qualifier(it)).collect();
+    let name = kept.rsplit(|&piece| piece == " ").find(|words| !words.is_empty()).unwrap_or_default().concat();
+    name.split("::").filter(|scope| !is_hidden_namespace(scope)).collect::<Vec<_>>().join("::")
 }

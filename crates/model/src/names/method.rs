@@ -30,7 +30,7 @@ pub fn scalar_parameters(symbol: &str) -> Option<usize> {
     let is_scalar = |item: &&str| {
         let last = item.rsplit(' ').next().unwrap_or(item);
         item.is_empty()
-            || last.ends_with(['*', '&'])
+            || (last.ends_with(['*', '&']) && !item.contains("::*)"))
             || pieces(item).any(|piece| piece == "(*)")
             || NUMBERS.split(' ').any(|it| it == last)
     };

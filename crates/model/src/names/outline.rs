@@ -127,6 +127,11 @@ impl Segment<'_> {
     }
 }
 
+/// Whether a piece is one of those that make [`Qualifiers`].
+pub(super) fn is_qualifier(piece: &str) -> bool {
+    matches!(piece, "const" | "volatile" | "&")
+}
+
 /// Whether a group in parentheses starts as `(*`, `(&` or `(Tree::*` does.
 fn is_declarator(group: &str) -> bool {
     let (scope, _) = group[1..].split_once(['*', '&']).unwrap_or(("(", ""));

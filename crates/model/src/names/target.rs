@@ -4,6 +4,7 @@
 //! be entered, and every symbol of which that can't be worked out.
 
 use super::demangle::{Detail, full};
+use super::glob::without_lists;
 use super::method::{invoked_lambdas, is_made_by_compiler, source_function};
 use super::outline::Name;
 use super::pattern::{Candidate, MAX_ENDINGS, Pattern};
@@ -64,7 +65,7 @@ impl Pattern {
         self.outlines.get_or_init(|| {
             let bare = match self.glob {
                 _ if self.is_mangled() => return Box::default(),
-                Some(_) => self.text.split('(').next().unwrap_or_default().to_owned(),
+                Some(_) => without_lists(&self.text),
                 None => qualified_name(&self.text),
             };
             Box::new([&*bare, bare.rsplit("::").next().unwrap_or_default()].map(|text| text.parse().ok()))
