@@ -4,7 +4,7 @@
 //
 //   CUSTACK_MAX_DEPTH(32);      this function is on the stack at most 32 times at once
 //   CUSTACK_MAX_NESTING(6);     this function and the virtual methods of its signature, in any class, nest at most 6 deep
-//   CUSTACK_MAX_ALLOCA(4096);   the next line allocates at most 4096 bytes in one call; each alloca needs one
+//   CUSTACK_MAX_ALLOCA(4096);   the next line, to the end of its statement, allocates at most 4096 bytes in one call
 //   CUSTACK_ALLOW(recursion);   accept this finding here: recursion, indirect-recursion, alloca,
 //                               unresolved-call, stack-overflow or false-alarm
 //

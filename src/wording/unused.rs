@@ -21,7 +21,7 @@ pub fn message(statement: &Unused) -> String {
             format!(
                 "{}: `{}` matches no {what}{}",
                 stated_as(fact),
-                target.as_ref().unwrap_or(&fact.subject),
+                target.as_deref().unwrap_or(&fact.subject),
                 nearest(names)
             )
         }

@@ -346,3 +346,18 @@ fn a_pointer_need_not_be_aligned() {
         assert_reaches_large(text, &["12.4/sm_90/rdc", "13.0/sm_90/debug", "13.5/sm_90/release"], &[]);
     }
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_rounded_address_may_be_that_of_any_variable_near_it() {
+    let text = "struct alignas(16) Cell { volatile Step handler; int count; };
+        FN int run(int n) {
+          Cell cell;
+          cell.handler = small;
+          void *volatile inner = &cell;
+          ((Cell *)((size_t)inner & ~size_t(15)))->handler = large;
+          return cell.handler(n) + 1;
+        }
+        __global__ void probe(int *out, int n) { *out = run(n); }";
+    assert_reaches_large(text, &["12.4/sm_90/rdc", "13.0/sm_90/debug", "13.5/sm_90/release"], &[]);
+}

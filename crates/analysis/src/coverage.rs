@@ -5,7 +5,7 @@
 //! result any line, and may leave no trace of one of them. So in optimised code a fact covers no call, and of
 //! allocas only the sole one of the sole function that it is about. There, line information serves only to refuse.
 
-use std::cell::OnceCell;
+use std::cell::{LazyCell, OnceCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use custack_model::names::{self, Pattern};
@@ -55,7 +55,8 @@ impl<'m, 'a> Coverage<'m, 'a> {
 
     /// For each call of `function`, the fact that lists its targets. Empty where none has one.
     pub fn calls(&self, function: &Function) -> Vec<Option<FactId>> {
-        let sites = function.calls.iter().filter(|call| call.callee.direct().is_none()).count();
+        let pointer_calls = || function.calls.iter().filter(|call| call.callee.direct().is_none());
+        let sites = pointer_calls().count();
         if sites == 0 || self.of_kind(ClaimKind::Calls).next().is_none() {
             return Vec::new();
         }
@@ -64,8 +65,22 @@ impl<'m, 'a> Coverage<'m, 'a> {
         let covers_all = own.map(|own| self.subject(own)).is_some_and(|subject| {
             subject.is_as_compiled() || (subject.is_universal() && self.of_kind(ClaimKind::Calls).nth(1).is_none())
         });
-        let covering =
-            |site| (covers_all || self.covers(ClaimKind::Calls, function, own, site, sites)).then_some(own)?;
+        // A member initialiser takes the line that uses it, so only a sole call is surely the one that was meant.
+        let is_inlined = |site| self.module.proved_inlining(function, site).is_some_and(|it| !it.is_empty());
+        let is_meant = LazyCell::new(|| {
+            let own_calls = pointer_calls().filter(|call| !is_inlined(call.address));
+            own_calls.count() <= 1 && own.is_some_and(|own| self.is_only_about(own, function))
+        });
+        let covering = |site| {
+            if covers_all {
+                return own;
+            }
+            self.covers(ClaimKind::Calls, function, own, site, sites).then_some(())?;
+            if !*is_meant {
+                self.note(own, function, Shortfall::Unattributed(sites));
+            }
+            own.filter(|_| *is_meant)
+        };
         function.calls.iter().map(|call| call.callee.direct().is_none().then(|| covering(call.address))?).collect()
     }
 
@@ -119,7 +134,7 @@ impl<'m, 'a> Coverage<'m, 'a> {
         Some(bytes.max(self.largest_stated()))
     }
 
-    /// A fact about several functions is true of those that never had an alloca, and so tells nothing of any one.
+    /// A fact about several functions is true of those that never had an alloca or a call, and so tells nothing of any one.
     fn is_only_about(&self, fact: FactId, function: &Function) -> bool {
         let (subject, own) = (self.subject(fact), names::original_symbol(function));
         let is_copy = |other: &Function| match names::original_symbol(other) {
@@ -129,8 +144,9 @@ impl<'m, 'a> Coverage<'m, 'a> {
             }
             symbol => names::twin_symbols(own).any(|twin| twin == symbol),
         };
+        let kind = self.facts.facts[fact].claim.kind();
         let is_subject = |other: &&Function| {
-            subject.matches(&other.symbol) && self.facts.matching(ClaimKind::Alloca, &other.symbol).any(|it| it == fact)
+            subject.matches(&other.symbol) && self.facts.matching(kind, &other.symbol).any(|it| it == fact)
         };
         !subject.is_glob() && self.module.functions.iter().filter(is_subject).all(is_copy)
     }

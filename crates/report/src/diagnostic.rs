@@ -216,7 +216,7 @@ pub enum UnknownFigure {
 #[expect(missing_docs, reason = "each variant's comment names its fields")]
 pub enum Unused {
     /// The subject of `fact` matches nothing, or else this one of its targets does.
-    Fact { fact: Fact, target: Option<Pattern>, nearest: Vec<String> },
+    Fact { fact: Fact, target: Option<Box<Pattern>>, nearest: Vec<String> },
     /// Other facts hold for everything that it matches.
     OverriddenFact(Fact),
     /// Its subject has no code of its own, and was inlined into the functions of these symbols.

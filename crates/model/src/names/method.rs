@@ -65,7 +65,7 @@ pub fn signature(symbol: &str) -> String {
     let last = Name::parse(&text).segments.pop().unwrap_or_default();
     let signature = format!("{}({}){}", own_name(&symbol), last.parameters.unwrap_or_default(), last.qualifiers);
     let is_unread = Candidate::new(&symbol).outline(Detail::Declaration).is_none();
-    if is_unread || (signature.contains("::") && has_unprinted_scope(&symbol)) {
+    if is_unread || text.contains("noexcept") || (signature.contains("::") && has_unprinted_scope(&symbol)) {
         return symbol;
     }
     // Each file has an anonymous namespace of its own.

@@ -113,7 +113,7 @@ impl Segment<'_> {
     pub fn label(&self) -> String {
         match self.name.strip_prefix("{lambda").and_then(|rest| rest.rsplit_once('#')) {
             Some((_, number)) => format!("{{lambda#{number}"),
-            None if self.name.starts_with(['{', '(', '<']) => self.name.into(),
+            None if self.name.starts_with(['{', '(', '<']) || self.name.starts_with("operator ") => self.name.into(),
             None => split_suffix(self.name).0.into(),
         }
     }

@@ -13,12 +13,21 @@ pub struct StackOffset {
     is_exact: bool,
 }
 
-/// A word of the frame. Two different slots never overlap.
+/// A word of the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Slot {
-    /// What was reserved before the realignment that `depth` counts from, if there was one.
-    realigned: Option<i64>,
+    /// What was reserved before the rounding that `depth` counts from, and its alignment. They are 0 and 1 without one.
+    base: (i64, i64),
     depth: i64,
+}
+
+impl Slot {
+    /// Whether `other` may be another name for this word. A program can round the address of any of its variables.
+    pub fn may_alias(self, other: Self) -> bool {
+        let least = |slot: Self| slot.base.0.saturating_add(slot.depth);
+        let is_within = |one: Self, other: Self| least(one).saturating_sub(least(other)) < other.base.1;
+        self.base != other.base && is_within(self, other) && is_within(other, self)
+    }
 }
 
 impl StackOffset {
@@ -89,11 +98,11 @@ impl StackOffset {
 
     /// The word that holds this address.
     pub fn slot(self) -> Option<Slot> {
-        let (realigned, depth) = match self.alignment {
-            1 => (None, self.reserved),
-            _ => (Some(self.reserved), self.after_alignment),
+        let (before, depth) = match self.alignment {
+            1 => (0, self.reserved),
+            _ => (self.reserved, self.after_alignment),
         };
-        self.is_exact.then_some(Slot { realigned, depth: depth.saturating_add(3) & -4 })
+        self.is_exact.then_some(Slot { base: (before, self.alignment), depth: depth.saturating_add(3) & -4 })
     }
 
     /// The frame of a function whose stack pointer goes no deeper than this.

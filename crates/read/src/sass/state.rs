@@ -59,10 +59,17 @@ impl State {
 
     pub fn load(&self, address: StackOffset) -> Value {
         let Some(slot) = address.slot() else { return Value::Unknown };
-        self.slots.get(&slot).cloned().unwrap_or_else(|| self.missing_slot())
+        let has_alias = || self.slots.keys().any(|&other| slot.may_alias(other));
+        self.slots.get(&slot).cloned().unwrap_or_else(|| if has_alias() { Value::Unknown } else { self.missing_slot() })
     }
 
     pub fn store(&mut self, slot: Slot, value: Value) {
+        for (_, alias) in self.slots.iter_mut().filter(|(other, _)| slot.may_alias(**other)) {
+            *alias = match alias {
+                Value::Stack(depth) => Value::Stack(depth.inexact()),
+                _ => Value::Unknown,
+            };
+        }
         if self.ignores(&value) {
             self.slots.remove(&slot);
         } else if self.slots.len() < MAX_SLOTS || self.slots.contains_key(&slot) {

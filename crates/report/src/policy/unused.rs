@@ -80,7 +80,7 @@ fn unused_facts(settings: &Settings, usage: &FactUse) -> Vec<Found> {
         };
         let unmatched = |target: Option<&Pattern>| Unused::Fact {
             fact: fact.clone(),
-            target: target.cloned(),
+            target: target.cloned().map(Box::new),
             nearest: suggester.nearest(target.unwrap_or(&fact.subject)),
         };
         let hosts = usage.inlined_into.range((id, String::new())..).take_while(|(fact, _)| *fact == id);

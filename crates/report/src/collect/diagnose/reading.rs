@@ -18,7 +18,6 @@ pub fn acyclic_reading(code: &AnalysedModule, closing: ResolvedCall, is_virtual:
     let targets: BTreeSet<_> = hops.map(|hop| hop.callee).collect();
     let (back, onward): (Vec<_>, Vec<_>) =
         targets.into_iter().partition(|&it| analysis.share_cycle(it, closing.caller));
-    let is_sole = caller.calls.iter().filter(|call| call.callee.direct().is_none()).count() == 1;
 
     // One name stands for all the overrides of a method, unless one of those leads back. No target that is harmless is
     // left out, since nothing shows which method the call is to.
@@ -30,13 +29,11 @@ pub fn acyclic_reading(code: &AnalysedModule, closing: ResolvedCall, is_virtual:
     };
     let targets: BTreeSet<_> = onward.iter().map(pattern).filter(|(_, name)| !functions.contains(name)).collect();
 
-    let inlined = module.proved_inlining(caller, call.address);
-    let is_plain = is_sole && inlined.is_some_and(|functions| functions.is_empty());
     let parameters = |function| names::parameters(symbol(function));
     let has_prototypes = call.callee.pointer().is_some_and(|call| !call.prototypes.is_empty());
     let closing_parameters = parameters(closing.callee);
     AcyclicReading {
-        subject: names::qualified_name(&caller.symbol) + if is_plain { "" } else { Pattern::AS_COMPILED },
+        subject: names::qualified_name(&caller.symbol) + Pattern::AS_COMPILED,
         targets: targets.into_iter().map(|(_, name)| name).collect(),
         lacks_prototypes: !has_prototypes && onward.iter().any(|&target| parameters(target) != closing_parameters),
         is_unlinked: module.kind == ModuleKind::Relocatable,
