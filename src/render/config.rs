@@ -18,7 +18,9 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         return writeln!(out, "# No fact is missing.");
     }
     writeln!(out, "# Put a number for each N, and add these lines to custack.toml.")?;
-    for (kind, names) in tables {
+    for (kind, mut names) in tables {
+        // `walk` also matches `bvh::walk`, whose own line must come later to hold.
+        names.sort_by_key(|name| name.matches("::").count());
         let (meaning, is_number) = match kind {
             ClaimKind::Depth => ("the most times that the function is on the stack at once", true),
             ClaimKind::Nesting => {

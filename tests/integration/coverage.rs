@@ -584,3 +584,33 @@ fn a_stated_target_may_have_commas() {
     let bytes = bound(&input, "--calls probe@compiled=fill<4,1>,fill<100,2>(int,int)").unwrap();
     assert!((400..4000).contains(&bytes), "{bytes}");
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn namesakes_of_two_scopes_keep_their_own_depths() {
+    let input = cubin(&repo("tests/fixtures/graph/many_cycles.cu"), "13.5/sm_90/rdc", &[]);
+    let under = |facts: &str| bound(&input, &format!("--kernel side_by_side {facts}")).unwrap();
+    let deep = under("--depth walk=3 --depth bvh::walk=30");
+    assert_eq!(under("--depth bvh::walk=30 --depth walk=3"), deep);
+    assert_eq!(under("--depth bvh::walk=30 --depth ::walk=31"), deep);
+    assert!(under("--depth bvh::walk=30 --depth bvh::walk=3 --depth walk=3") < deep / 5);
+
+    let config = stdout(custack(["--kernel", "side_by_side", "--format", "config"]).arg(&input));
+    assert_has(&config, "\"walk\" = N\n\"bvh::walk\" = N");
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_member_initialiser_is_not_taken_for_the_call_that_was_stated() {
+    let text = "#include \"steps.cuh\"
+        __device__ Step volatile hook = light, source = heavy;
+        struct Job { int id; int by = source(1); };
+        FN int run(int n) {
+          Job job = {n};
+          return hook(n) + job.by;
+        }
+        __global__ void probe(int *out, int n) { *out = run(n); }";
+    let headers = format!("-I{}", repo("tests/fixtures/tricks").display());
+    let input = built("initialiser.cu", text, "13.0/sm_90/debug", &[&headers]);
+    assert!(bound(&input, "--calls run=light") >= Some(400));
+}

@@ -243,12 +243,14 @@ impl<'f> Lookup<'f> {
         }
         let matching: Vec<_> = matching.collect();
         let best = matching.iter().copied().max_by_key(|&id| self.rank(id)).map(|last| {
-            // A fact about the compiled function says more than one about its source, unless that contradicts it.
+            // A fact about the compiled function says more than one about its source, unless that contradicts it. So
+            // does one about `bvh::walk` than one about `walk`.
             let says_more = |&id: &FactId| {
                 let Fact { subject, claim, .. } = &self.facts[id];
-                subject.is_as_compiled()
-                    && self.rank(id).0 == self.rank(last).0
+                self.rank(id).0 == self.rank(last).0
                     && self.facts[last].claim.is_within(claim)
+                    && (subject.is_as_compiled()
+                        || (id != last && self.names_another(&self.facts[last].subject, subject, symbol)))
             };
             matching.iter().copied().filter(says_more).max().unwrap_or(last)
         });
@@ -274,13 +276,26 @@ impl<'f> Lookup<'f> {
     /// Whether another fact that allows more may have been meant to overrule `best` for `symbol`: one that was set aside
     /// for it, one that spells it otherwise, or one about the function that it only passes its calls on to.
     fn is_in_doubt(&self, best: FactId, symbol: &str) -> bool {
-        let claim = &self.facts[best].claim;
+        let Fact { subject, claim, .. } = &self.facts[best];
+        // `::walk` could mean the `walk` of an inline namespace `bvh`, but not if each has code and a fact of its own.
+        let is_apart = |other: &Pattern| !other.may_match(symbol) && self.names_another(other, subject, symbol);
         self.facts.iter().any(|(id, other)| {
             other.claim.kind() == claim.kind()
                 && self.rank(id) > self.rank(best)
                 && !other.claim.is_within(claim)
                 && self.may_mean(&other.subject, symbol)
+                && !is_apart(&other.subject)
         })
+    }
+
+    /// Whether `name` may have been written for a namesake of `symbol` in another scope, which `rival` leaves out.
+    fn names_another(&self, name: &Pattern, rival: &Pattern, symbol: &str) -> bool {
+        let is_another = |other: &str| {
+            name.fit(other) == Fit::Exact
+                && !rival.matches(other)
+                && names::qualified_name(other) != names::qualified_name(symbol)
+        };
+        !rival.is_glob() && self.functions.iter().any(|it| is_another(&it.symbol))
     }
 
     /// Whether the function of the source that `symbol` enters has a marker of this kind, even one that bounds nothing.
