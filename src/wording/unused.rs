@@ -102,6 +102,7 @@ fn why_unused(fate: MarkerFate) -> String {
             english::count(allocas as usize, "alloca")
         ),
         MarkerFate::Ambiguous => "another linked object has a private function of that name without it".into(),
+        MarkerFate::UnnamedClass => "its symbol may be that of another unnamed class; give the class a name".into(),
         MarkerFate::NoCycle => "the function is not recursive in this build".into(),
         MarkerFate::NoAlloca => "the function's frame has a fixed size in this build".into(),
         MarkerFate::NoFinding | MarkerFate::Used => "the function has no such finding".into(),

@@ -614,3 +614,57 @@ fn a_member_initialiser_is_not_taken_for_the_call_that_was_stated() {
     let input = built("initialiser.cu", text, "13.0/sm_90/debug", &[&headers]);
     assert!(bound(&input, "--calls run=light") >= Some(400));
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn stated_targets_leave_the_direct_calls_of_position_independent_code() {
+    let text = "FN int run(int (*step)(int), int n) { return step(n) + heavy(n); }
+        __global__ void probe(int *out, int n) { *out = run(steps[n > 99], n); }";
+    for build in ["12.4/sm_90/debug", "12.9/sm_90/rdc"] {
+        let input = built("pic.cu", &format!("{STEPS}{text}"), build, &["-Xptxas=--position-independent-code=true"]);
+        assert!(bound(&input, "--calls run@compiled=light") >= Some(2000), "{build}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_marker_in_an_unnamed_class_limits_no_neighbour_and_still_outranks_a_glob() {
+    let text = "#define WALK SCRATCH(40, n); return (n > 0 ? walk(n - 1) : 0) + scratch[n % 40]
+        #define NEIGHBOUR + other.walk(n)
+        typedef struct { FN int walk(int n) { CUSTACK_MAX_DEPTH(20); WALK; } } Marked;
+        __device__ struct { FN int walk(int n) { WALK; } } other;
+        __global__ void probe(int *out, int n) { *out = Marked().walk(n) OTHER; }";
+    // nvcc misspells the marker only after some other function.
+    let build = |flag| built("unnamed.cu", &format!("{STEPS}{text}"), "12.4/sm_90/release", &[flag]);
+    assert_eq!(bound(&build("-DOTHER=NEIGHBOUR"), "--depth Marked::walk=20"), None);
+    assert_eq!(bound(&build("-DOTHER="), "--depth *=1"), None);
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_conversion_is_a_stated_target_however_its_name_prints() {
+    let text = "struct Base { virtual __device__ operator int() & = 0; };
+        struct Plain { virtual FN operator int() { return 1; } };
+        struct Heavy : Base { FN operator int() & override { SCRATCH(500, 1); return scratch[threadIdx.x]; } };
+        FN int run(Base *one, Plain *other) { return int(*one) + int(*other); }
+        __global__ void probe(int *out, int n) { *out = run(new Heavy, new Plain); }";
+    let input = built("conversion.cu", text, "13.0/sm_90/debug", &[]);
+    let report = json(&["explain", "--all", "--calls", "run@compiled=operator int"], &input);
+    assert!(report["kernels"][0]["stack_bytes"].as_u64() >= Some(2000));
+}
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_destructor_that_frees_a_child_itself_is_not_taken_for_the_deleting_one() {
+    let text = "struct Node {
+          Node *child;
+          FN virtual ~Node() { if (child) { child->Node::~Node(); operator delete(child); } }
+          FN static void operator delete(void *);
+        };
+        __device__ Node *queue[32]; __device__ int waiting;
+        FN void Node::operator delete(void *p) { if (waiting > 0) delete queue[--waiting]; free(p); }
+        __global__ void probe(int *out, int n) { queue[n] = new Node(); delete queue[*out]; }";
+    for build in ["13.0/sm_90/debug", "13.5/sm_90/rdc"] {
+        assert_eq!(bound(&built("same_calls.cu", text, build, &[]), "--depth ~Node=2"), None, "{build}");
+    }
+}

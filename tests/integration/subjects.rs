@@ -196,7 +196,7 @@ fn types_that_only_print_alike_make_two_signatures() {
         ("_ZN1A4evalEPZ4tagsvE3Tag", "_ZN1B4evalEPZ4tagsvE3Tag_0", false),
         ("_ZZ4makeiEN3Job4evalE_0i", "_ZN1B4evalEi", true),
         ("_ZN1A4evalEPFvPDoFvvEE", "_ZN1B4evalEPDoFvPFvvEE", false),
-        ("_ZN1AcvPFizEEv", "_ZN1BcvPFizEEv", true),
+        ("_ZNK1AcvK3ValEv", "_ZZ5probePiiENK1Lcv3ValEv", false),
         ("_ZN1AcvPFvPFizEiEEv", "_ZN1BcvPFvPFizEfEEv", false),
         ("_ZN1A4evalEN1SUt_E", "_ZN1B4evalEN1SUt0_E", false),
         ("_ZN13_GLOBAL__N__a1A4evalENS_3TagE", "_ZN1B4evalEN13_GLOBAL__N__a3TagE", true),

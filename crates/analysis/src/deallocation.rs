@@ -34,7 +34,10 @@ impl PlainDeletions {
         let mut bodies = FxHashMap::<_, FxHashSet<_>>::default();
         for (index, function) in functions.iter().enumerate().filter(|(_, it)| it.is_plain_destructor()) {
             let known = bodies.entry(source(function)).or_default();
-            known.extend([calls(function), vec![Some(FunctionId::new(index))]]);
+            known.insert(vec![Some(FunctionId::new(index))]);
+            // A body that destroys and frees another object of its class makes the very calls of the deleting one.
+            let is_itself = |it: &FunctionId| source(&functions[it.index()]) == source(function);
+            known.extend(Some(calls(function)).filter(|calls| !calls.iter().flatten().any(is_itself)));
         }
         let deleting: Vec<_> = functions.iter().enumerate().filter(|(_, it)| it.is_deleting_destructor()).collect();
         let mut is_plain = FxHashMap::default();

@@ -194,8 +194,7 @@ impl<'f> Lookup<'f> {
                     && (self.may_mean(name, symbol) || may_pass_on(&name.to_string()))
             });
             let by_marker = self.marked().iter().any(|((kind, name), &number)| {
-                allows_more(*kind, Some(number), false)
-                    && (*name == names::entered_function(symbol) || may_pass_on(name))
+                allows_more(*kind, Some(number), false) && (marker_keys(symbol).contains(name) || may_pass_on(name))
             });
             by_fact || by_marker || allows_more(ClaimKind::Nesting, total, false)
         };
@@ -300,7 +299,7 @@ impl<'f> Lookup<'f> {
 
     /// Whether the function of the source that `symbol` enters has a marker of this kind, even one that bounds nothing.
     fn has_marker(&self, kind: ClaimKind, symbol: &str) -> bool {
-        !self.marked().is_empty() && self.marked().contains_key(&(kind, names::entered_function(symbol)))
+        !self.marked().is_empty() && marker_keys(symbol).into_iter().any(|key| self.marked().contains_key(&(kind, key)))
     }
 
     fn marked(&self) -> &BTreeMap<(ClaimKind, String), u64> {
@@ -310,7 +309,8 @@ impl<'f> Lookup<'f> {
             let mut largest = BTreeMap::new();
             for (symbol, marker) in placed.chain(self.stray_markers.iter().map(|it| (&*it.function, &it.marker))) {
                 let Some((kind, number)) = marker.statement.claim() else { continue };
-                let known = largest.entry((kind, names::entered_function(symbol))).or_default();
+                let key = names::unnamed_family(symbol).unwrap_or_else(|| names::entered_function(symbol));
+                let known = largest.entry((kind, key)).or_default();
                 *known = number.max(*known);
             }
             largest
@@ -356,4 +356,9 @@ impl<'f> Lookup<'f> {
     pub fn is_const_table(&self, symbol: &str) -> bool {
         self.find(ClaimKind::ConstTable, symbol).is_some()
     }
+}
+
+/// The keys of [`Lookup::marked`] that a marker in the function of `symbol` may have.
+fn marker_keys(symbol: &str) -> [String; 2] {
+    [names::entered_function(symbol), names::any_class_member(symbol)]
 }

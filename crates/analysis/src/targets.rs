@@ -5,7 +5,7 @@
 //! - The pointer is read from a variable, or at a fixed distance from a pointer that was itself read from memory. C++
 //!   gives no way to put a virtual function there, except in that slot of a vtable.
 //! - The function's machine prototype is not the call's, and nothing suggests a cast.
-//! - A fact covers the call.
+//! - A fact covers the call, and the pointer is no constant.
 //! - In a linked program, the [`flow`] of pointers shows that the function's address can't get to the call.
 //!
 //! Before the device link, only a constant or a fact rules out the functions of the objects that are not in the input.
@@ -245,8 +245,12 @@ impl<'m> Builder<'m, '_> {
             || shown.iter().any(|&(target, _)| self.overlap(stated, target));
         let mut targets = vec![(stated, Evidence::Stated)];
         targets.extend(self.implicit_set(call).map(|set| (set, Evidence::Stated)));
+        // Position-independent code makes a direct call of the source through a register.
+        let is_constant = shown.iter().all(|&(_, why)| why == Evidence::Constant);
         if !is_meant {
             self.facts.note_shortfall(fact, caller, Shortfall::OtherCall);
+        }
+        if !is_meant || is_constant {
             targets.extend(shown);
         }
         targets

@@ -45,6 +45,8 @@ pub enum Unplaced {
     NoCode,
     /// Several linked objects have a private function of that name, and not all have the marker.
     Ambiguous,
+    /// The function is in a class with no name of its own, which its symbol does not tell from others.
+    UnnamedClass,
 }
 
 impl Statement {

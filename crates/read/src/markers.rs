@@ -52,8 +52,8 @@ impl Markers {
         for (function, markers) in self.0 {
             let symbols = names::twin_symbols(&function).chain([function.clone()]);
             let forms: Vec<_> = symbols.filter_map(|symbol| by_name.get(&symbol)).collect();
-            let is_doubtful =
-                is_linked && forms.iter().copied().flatten().any(|&index| may_be_namesake(&module.functions[index]));
+            let has_namesake = |&index: &usize| is_linked && may_be_namesake(&module.functions[index]);
+            let is_doubtful = forms.iter().copied().flatten().any(has_namesake);
             let own = forms.iter().map(|indices| definitions(indices, &module.functions)).max();
             let outer = shared.iter().filter(|(outer, _)| is_local_to(&function, outer));
             let namesakes = own.map(|own| outer.map(|&(_, count)| count).fold(own, usize::max));
@@ -61,6 +61,7 @@ impl Markers {
                 // Two on one line of one function have two names.
                 let copies = variables.iter().filter(|&variable| *variable == variables[0]).count();
                 let reason = match namesakes {
+                    _ if names::unnamed_family(&function).is_some() => Unplaced::UnnamedClass,
                     None => Unplaced::NoCode,
                     Some(namesakes) if namesakes > copies || is_doubtful => Unplaced::Ambiguous,
                     Some(_) => {

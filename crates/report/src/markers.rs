@@ -18,6 +18,8 @@ pub enum MarkerFate {
     TooFew(u32),
     /// Another linked object has a private function of that name without it.
     Ambiguous,
+    /// Its function is in a class with no name of its own.
+    UnnamedClass,
     /// It bounds or accepts something.
     Used,
     /// The function is not recursive.
@@ -45,7 +47,11 @@ impl MarkerUse {
             }
         }
         for stray in &code.module.stray_markers {
-            let fate = if stray.reason == Unplaced::Ambiguous { MarkerFate::Ambiguous } else { MarkerFate::NoCode };
+            let fate = match stray.reason {
+                Unplaced::NoCode => MarkerFate::NoCode,
+                Unplaced::Ambiguous => MarkerFate::Ambiguous,
+                Unplaced::UnnamedClass => MarkerFate::UnnamedClass,
+            };
             usage.note(names::qualified_name(&stray.function), stray.marker, fate);
         }
         usage

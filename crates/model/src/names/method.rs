@@ -65,7 +65,11 @@ pub fn signature(symbol: &str) -> String {
     let last = Name::parse(&text).segments.pop().unwrap_or_default();
     let signature = format!("{}({}){}", own_name(&symbol), last.parameters.unwrap_or_default(), last.qualifiers);
     let is_unread = Candidate::new(&symbol).outline(Detail::Declaration).is_none();
-    if is_unread || text.contains("noexcept") || (signature.contains("::") && has_unprinted_scope(&symbol)) {
+    if is_unread
+        || last.is_conversion()
+        || text.contains("noexcept")
+        || (signature.contains("::") && has_unprinted_scope(&symbol))
+    {
         return symbol;
     }
     // Each file has an anonymous namespace of its own.
@@ -84,6 +88,17 @@ fn anonymous_namespace(symbol: &str) -> Option<&str> {
 /// Whether the function is a lambda, or is declared in one.
 pub fn is_in_lambda(symbol: &str) -> bool {
     Name::parse(&readable(super::source_symbol(symbol), Detail::Name)).segments.iter().any(Segment::is_lambda)
+}
+
+/// What a function shares with all that it may really be, if it is in an unnamed class. nvcc spells the statics of
+/// `typedef struct {…} T` as those of the next such class.
+pub fn unnamed_family(symbol: &str) -> Option<String> {
+    readable(symbol, Detail::Name).contains("{unnamed type#").then(|| any_class_member(symbol))
+}
+
+/// The function's own name, in any class.
+pub fn any_class_member(symbol: &str) -> String {
+    format!("*::{}", own_name(symbol))
 }
 
 /// Whether the function is an instance of a template, or is declared in one.

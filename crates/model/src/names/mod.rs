@@ -23,8 +23,9 @@ pub use demangle::{full, is_mangled, leading_scopes, restore_underscores, twin_s
 pub use fit::{Fit, SubjectNames};
 pub use frontend::{FrontEnd, front_end};
 pub use method::{
-    entered_function, is_called_implicitly, is_constructor_or_destructor, is_in_lambda, is_inheriting_constructor,
-    is_instance, may_be_implicit, own_name, parameters, scalar_parameters, signature, source_function,
+    any_class_member, entered_function, is_called_implicitly, is_constructor_or_destructor, is_in_lambda,
+    is_inheriting_constructor, is_instance, may_be_implicit, own_name, parameters, scalar_parameters, signature,
+    source_function, unnamed_family,
 };
 pub use namesakes::{digest_suffixes, distinct_names, family};
 pub use outline::items;

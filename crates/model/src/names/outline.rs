@@ -113,9 +113,14 @@ impl Segment<'_> {
     pub fn label(&self) -> String {
         match self.name.strip_prefix("{lambda").and_then(|rest| rest.rsplit_once('#')) {
             Some((_, number)) => format!("{{lambda#{number}"),
-            None if self.name.starts_with(['{', '(', '<']) || self.name.starts_with("operator ") => self.name.into(),
+            None if self.name.starts_with(['{', '(', '<']) || self.is_conversion() => self.name.into(),
             None => split_suffix(self.name).0.into(),
         }
+    }
+
+    /// Its type can be spelled in many ways, and the demangler may append the method's `const` or `&` to it.
+    pub fn is_conversion(&self) -> bool {
+        self.name.strip_prefix("operator").is_some_and(|rest| rest.starts_with(' ') && operator_length(rest) == 0)
     }
 
     pub fn is_target_region(&self) -> bool {

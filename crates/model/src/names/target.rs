@@ -6,7 +6,7 @@
 use super::demangle::{Detail, full};
 use super::glob::without_lists;
 use super::method::{invoked_lambdas, is_made_by_compiler, source_function};
-use super::outline::Name;
+use super::outline::{Name, Segment};
 use super::pattern::{Candidate, MAX_ENDINGS, Pattern};
 use super::shorten::{qualified_name, short, tidy};
 use super::wrappers::{is_cpp_or_rust, source_symbol, split_digits};
@@ -23,7 +23,7 @@ impl Pattern {
 
     /// Whether the source may know `symbol` by this name although it has other scopes, or more template arguments. An
     /// inline namespace is mangled like any other, a default argument too, and an `extern "C"` function shows neither its
-    /// namespace nor its parameters.
+    /// namespace nor its parameters. Any conversion operator may be any other.
     pub fn may_be_alias(&self, symbol: &str) -> bool {
         self.is_alias(symbol) || invoked_lambdas(symbol).take(MAX_READINGS).any(|call| self.is_alias(&call))
     }
@@ -46,7 +46,9 @@ impl Pattern {
             };
             scopes.len() > MAX_READINGS.ilog2() as usize || (0..1 << scopes.len()).any(with_scopes)
         };
-        self.text.contains([':', '<']) && self.has_words(symbol) && has_more()
+        let converts = |text: &str| Name::parse(text).segments.iter().any(Segment::is_conversion);
+        (self.text.contains([':', '<']) && self.has_words(symbol) && has_more())
+            || (converts(&self.text) && converts(candidate.text(Detail::Name)))
     }
 
     /// Whether a glob that matches `symbol` is sure to match a function of the source by it.
