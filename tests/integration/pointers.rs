@@ -361,3 +361,32 @@ fn a_rounded_address_may_be_that_of_any_variable_near_it() {
         __global__ void probe(int *out, int n) { *out = run(n); }";
     assert_reaches_large(text, &["12.4/sm_90/rdc", "13.0/sm_90/debug", "13.5/sm_90/release"], &[]);
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn a_pointer_may_pass_through_a_double_or_an_array_of_words() {
+    let object_as_double = "struct Box { long long pad; Step step; };
+        struct Handle { double number; Box *box; };
+        FN Handle wrap(Box *box) { return {(double)(size_t)box, nullptr}; }
+        FN void set(const Handle *it) { (it->box ? it->box : (Box *)(size_t)it->number)->step = large; }
+        FN int run(Box *box, int n) { return box->step(n) + 1; }
+        __global__ void probe(int *out, int n) {
+          Box *one = new Box{0, small}, *other = new Box{0, small};
+          Handle handle = n > 999 ? Handle{0, other} : wrap(one);
+          set(&handle);
+          *out = run(one, n);
+        }";
+    let function_as_words = "FN double number(Step step) { return (double)(size_t)step; }
+        FN void put(unsigned *to, int at, double value) { to[at] = (size_t)value; to[at + 1] = (size_t)value >> 32; }
+        __global__ void probe(int *out, int n) {
+          alignas(8) unsigned words[8];
+          Step step = small;
+          for (int at = 0; at < 8; at += 2) memcpy(words + at, &step, 8);
+          put(words, n > 999 ? 0 : 2, number(large));
+          memcpy(&step, __builtin_assume_aligned(words + 2, 8), 8);
+          *out = step(n);
+        }";
+    for text in [object_as_double, function_as_words] {
+        assert_reaches_large(text, &["12.4/sm_90/release", "13.0/sm_90/debug", "13.5/sm_90/rdc"], &[]);
+    }
+}

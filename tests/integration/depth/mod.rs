@@ -145,3 +145,20 @@ fn a_baseline_from_before_the_proof_accepts_it_until_a_level_grows() {
     assert_eq!(project.failures("--baseline base.json", &pairwise(40)), PASSES);
     assert_eq!(project.failures("--baseline base.json", &pairwise(100)), ["stack-overflow"]);
 }
+
+#[test]
+#[ignore = "needs CUDA"]
+fn an_index_that_is_made_from_addresses_may_lead_to_the_callers_count() {
+    let text = "#include \"case.cuh\"
+        FN void refill(int *count, unsigned wanted) {
+          int spare[2];
+          size_t own = (size_t)opaque(spare);
+          *(int *)(own + (size_t)wanted * (unsigned)((size_t)count - own)) = 30;
+        }
+        FN int walk(int left) { SCRATCH(16, 1); return left > 0 ? scratch[walk(left - 1) & 15] : 1; }
+        __global__ void probe(int *out, int n) { int count = 2; refill(&count, n); *out = walk(count); }";
+    for build in ["13.0/sm_90/debug", "13.5/sm_90/rdc"] {
+        let report = support::json(&["explain", "--all"], &cubin(&support::source("blend.cu", text), build, &[]));
+        assert_eq!(only_kernel(&report)["stack_bytes"], Value::Null, "{build}");
+    }
+}

@@ -11,6 +11,8 @@ use crate::graph::CallGraph;
 
 /// A function that calls more than this many, directly or not, is taken to write anywhere.
 const MAX_CALLEES_READ: usize = 64;
+/// An offset that is made of more values than this may lead anywhere.
+const MAX_INDEX_VALUES: usize = 256;
 
 /// A lifted function, with the targets of each of its calls. A call into the driver has none.
 pub struct Lifted {
@@ -148,6 +150,20 @@ impl Lifted {
         }
     }
 
+    /// An offset that is worked out from an address may be the distance to another object, however it is scaled.
+    fn is_index(&self, offset: Value) -> bool {
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![offset]);
+        while let Some(value) = pending.pop() {
+            match &self.body[value].op {
+                Op::Address(_) => return false,
+                Op::Load(_) => {}
+                _ if seen.len() > MAX_INDEX_VALUES => return false,
+                op => pending.extend(op.operands().filter(|&operand| seen.insert(operand))),
+            }
+        }
+        self.body.is_subscript(offset)
+    }
+
     fn starts_at(&self, wanted: fn(&Symbol) -> bool, address: Value, phis: &mut Vec<Value>, steps: &mut u32) -> bool {
         let Some(left) = steps.checked_sub(1) else { return false };
         *steps = left;
@@ -157,7 +173,7 @@ impl Lifted {
             _ if let Some(inner) = self.body.converted(address) => self.starts_at(wanted, inner, phis, steps),
             Op::Binary(Binary::Add, a, b) => [(a, b), (b, a)]
                 .into_iter()
-                .any(|(base, offset)| self.starts_at(wanted, base, phis, steps) && self.body.is_subscript(offset)),
+                .any(|(base, offset)| self.starts_at(wanted, base, phis, steps) && self.is_index(offset)),
             Op::Select(_, a, b) => [a, b].iter().all(|&it| self.starts_at(wanted, it, phis, steps)),
             // A pointer that a loop moves stays where it started.
             Op::Phi(..) if phis.contains(&address) => true,

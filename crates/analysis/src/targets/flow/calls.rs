@@ -105,7 +105,7 @@ impl Solver<'_> {
     fn call_atom(&mut self, call: &PointerCall, target: Atom, receiver: Option<(Dispatch, Atom)>) -> Option<()> {
         let IndirectCall { scope, prototypes, .. } = call.known;
         let callees: Vec<_> = match target {
-            Atom::Number(0) | Atom::Datum | Atom::Pointer(Base::Object(_), Some(_)) => Vec::new(),
+            Atom::Number(0) | Atom::Pointer(Base::Object(_), Some(_)) => Vec::new(),
             Atom::Function(function) => vec![function],
             Atom::Number(number) if *scope != Scope::Module => {
                 let callee = self.module.pointee(call.place.0, number.into());

@@ -24,10 +24,11 @@ fn has_odd_results(operation: u16) -> bool {
     matches!(operation, 0x1b1 | 0x1c8 | 0x1e3)
 }
 
-/// Whether its result is a float, or comes from the hardware. No address or count passes through those.
+/// Whether its result is a float, or comes from the hardware. No address or count passes through those, but for a
+/// wide integer that is converted.
 fn ignores_operands(operation: u16) -> bool {
     matches!(operation, 0x005 | 0x006 | 0x009 | 0x00a | 0x020..=0x023 | 0x028..=0x02b | 0x030..=0x033 | 0x03e | 0x040)
-        || matches!(operation, 0x045 | 0x104..=0x108 | 0x110..=0x113 | 0x119 | 0x11c | 0x14e | 0x155 | 0x1c3)
+        || matches!(operation, 0x045 | 0x104..=0x108 | 0x110 | 0x111 | 0x113 | 0x119 | 0x11c | 0x14e | 0x155 | 0x1c3)
 }
 
 impl Machine<'_> {
@@ -74,8 +75,8 @@ impl Machine<'_> {
         let sources = match self.at.operation() {
             // SHFL, MATCH, R2UR, REDUX
             0x189 | 0x1a1 | 0x0ca | 0x1c2 | 0x1c4 => vec![self.at.bits.register(24)],
-            // FLO, BREV, POPC
-            0x100 | 0x101 | 0x109 | 0x0bd..=0x0bf => vec![self.at.flexible()],
+            // FLO, BREV, POPC, and I2F of 64 bits
+            0x100 | 0x101 | 0x109 | 0x112 | 0x0bd..=0x0bf => vec![self.at.flexible()],
             _ => vec![self.at.register(24), self.at.flexible(), self.at.register(64)],
         };
         let each_word = sources.into_iter().flat_map(|source| (0..words).map(move |word| (source, word)));
