@@ -54,7 +54,7 @@ pub enum Atom {
     LowWord,
     /// A number that is no low word of an address: a high word, or an [`Atom::Integer`] that was stored in an array. The
     /// ends of an array are not known, so without this each store to one would spoil all the pointers beside it. Read as
-    /// 32 bits or called, it is an integer again.
+    /// 32 bits, or called by optimised code, it is an integer again.
     Datum,
     /// What a 32-bit load from outside memory gives. It may be half of any outside pointer, at any offset.
     Word,

@@ -106,6 +106,8 @@ impl Solver<'_> {
         let IndirectCall { scope, prototypes, .. } = call.known;
         let callees: Vec<_> = match target {
             Atom::Number(0) | Atom::Pointer(Base::Object(_), Some(_)) => Vec::new(),
+            // Debug code keeps every callback in a frame, where a store to any array beside it would open the call.
+            Atom::Datum if self.module.is_debug => Vec::new(),
             Atom::Function(function) => vec![function],
             Atom::Number(number) if *scope != Scope::Module => {
                 let callee = self.module.pointee(call.place.0, number.into());
