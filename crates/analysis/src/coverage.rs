@@ -75,11 +75,14 @@ impl<'m, 'a> Coverage<'m, 'a> {
             if covers_all {
                 return own;
             }
-            self.covers(ClaimKind::Calls, function, own, site, sites).then_some(())?;
+            if !self.covers(ClaimKind::Calls, function, own, site, sites) {
+                return None;
+            }
             if !*is_meant {
                 self.note(own, function, Shortfall::Unattributed(sites));
+                return None;
             }
-            own.filter(|_| *is_meant)
+            own
         };
         function.calls.iter().map(|call| call.callee.direct().is_none().then(|| covering(call.address))?).collect()
     }

@@ -33,11 +33,14 @@ impl PlainDeletions {
         // For each destructor of the source, the lists of calls that are known to be its own.
         let mut bodies = FxHashMap::<_, FxHashSet<_>>::default();
         for (index, function) in functions.iter().enumerate().filter(|(_, it)| it.is_plain_destructor()) {
-            let known = bodies.entry(source(function)).or_default();
-            known.insert(vec![Some(FunctionId::new(index))]);
+            let (own, calls) = (source(function), calls(function));
             // A body that destroys and frees another object of its class makes the very calls of the deleting one.
-            let is_itself = |it: &FunctionId| source(&functions[it.index()]) == source(function);
-            known.extend(Some(calls(function)).filter(|calls| !calls.iter().flatten().any(is_itself)));
+            let calls_itself = calls.iter().flatten().any(|it| source(&functions[it.index()]) == own);
+            let known = bodies.entry(own).or_default();
+            known.insert(vec![Some(FunctionId::new(index))]);
+            if !calls_itself {
+                known.insert(calls);
+            }
         }
         let deleting: Vec<_> = functions.iter().enumerate().filter(|(_, it)| it.is_deleting_destructor()).collect();
         let mut is_plain = FxHashMap::default();

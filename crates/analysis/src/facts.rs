@@ -193,8 +193,9 @@ impl<'f> Lookup<'f> {
                     && allows_more(other.kind(), other.number(), name.is_glob())
                     && (self.may_mean(name, symbol) || may_pass_on(&name.to_string()))
             });
+            let keys = marker_keys(symbol);
             let by_marker = self.marked().iter().any(|((kind, name), &number)| {
-                allows_more(*kind, Some(number), false) && (marker_keys(symbol).contains(name) || may_pass_on(name))
+                allows_more(*kind, Some(number), false) && (keys.contains(name) || may_pass_on(name))
             });
             by_fact || by_marker || allows_more(ClaimKind::Nesting, total, false)
         };

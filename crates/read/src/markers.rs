@@ -57,11 +57,12 @@ impl Markers {
             let own = forms.iter().map(|indices| definitions(indices, &module.functions)).max();
             let outer = shared.iter().filter(|(outer, _)| is_local_to(&function, outer));
             let namesakes = own.map(|own| outer.map(|&(_, count)| count).fold(own, usize::max));
+            let is_unnamed = names::unnamed_family(&function).is_some();
             for (marker, variables) in markers {
                 // Two on one line of one function have two names.
                 let copies = variables.iter().filter(|&variable| *variable == variables[0]).count();
                 let reason = match namesakes {
-                    _ if names::unnamed_family(&function).is_some() => Unplaced::UnnamedClass,
+                    _ if is_unnamed => Unplaced::UnnamedClass,
                     None => Unplaced::NoCode,
                     Some(namesakes) if namesakes > copies || is_doubtful => Unplaced::Ambiguous,
                     Some(_) => {
